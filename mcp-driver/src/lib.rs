@@ -16,12 +16,16 @@
 //! }
 //! ```
 //!
-//! To port it, implement [`Runtime`] for an executor, [`Reactor`] for its pipes, or [`Connector`]
-//! and [`Transport`] for a new way to carry messages.
+//! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
+//! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect
+//! again. One with a channel for each request implements [`Connector`] and [`Transport`].
 
 mod client;
 mod clock;
 mod contain;
+mod dialer;
+mod duplex;
+mod messages;
 #[cfg(any(unix, windows))]
 mod os;
 #[cfg(any(unix, windows))]
@@ -38,9 +42,12 @@ mod transport;
 
 #[doc(inline)]
 pub use api::*;
+pub use bytes::Bytes;
 pub use clock::{Clock, Timer};
+pub use dialer::Dialer;
 pub use mcp_proto::{Frame, Packet};
 pub use mcp_session::{ExchangeId, Input, LinkTraits, Time, Transmit};
+pub use messages::{MessageSocket, Messages};
 #[cfg(any(unix, windows))]
 pub use process::ChildConnector;
 pub use reactor::Reactor;

@@ -40,6 +40,7 @@ extern crate alloc;
 
 mod backlog;
 pub mod client;
+mod duplex;
 mod error;
 mod line_writer;
 mod link;
@@ -51,6 +52,7 @@ pub mod teardown;
 mod time;
 
 pub use backlog::Backlog;
+pub use duplex::Duplex;
 pub use error::{Cancellation, Canceller, Delivery, Error, ErrorKind};
 pub use line_writer::LineWriter;
 pub use link::{CallId, ExchangeId, Input, LinkTraits, Transmit};
