@@ -7,7 +7,8 @@
 //! | one order of events, step by step | [`Simulator`] |
 //! | a host against a server that misbehaves, or the reverse | [`Peer`] |
 //! | a host and a server together | [`pair`] on a [`VirtualRuntime`] |
-//! | a driver or transport of your own | [`WatchedClient`] and its kin, with a [`Checker`] |
+//! | a transport or a runtime of your own | [`contract`] |
+//! | a driver of your own | [`WatchedClient`] and its kin, with a [`Checker`] |
 //! | from a fuzzer | [`drill`] and [`Scenario::from_script`] |
 //!
 //! This campaign shows that no schedule makes a handler charge more often than it was asked to:
@@ -56,6 +57,7 @@ macro_rules! debug_as_display {
 
 mod campaign;
 mod check;
+pub mod contract;
 pub mod drill;
 mod live;
 mod script;

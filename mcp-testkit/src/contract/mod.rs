@@ -1,0 +1,121 @@
+//! The rules that the driver relies on a transport and a runtime to keep, as tests.
+//!
+//! ```
+//! use mcp_testkit::{VirtualRuntime, contract::Contract, pair};
+//!
+//! let runtime = VirtualRuntime::new();
+//! runtime.block_on(Contract::new().transport(async |server| {
+//!     let (near, far) = pair(runtime.handle(), 4096);
+//!     (near, async move { server.serve(far).await })
+//! }))?;
+//!
+//! Contract::new().runtime(runtime.handle(), move |work| runtime.block_on(work))?;
+//! # Ok::<(), mcp_testkit::contract::Breach>(())
+//! ```
+
+mod board;
+mod far;
+mod rule;
+mod runtime;
+mod tap;
+mod transport;
+mod trial;
+
+use std::{sync::Arc, time::Duration};
+
+pub use far::serve;
+use mcp_driver::{BoxFuture, Connector, Era, Runtime, Server};
+pub use rule::{Breach, Rule};
+
+/// Checks a transport or a runtime against each [`Rule`], and gives the first that it breaks.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Contract {
+    patience: Duration,
+    eras: Vec<Era>,
+    skipped: Vec<Rule>,
+}
+
+impl Default for Contract {
+    fn default() -> Self {
+        let eras = vec![Era::Modern, Era::Legacy];
+        Self { patience: Duration::from_secs(30), eras, skipped: Vec::new() }
+    }
+}
+
+impl Contract {
+    /// Every rule, in both eras.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets how long one step may take before it counts as hung. Default: 30 s.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
+    }
+
+    /// Checks a transport in this era only.
+    pub fn era(mut self, era: Era) -> Self {
+        self.eras = vec![era];
+        self
+    }
+
+    /// Leaves out a rule that cannot apply, such as [`Rule::Shutdown`] for a global executor.
+    /// The other rules still need a link that opens and a handshake that arrives.
+    pub fn skip(mut self, rule: Rule) -> Self {
+        self.skipped.push(rule);
+        self
+    }
+
+    /// Checks a transport, by running a real client against a real server over it.
+    ///
+    /// `open` is called afresh for each rule and era. It gives the client's connector, and a future
+    /// that serves the [`Server`] at the other end. Dropping that future must cut its connections,
+    /// which is how the server is made to die.
+    ///
+    /// For a server in a child process, have that program call [`serve`], ignore the `Server`, and
+    /// give a future that does nothing.
+    pub async fn transport<C: Connector, F: Future>(
+        &self,
+        mut open: impl AsyncFnMut(Server) -> (C, F),
+    ) -> Result<(), Breach> {
+        for rule in self.among(transport::RULES) {
+            for era in &self.eras {
+                let far = far::Far::default();
+                let (connector, serving) = open(far.server()).await;
+                let trial = trial::Trial::new(
+                    rule,
+                    *era,
+                    self.patience,
+                    self.skipped.clone(),
+                    connector,
+                    far,
+                );
+                trial.run(serving, transport::check(&trial, rule)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks a runtime. This blocks, and keeps its own time, so that it can see a broken timer.
+    ///
+    /// `drive` must run the future that it is given to its end while the runtime runs its tasks,
+    /// and then shut the runtime down. A closure that owns the runtime does so by dropping it.
+    pub fn runtime(
+        &self,
+        runtime: impl Runtime,
+        drive: impl FnOnce(BoxFuture<'static, ()>),
+    ) -> Result<(), Breach> {
+        runtime::check(
+            Arc::new(runtime),
+            self.among(runtime::RULES).collect(),
+            self.patience,
+            drive,
+        )
+    }
+
+    fn among(&self, rules: &[Rule]) -> impl Iterator<Item = Rule> {
+        rules.iter().copied().filter(|rule| !self.skipped.contains(rule))
+    }
+}

@@ -1,0 +1,88 @@
+//! The rules, and what it looks like when one is broken.
+
+use std::fmt;
+
+use mcp_driver::Era;
+
+macro_rules! rules {
+    ($($(#[doc = $line:literal])+ $name:ident,)*) => {
+        /// What a transport, from `Connect` to `Close`, or a runtime, from `Spawn` on, must do.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $($(#[doc = $line])+ $name,)*
+        }
+
+        impl Rule {
+            fn statement(self) -> &'static str {
+                match self {
+                    $(Self::$name => concat!($($line),+).trim_start(),)*
+                }
+            }
+        }
+    };
+}
+
+rules! {
+    /// A link to a server that is there opens.
+    Connect,
+    /// Every frame arrives, whole and once.
+    Frames,
+    /// The frames of one call arrive in order.
+    Order,
+    /// A call that waits holds up no other, and reading never waits on writing.
+    Concurrency,
+    /// A server's question reaches the client, and its answer the server.
+    Questions,
+    /// A notification that belongs to no call arrives.
+    Changes,
+    /// Abandoning a call cancels it at the server, and no other.
+    Abandon,
+    /// A message over the limits fails its call.
+    Limits,
+    /// The death of the peer is reported, and fails the calls in flight.
+    Loss,
+    /// A request is reported as not sent, or as refused, only if it did not run.
+    Delivery,
+    /// A link that has failed has no room.
+    Room,
+    /// What is sent just before a close arrives.
+    Flush,
+    /// A close ends with `Input::Closed`, in bounded time.
+    Close,
+    /// A task that is spawned from any thread runs to its end, and not within the call that spawns it.
+    Spawn,
+    /// A task that is woken, by itself or from any thread, is polled again.
+    Wake,
+    /// A sleep ends once its deadline has come and not before, and time does not run backwards.
+    Timers,
+    /// A runtime that shuts down drops its tasks, and those that are spawned later.
+    Shutdown,
+}
+
+/// A broken rule, with what was seen.
+#[derive(Clone)]
+pub struct Breach {
+    pub(super) rule: Rule,
+    pub(super) era: Option<Era>,
+    pub(super) seen: String,
+}
+
+impl Breach {
+    /// Which rule it is.
+    pub fn rule(&self) -> Rule {
+        self.rule
+    }
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the rule {:?} is broken", self.rule)?;
+        self.era.iter().try_for_each(|era| write!(f, " in the {era:?} era"))?;
+        write!(f, ": {}\nthe rule: {}", self.seen, self.rule.statement())
+    }
+}
+
+debug_as_display!(Breach);
+
+impl std::error::Error for Breach {}
