@@ -1,0 +1,18 @@
+//! The contract suite on our own transports and runtimes, and the examples.
+
+#![cfg(unix)]
+
+#[expect(dead_code, reason = "its `main` reads this process's arguments")]
+#[path = "../../examples/blocking/main.rs"]
+mod blocking;
+#[path = "../../examples/unix/main.rs"]
+mod unix;
+#[path = "../../examples/websocket.rs"]
+mod websocket;
+
+mod messages;
+mod ours;
+mod sockets;
+mod threads;
+
+const SERVER: &str = env!("CARGO_BIN_EXE_contract-server");
