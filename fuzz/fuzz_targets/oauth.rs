@@ -74,7 +74,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [way, text @ ..] = input else { return };
     let mut lines = text.split(|byte| *byte == b'\n');
     let challenge = lines.next().unwrap_or_default();
-    Challenge::parse(challenge);
     let Ok(challenge) = HeaderValue::from_bytes(challenge) else { return };
     let headers = HeaderMap::from_iter([(header::WWW_AUTHENTICATE, challenge)]);
 
@@ -82,18 +81,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let config = match way % 3 {
         0 => config.interactive(Interaction::Device),
         1 => config.interactive(Interaction::Browser),
-        _ => config.client_credentials(Client::new("id").secret("secret")),
+        _ => config.client_credentials(RegisteredClient::new("id").secret("secret")),
     };
     let status = if *way < 128 { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
     let (authorizer, mut attempt) = (Authorizer::new(config, [0; 32]), Attempt::default());
     for _ in 0..20 {
         match authorizer.next(NOW, &mut attempt, &SERVER.parse().unwrap()) {
             Ok(Next::Run(flow)) => drive(flow, &mut lines),
-            Ok(Next::Wait) => panic!("no flow is running"),
             Ok(Next::Send(_)) => match authorizer.handle_response(&mut attempt, status, &headers) {
                 Ok(Verdict::Resend) => {}
                 _ => return,
             },
+            Ok(_) => panic!("no flow is running"),
             Err(_) => return,
         }
     }

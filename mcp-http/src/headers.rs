@@ -37,7 +37,7 @@ const SUFFIX: &str = "?=";
 const ANNOTATION: &str = "x-mcp-header";
 
 /// The member of a request's parameters that [`NAME`] repeats, for a method that has one.
-pub fn name_member(method: &str) -> Option<&'static str> {
+pub(crate) fn name_member(method: &str) -> Option<&'static str> {
     match method {
         method::CALL_TOOL | method::GET_PROMPT => Some("name"),
         method::READ_RESOURCE => Some("uri"),
@@ -69,7 +69,11 @@ pub fn decode(value: &HeaderValue) -> Option<Cow<'_, str>> {
 
 /// Checks that the header `name` is there once and says what the body does, or that neither has
 /// a value.
-pub fn check(headers: &HeaderMap, name: &HeaderName, body: &Json) -> Result<(), HeaderError> {
+pub(crate) fn check(
+    headers: &HeaderMap,
+    name: &HeaderName,
+    body: &Json,
+) -> Result<(), HeaderError> {
     let mut values = headers.get_all(name).iter();
     let fault = match (values.next(), values.next()) {
         (None, _) if text(body).is_none() => return Ok(()),

@@ -21,9 +21,11 @@ pub mod oauth;
 #[cfg(feature = "server")]
 pub mod server;
 
+pub use client::endpoint::{Endpoint, Flavor};
 #[cfg(all(feature = "client", any(feature = "tokio", feature = "smol")))]
-pub use client::net::*;
-pub use client::{Endpoint, Flavor};
+pub use client::net::{HttpConnector, Proxy};
+#[cfg(all(feature = "client", feature = "oauth", any(feature = "tokio", feature = "smol")))]
+pub use client::net::{Login, Prompt};
 pub use http;
 #[cfg(feature = "smol")]
 pub use mcp_driver::Smol;

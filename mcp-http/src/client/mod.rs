@@ -1,6 +1,6 @@
 //! The client's side of HTTP: Streamable HTTP in both eras, and the older HTTP+SSE transport.
 //!
-//! Most programs give an [`Endpoint`] to an `HttpConnector`, and that to a
+//! Most programs give an [`Endpoint`](crate::Endpoint) to an `HttpConnector`, and that to a
 //! [`Client`](crate::Client):
 //!
 //! ```no_run
@@ -17,11 +17,10 @@
 //!
 //! To use another HTTP stack, drive a [`Link`], which makes every decision and does no IO.
 
-mod endpoint;
+pub(crate) mod endpoint;
 mod link;
 mod location;
 #[cfg(all(feature = "client", any(feature = "tokio", feature = "smol")))]
 pub(crate) mod net;
 
-pub use endpoint::{Endpoint, Flavor};
 pub use link::{Action, FetchId, Incoming, Link, status};

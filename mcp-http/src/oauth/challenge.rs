@@ -8,16 +8,8 @@ const MAX_CHALLENGES: usize = 16;
 const MAX_PARAMETERS: usize = 32;
 
 /// One challenge of a `WWW-Authenticate` header.
-///
-/// ```
-/// use mcp_http::oauth::Challenge;
-///
-/// let found = Challenge::parse(br#"Basic realm="a, b", Bearer scope="files:read""#);
-/// assert_eq!(found[1].scheme(), "bearer");
-/// assert_eq!(found[1].parameter("scope"), Some("files:read"));
-/// ```
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Challenge {
+pub(super) struct Challenge {
     scheme: String,
     parameters: Vec<(String, String)>,
 }
@@ -26,7 +18,7 @@ impl Challenge {
     /// Reads the challenges of one header value, in linear time, and skips what is malformed.
     ///
     /// It forgives unquoted URLs and missing commas, and keeps 16 challenges of 32 parameters.
-    pub fn parse(value: &[u8]) -> Vec<Self> {
+    fn parse(value: &[u8]) -> Vec<Self> {
         let text = String::from_utf8_lossy(value);
         let mut rest = &*text;
         let mut found: Vec<Self> = Vec::new();
@@ -55,18 +47,13 @@ impl Challenge {
     }
 
     /// The first `Bearer` challenge in any of the `WWW-Authenticate` headers.
-    pub fn bearer(headers: &HeaderMap) -> Option<Self> {
+    pub(super) fn bearer(headers: &HeaderMap) -> Option<Self> {
         let values = headers.get_all(WWW_AUTHENTICATE).into_iter();
         values.flat_map(|value| Self::parse(value.as_bytes())).find(|c| c.scheme == "bearer")
     }
 
-    /// The scheme, in lower case.
-    pub fn scheme(&self) -> &str {
-        &self.scheme
-    }
-
     /// The first parameter of that name in any case, unquoted. The value is the peer's text.
-    pub fn parameter(&self, name: &str) -> Option<&str> {
+    pub(super) fn parameter(&self, name: &str) -> Option<&str> {
         let found = self.parameters.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.as_str())
     }
@@ -112,4 +99,65 @@ fn take_value(rest: &mut &str) -> Option<String> {
     }
     *rest = chars.as_str();
     Some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection, prelude::*};
+
+    use super::*;
+
+    fn challenge_headers(challenge: &str) -> HeaderMap {
+        HeaderMap::from_iter([(WWW_AUTHENTICATE, challenge.parse().unwrap())])
+    }
+
+    #[test]
+    fn the_scope_is_found_in_headers_as_servers_write_them() {
+        for (header, scope) in [
+            (r#"Bearer scope="a b""#, Some("a b")),
+            (r#"bEARER  SCOPE = "a""#, Some("a")),
+            ("Bearer realm=https://x.example/?a=b,scope=a:b", Some("a:b")),
+            (r#"Bearer realm="x" scope="a""#, Some("a")),
+            (r#"Bearer error_description="no, \"scope=b\"", scope=a"#, Some("a")),
+            (r#"Negotiate YQ==, Other YWI=, Basic scope="b",, Bearer scope="a""#, Some("a")),
+            (r#"Bearer, Basic scope="b""#, None),
+            (r#"Bearer scope="a"#, None),
+        ] {
+            let challenge = Challenge::bearer(&challenge_headers(header)).unwrap();
+            assert_eq!(challenge.parameter("scope"), scope, "{header}");
+        }
+        let mut headers = challenge_headers(r#"Basic realm="Bearer scope=a""#);
+        assert_eq!(Challenge::bearer(&headers), None);
+        headers.append("www-authenticate", "Bearer".parse().unwrap());
+        assert!(Challenge::bearer(&headers).is_some());
+    }
+
+    proptest! {
+        #[test]
+        fn parsing_is_total(bytes in collection::vec(
+            prop_oneof![any::<u8>(), proptest::sample::select(&b"a=,\"\\ \t"[..])], 0..400,
+        )) {
+            let found = Challenge::parse(&bytes);
+            prop_assert!(found.len() <= 16 && found.iter().all(|c| !c.scheme.is_empty()));
+        }
+
+        #[test]
+        fn what_is_written_is_read_back(written in collection::vec(
+            ("[a-z]{1,8}", collection::btree_map("[a-z_]{1,8}", "[ -~é]{0,20}", 0..5)), 1..5,
+        )) {
+            let quote = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"");
+            let header: Vec<_> = written.iter().map(|(scheme, parameters)| {
+                let pairs: Vec<_> = parameters.iter().map(|(k, v)| format!("{k}=\"{}\"", quote(v))).collect();
+                format!("{scheme} {}", pairs.join(", "))
+            }).collect();
+            let read = Challenge::parse(header.join(", ").as_bytes());
+            prop_assert_eq!(read.len(), written.len());
+            for (challenge, (scheme, parameters)) in read.iter().zip(&written) {
+                prop_assert_eq!(&challenge.scheme, scheme);
+                for (name, value) in parameters {
+                    prop_assert_eq!(challenge.parameter(name), Some(&**value));
+                }
+            }
+        }
+    }
 }

@@ -18,7 +18,7 @@ pub enum ErrorKind {
     /// The person, or the authorization server on their behalf, said no.
     Denied,
     /// The person did not finish in time.
-    TimedOut,
+    Timeout,
     /// The network, a server or the store's lock is out of reach for now. Credentials are kept.
     Unavailable,
     /// The authorization server rejected the client or its grant, or the MCP server a new token.
@@ -32,7 +32,7 @@ pub enum ErrorKind {
     /// A peer's answer is malformed, or it lacks something that the flow needs.
     Protocol,
     /// The caller's settings are wrong or incomplete.
-    Config,
+    InvalidInput,
     /// The token store could not be read or written.
     Store,
     /// The token store's content is damaged. It was left as it is.

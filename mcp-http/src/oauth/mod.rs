@@ -50,7 +50,7 @@
 //!     }
 //! }
 //!
-//! let client = Client::new("reporter").secret("from the environment");
+//! let client = RegisteredClient::new("reporter").secret("from the environment");
 //! let config = Config::new("http://localhost:8000/mcp")?.client_credentials(client);
 //! let (authorizer, store) = (Authorizer::new(config, os_entropy()), MemoryStore::new());
 //!
@@ -59,16 +59,16 @@
 //! let response = loop {
 //!     match authorizer.next(now(), &mut attempt, unsigned.uri())? {
 //!         Next::Run(flow) => drive(flow, &store)?,
-//!         Next::Wait => wait_for_a_flow_to_end(),
 //!         Next::Send(token) => {
 //!             let mut request = unsigned.clone();
 //!             request.headers_mut().extend(token.map(|value| (AUTHORIZATION, value)));
 //!             let response = send(&request);
-//!             match authorizer.handle_response(&mut attempt, response.status(), response.headers())? {
-//!                 Verdict::Deliver => break response,
-//!                 Verdict::Resend => {}
+//!             let (status, headers) = (response.status(), response.headers());
+//!             if authorizer.handle_response(&mut attempt, status, headers)? != Verdict::Resend {
+//!                 break response;
 //!             }
 //!         }
+//!         _ => wait_for_a_flow_to_end(),
 //!     }
 //! };
 //! assert_eq!(response.status(), 200);
@@ -86,12 +86,11 @@ mod secret;
 mod server;
 mod store;
 
-pub use challenge::Challenge;
 pub use client::{Action, Fetch, Flow, Input, StoreJob, StoreReply};
 pub use client::{Attempt, Authorizer, Next, Verdict};
-pub use client::{Client, Config, Interaction, Signer};
+pub use client::{Config, Interaction, RegisteredClient, Signer};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "oauth-jwt")]
 pub use jwt::{JwtVerifier, PrivateKey};
-pub use server::{Denial, Presented, Principal, ProtectedResource, Verification, Verifier};
+pub use server::{Denial, Presented, Principal, ProtectedResource, Verifier};
 pub use store::{Account, Credentials, FileStore, MemoryStore, StoreLock, TokenStore};

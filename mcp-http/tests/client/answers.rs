@@ -109,7 +109,7 @@ fn secrets_that_a_server_quotes_are_blanked() {
     let (call, sent) = (rig.call(), rig.expect("tools/call"));
     let response = http::Response::builder().status(403).body(()).unwrap();
     let credential = Some("Bearer token-of-the-stack".try_into().unwrap());
-    rig.feed(&sent, Incoming::Head { response, credential });
+    rig.feed(&sent, Incoming::head(response, credential));
     rig.data(&sent, "bad key-of-the-user, token-of-the-stack");
     rig.feed(&sent, Incoming::End);
     assert!(rig.error(call).to_string().ends_with("bad [redacted], [redacted]"));

@@ -186,7 +186,7 @@ impl Rig {
     pub(crate) fn head(&mut self, sent: &Sent, status: u16, headers: &[(&str, &str)]) {
         let builder = Response::builder().status(status);
         let builder = headers.iter().fold(builder, |builder, it| builder.header(it.0, it.1));
-        self.feed(sent, Incoming::Head { response: builder.body(()).unwrap(), credential: None });
+        self.feed(sent, Incoming::head(builder.body(()).unwrap(), None));
     }
 
     pub(crate) fn data(&mut self, sent: &Sent, data: impl AsRef<[u8]>) {
@@ -304,6 +304,7 @@ impl Rig {
                     self.sent.push_back(Sent { id, request: *request, body });
                 }
                 Action::Stop(id) => self.stopped.push(id),
+                other => panic!("{other:?}"),
             }
         } else if let Some(input) = link.poll_input() {
             self.session.handle(now, *id, input);

@@ -76,7 +76,7 @@ fn only_the_named_private_host_is_allowed() {
     assert_fails(world.call(&client), ErrorKind::UnsafeUrl, "db.example");
     world.call(&client).unwrap();
     for bad in ["", "id.example:443", "https://id.example", "*.example"] {
-        assert_fails(config().allow_private_host(bad), ErrorKind::Config, "private host");
+        assert_fails(config().allow_private_host(bad), ErrorKind::InvalidInput, "private host");
     }
 }
 
@@ -151,5 +151,5 @@ fn a_token_goes_to_no_other_origin_server_or_profile() {
         assert_fails(world.call(&authorizer(other)), ErrorKind::PersonNeeded, "log in");
     }
     world.call(&authorizer(config())).unwrap();
-    assert_fails(Config::new("http://mcp.example/?k=SECRET"), ErrorKind::Config, "HTTPS");
+    assert_fails(Config::new("http://mcp.example/?k=SECRET"), ErrorKind::InvalidInput, "HTTPS");
 }

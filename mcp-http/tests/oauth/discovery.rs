@@ -58,7 +58,7 @@ fn an_outage_is_not_taken_for_a_server_without_metadata() {
 
 #[test]
 fn wrong_metadata_stops_the_login_before_anything_is_sent() {
-    use ErrorKind::{Config, Mismatch, Protocol};
+    use ErrorKind::{InvalidInput, Mismatch, Protocol};
     for (document, field, value, kind, words) in [
         (
             RESOURCE_DOC,
@@ -80,8 +80,8 @@ fn wrong_metadata_stops_the_login_before_anything_is_sent() {
         (ISSUER_DOC, "code_challenge_methods_supported", Value::Null, Protocol, "PKCE"),
         (ISSUER_DOC, "code_challenge_methods_supported", json!(["plain"]), Protocol, "PKCE"),
         (ISSUER_DOC, "token_endpoint", json!(7), Protocol, "token_endpoint"),
-        (ISSUER_DOC, "registration_endpoint", Value::Null, Config, "give its id"),
-        (ISSUER_DOC, "padding", json!("x".repeat(1 << 20)), Protocol, "max_document_bytes"),
+        (ISSUER_DOC, "registration_endpoint", Value::Null, InvalidInput, "give its id"),
+        (ISSUER_DOC, "padding", json!("x".repeat(1 << 20)), Protocol, "max_document_size"),
     ] {
         let mut world = World::new();
         world.set(document, field, value);
@@ -117,7 +117,7 @@ fn a_new_issuer_sees_nothing_that_the_old_one_gave() {
 
 #[test]
 fn a_client_secret_stays_with_its_issuer() {
-    let client = || Client::new("service").secret("SECRET");
+    let client = || RegisteredClient::new("service").secret("SECRET");
     let mut world = World::new();
     world.call(&authorizer(config().client_credentials(client()))).unwrap();
     migrate(&mut world);

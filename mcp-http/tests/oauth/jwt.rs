@@ -84,7 +84,7 @@ fn the_header_cannot_choose_a_weaker_check() {
 #[test]
 fn keys_rotate_and_a_bad_set_changes_nothing() {
     let (verifier, token) = (verifier(ISSUER), token(json!({ "alg": "ES256" }), "x", Value::Null));
-    assert_fails(verifier.set_keys(b"<html>"), ErrorKind::Config, "JWK set");
+    assert_fails(verifier.set_keys(b"<html>"), ErrorKind::InvalidInput, "JWK set");
     assert!(verify(&verifier, &token).is_ok());
     let others = json!({ "keys": fixture()["jwks"]["keys"].as_array().unwrap()[1..] });
     verifier.clone().set_keys(others.to_string().as_bytes()).unwrap();
@@ -94,7 +94,7 @@ fn keys_rotate_and_a_bad_set_changes_nothing() {
 #[test]
 fn a_client_proves_itself_to_the_issuer_with_each_type_of_key() {
     for algorithm in ["ES256", "ES384", "EdDSA", "RS256"] {
-        let client = Client::new("service").signer(key(algorithm).with_key_id(algorithm));
+        let client = RegisteredClient::new("service").signer(key(algorithm).with_key_id(algorithm));
         let mut world = World::new();
         world.call(&authorizer(config().client_credentials(client))).unwrap();
         let assertion = &world.requests(TOKEN)[0].form["client_assertion"];
@@ -102,5 +102,5 @@ fn a_client_proves_itself_to_the_issuer_with_each_type_of_key() {
         assert_eq!(principal.subject(), "service");
         assert!(principal.claim("jti").is_some());
     }
-    assert_fails(PrivateKey::from_pem(b"SECRET"), ErrorKind::Config, "PKCS #8");
+    assert_fails(PrivateKey::from_pem(b"SECRET"), ErrorKind::InvalidInput, "PKCS #8");
 }

@@ -30,9 +30,9 @@ fn a_browser_login_registers_a_native_client_and_never_repeats_its_randomness() 
 #[test]
 fn a_given_client_comes_before_a_document_and_a_document_before_registering() {
     let url = "https://app.example/client.json";
-    let with_document = || config().metadata_document(url).unwrap();
+    let with_document = || config().client_metadata_url(url).unwrap();
     for (config, supported, id) in [
-        (with_document().client(Client::new("given")), true, "given"),
+        (with_document().client(RegisteredClient::new("given")), true, "given"),
         (with_document(), true, url),
         (with_document(), false, "client of https://id.example"),
     ] {
@@ -42,7 +42,11 @@ fn a_given_client_comes_before_a_document_and_a_document_before_registering() {
         assert_eq!(world.page()["client_id"], id);
         assert_eq!(world.requests("/register").is_empty(), supported);
     }
-    assert_fails(config().metadata_document("https://app.example"), ErrorKind::Config, "path");
+    assert_fails(
+        config().client_metadata_url("https://app.example"),
+        ErrorKind::InvalidInput,
+        "path",
+    );
 }
 
 #[test]
@@ -54,7 +58,7 @@ fn a_secret_is_sent_as_the_issuer_asks_and_is_not_stored() {
     ] {
         let mut world = World::new();
         world.set(ISSUER_DOC, "token_endpoint_auth_methods_supported", methods);
-        let client = Client::new("a:b").secret("SECRET +");
+        let client = RegisteredClient::new("a:b").secret("SECRET +");
         world.call(&authorizer(config().client_credentials(client))).unwrap();
         let seen = world.requests(TOKEN)[0];
         let sent = seen.fetch.request.headers().get("authorization");
@@ -77,7 +81,7 @@ fn stray_redirects_are_ignored_and_a_pasted_url_is_accepted() {
 
 #[test]
 fn a_bad_redirect_never_reaches_the_token_endpoint() {
-    use ErrorKind::{Denied, Mismatch, Protocol, TimedOut};
+    use ErrorKind::{Denied, Mismatch, Protocol, Timeout};
     for (advertised, url, kind, words) in [
         (true, "?state=STATE&code=c", Mismatch, "iss"),
         (true, "?state=STATE&code=c&iss=https://id.example/", Mismatch, "iss"),
@@ -86,7 +90,7 @@ fn a_bad_redirect_never_reaches_the_token_endpoint() {
         (false, "?state=STATE&error=SECRET&iss=x", Mismatch, "iss"),
         (false, "?state=STATE&error=access_denied&error_description=a%1Bb", Denied, ": a b"),
         (false, "?state=STATE", Protocol, "code"),
-        (false, "silence", TimedOut, "login_timeout"),
+        (false, "silence", Timeout, "login_timeout"),
     ] {
         let mut world = World::new();
         world.set(ISSUER_DOC, "authorization_response_iss_parameter_supported", advertised);
@@ -170,7 +174,7 @@ fn the_device_flow_polls_at_the_pace_that_it_is_told() {
 fn the_device_flow_ends_when_denied_or_expired() {
     for (code, kind, seconds) in [
         ("access_denied", ErrorKind::Denied, 5),
-        ("authorization_pending", ErrorKind::TimedOut, 120),
+        ("authorization_pending", ErrorKind::Timeout, 120),
     ] {
         let mut world = World::new();
         (0..99).for_each(|_| world.script(TOKEN, reply(400, json!({ "error": code }))));

@@ -1,7 +1,6 @@
 //! OAuth through its public API, against an authorization server in memory. Nothing opens a socket.
 
 mod addresses;
-mod challenge;
 mod discovery;
 #[cfg(feature = "oauth-jwt")]
 mod jwt;

@@ -25,7 +25,8 @@ fn a_token_is_refreshed_a_minute_early_for_weeks_on_end() {
 fn client_credentials_are_renewed_early_too() {
     let mut world = World::new();
     world.rotates = false;
-    let client = authorizer(config().client_credentials(Client::new("a").secret("SECRET")));
+    let client =
+        authorizer(config().client_credentials(RegisteredClient::new("a").secret("SECRET")));
     world.call(&client).unwrap();
     world.pass(3590);
     world.call(&client).unwrap();
@@ -91,11 +92,11 @@ fn only_a_definite_rejection_discards_the_credentials() {
 
 #[test]
 fn a_wrong_or_missing_client_secret_does_not_cost_the_grant() {
-    let with = |secret| authorizer(config().client(Client::new("app").secret(secret)));
+    let with = |secret| authorizer(config().client(RegisteredClient::new("app").secret(secret)));
     let mut world = World::new();
     world.drive(with("SECRET-right").login(Interaction::Browser)).unwrap();
     world.pass(3600);
-    assert_fails(world.call(&authorizer(config())), ErrorKind::Config, "needs its secret");
+    assert_fails(world.call(&authorizer(config())), ErrorKind::InvalidInput, "needs its secret");
     (0..2).for_each(|_| world.script(TOKEN, reply(401, json!({ "error": "invalid_client" }))));
     assert_fails(world.call(&with("SECRET-wrong")), ErrorKind::PersonNeeded, "invalid_client");
     world.call(&with("SECRET-right")).unwrap();

@@ -25,6 +25,13 @@ fn authorize(values: &[&str]) -> Result<Principal, Denial> {
     block_on(resource().authorize(START, &HeaderMap::from_iter(pairs), &verifier))
 }
 
+/// A parameter of the response's challenge.
+fn parameter<'a, B>(response: &'a http::Response<B>, name: &str) -> Option<&'a str> {
+    let challenge = response.headers()["www-authenticate"].to_str().unwrap();
+    assert!(challenge.starts_with("Bearer "), "{challenge}");
+    challenge.split_once(&format!(" {name}=\""))?.1.split('"').next()
+}
+
 #[test]
 fn each_refusal_has_its_status_and_challenge() {
     for (values, status, code) in [
@@ -38,13 +45,12 @@ fn each_refusal_has_its_status_and_challenge() {
     ] {
         let response = resource().refuse(&authorize(values).unwrap_err());
         assert_no_secret(&response);
-        let challenge = Challenge::bearer(response.headers()).unwrap();
-        assert_eq!((response.status().as_u16(), challenge.parameter("error")), (status, code));
-        assert_eq!(challenge.parameter("resource_metadata"), Some(RESOURCE_DOC));
-        assert_eq!(challenge.parameter("scope"), Some("read"));
+        assert_eq!((response.status().as_u16(), parameter(&response, "error")), (status, code));
+        assert_eq!(parameter(&response, "resource_metadata"), Some(RESOURCE_DOC));
+        assert_eq!(parameter(&response, "scope"), Some("read"));
     }
     let outage = resource().refuse(&authorize(&["Bearer down"]).unwrap_err());
-    assert_eq!((outage.status().as_u16(), Challenge::bearer(outage.headers())), (503, None));
+    assert_eq!((outage.status().as_u16(), outage.headers().get("www-authenticate")), (503, None));
 }
 
 #[test]
@@ -52,15 +58,14 @@ fn a_handler_gets_the_principal_and_can_ask_for_more_scope() {
     let principal = authorize(&["bearer  good"]).unwrap();
     assert_eq!((principal.subject(), principal.require(["write"])), ("subject", Ok(())));
     let response = resource().refuse(&principal.require(["write", "admin"]).unwrap_err());
-    let challenge = Challenge::bearer(response.headers()).unwrap();
-    assert_eq!(challenge.parameter("scope"), Some("read write admin"));
+    assert_eq!(parameter(&response, "scope"), Some("read write admin"));
     assert_ne!(Principal::new("a:b", "c").id(), Principal::new("a", "b:c").id());
 }
 
 #[test]
 fn a_malformed_required_scope_lets_nobody_in() {
     assert!(authorize(&["Bearer good"]).unwrap().require(["écrire"]).is_err());
-    assert_fails(resource().required_scopes(["écrire"]), ErrorKind::Config, "écrire");
+    assert_fails(resource().required_scopes(["écrire"]), ErrorKind::InvalidInput, "écrire");
 }
 
 #[test]

@@ -184,7 +184,6 @@ impl World {
             assert_no_secret(&(&next, &attempt, client));
             match next {
                 Next::Run(flow) => drop(self.drive(flow)),
-                Next::Wait => panic!("no other flow runs"),
                 Next::Send(token) => {
                     let (status, challenge) = self.serve(token);
                     let (status, headers) =
@@ -194,6 +193,7 @@ impl World {
                         return Ok(());
                     }
                 }
+                _ => panic!("no other flow runs"),
             }
         }
         panic!("the call never ends");

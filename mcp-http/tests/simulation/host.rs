@@ -56,7 +56,7 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn new(options: Options) -> Self {
-        let sessions = Sessions::new(options.max_sessions);
+        let sessions = Sessions::new(&options);
         Self { options: Arc::new(options), sessions, links: Vec::new(), effects: Vec::new() }
     }
 
@@ -99,6 +99,7 @@ impl Host {
                 }
                 self.add(now, Some(id))
             }
+            other => panic!("{other:?}"),
         };
         Ok(Ok((index, self.links[index].link.post(now, Arc::new(head), packet))))
     }

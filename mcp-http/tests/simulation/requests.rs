@@ -144,6 +144,7 @@ impl Client {
                         self.event_ids.extend(field("id: ").map(String::from));
                     }
                     Reply::End => return false,
+                    other => panic!("{other:?}"),
                 }
             }
             true

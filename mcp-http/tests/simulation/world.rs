@@ -207,6 +207,7 @@ impl World {
                 let answers = stopped.into_iter().filter_map(|fetch| fetch.answer);
                 answers.for_each(|answer| self.host.disconnect(self.now, answer));
             }
+            other => panic!("{other:?}"),
         }
     }
 
@@ -264,9 +265,10 @@ impl World {
                     None
                 }
                 Some(Reply::End) => fetch.answer.take().and(None),
+                Some(other) => panic!("{other:?}"),
             };
             if let Some(response) = response {
-                self.deliver(id, Incoming::Head { response, credential: None });
+                self.deliver(id, Incoming::head(response, None));
             }
         } else {
             self.fetches.remove(index);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mcp_driver::{Error, ErrorKind};
-use mcp_http::oauth::{Client, Config, TokenStore};
+use mcp_http::oauth::{Config, RegisteredClient, TokenStore};
 use mcp_http::{HttpConnector, Login};
 
 use crate::builder::ProviderBuilder;
@@ -22,8 +22,9 @@ impl Http {
         else {
             return Ok(None);
         };
-        let client = oauth.client_id.as_ref().map(Client::new);
-        let client = client.map(|client| oauth.client_secret.iter().fold(client, Client::secret));
+        let client = oauth.client_id.as_ref().map(RegisteredClient::new);
+        let client =
+            client.map(|client| oauth.client_secret.iter().fold(client, RegisteredClient::secret));
         let config = client.into_iter().fold(config.scopes(&oauth.scopes), Config::client);
 
         let on_port = || Some(format!("http://localhost:{}/callback", oauth.callback_port?));

@@ -4,7 +4,7 @@ use std::{env, path::PathBuf, sync::Arc};
 
 use mcp_http::{
     Login,
-    oauth::{Client, Config, FileStore},
+    oauth::{Config, FileStore, RegisteredClient},
 };
 
 use super::args::Remote;
@@ -37,13 +37,13 @@ pub(super) fn login(remote: &Remote) -> Result<Login, Failure> {
     Ok(Login::new(config, Arc::new(FileStore::new(token_file(remote).ok_or_else(homeless)?))))
 }
 
-fn client(remote: &Remote) -> Option<Client> {
-    let mut client = Client::new(remote.client_id.as_ref()?);
+fn client(remote: &Remote) -> Option<RegisteredClient> {
+    let mut client = RegisteredClient::new(remote.client_id.as_ref()?);
     // Not an option, which every user of the machine could read in the list of processes.
     if let Some(secret) = env::var("MCPCTL_CLIENT_SECRET").ok().filter(|it| !it.is_empty()) {
         client = client.secret(secret);
     }
-    Some(remote.issuer.iter().fold(client, Client::issuer))
+    Some(remote.issuer.iter().fold(client, RegisteredClient::issuer))
 }
 
 fn token_file(remote: &Remote) -> Option<PathBuf> {

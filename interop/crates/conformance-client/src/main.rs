@@ -10,7 +10,7 @@ use std::{env, process::ExitCode, sync::Arc};
 use conformance_client::{Connect, Outcome};
 use mcp_http::{
     Client, Endpoint, Json, Login, Object, RpcError,
-    oauth::{self, Config, Interaction, MemoryStore, PrivateKey},
+    oauth::{Config, Interaction, MemoryStore, PrivateKey, RegisteredClient},
     types::{ElicitResult, Tool},
 };
 
@@ -43,12 +43,12 @@ fn credentials(url: &str, scenario: &str, context: &Json) -> Outcome<Config> {
         return Ok(match scenario {
             // The suite's stand-in for a document that this client has published.
             "auth/basic-cimd" => {
-                config.metadata_document("https://conformance-test.local/client-metadata.json")?
+                config.client_metadata_url("https://conformance-test.local/client-metadata.json")?
             }
             _ => config,
         });
     };
-    let mut client = oauth::Client::new(id);
+    let mut client = RegisteredClient::new(id);
     if let Some(secret) = context["client_secret"].as_str() {
         client = client.secret(secret);
     }

@@ -12,10 +12,7 @@ use super::{
     outbound::is_modern,
     refusal::Refusal,
 };
-use crate::{
-    client::{Flavor, location},
-    headers,
-};
+use crate::{Flavor, client::location, headers};
 
 const MOST_REDIRECTS: u8 = 5;
 /// The most that is read of a body that holds no reply.

@@ -20,12 +20,13 @@ use mcp_session::{Error, Input, LinkTraits, Time};
 pub use refusal::status;
 
 use self::{closing::Closing, jobs::Jobs, tools::Tools};
-use super::Endpoint;
+use crate::Endpoint;
 
 /// The most notifications, responses and finished streams that may be waiting on the server.
 const MOST_ERRANDS: usize = 64;
 
-/// What a [`Link`] wants of its HTTP stack.
+/// What a [`Link`] wants of its HTTP stack, which may ignore any action that it does not know.
+#[non_exhaustive]
 pub enum Action {
     /// Send this request once, follow no redirect, and report to [`Link::handle`].
     Start(FetchId, Box<Request<Bytes>>),
@@ -36,11 +37,12 @@ pub enum Action {
 /// What became of a request: a head, any data, and then its end. A failure can come at any point.
 #[non_exhaustive]
 pub enum Incoming {
-    /// The head of the response.
+    /// The head of the response. [`Self::head`] makes one.
+    #[non_exhaustive]
     Head {
         /// Its status and headers.
         response: Response<()>,
-        /// An `Authorization` value that the stack added, which is then kept out of errors.
+        /// An `Authorization` value that the stack added.
         credential: Option<HeaderValue>,
     },
     /// A piece of the body.
@@ -49,6 +51,14 @@ pub enum Incoming {
     End,
     /// There will be nothing more. Before the head, the error's delivery must be true.
     Failed(Error),
+}
+
+impl Incoming {
+    /// The head of a response. `credential` is the `Authorization` value, if the stack added one
+    /// to the request. The link blanks it wherever the server quotes it.
+    pub fn head(response: Response<()>, credential: Option<HeaderValue>) -> Self {
+        Self::Head { response, credential }
+    }
 }
 
 /// The client's machine for one link: a legacy session, or any number of modern requests.
@@ -66,7 +76,7 @@ pub enum Incoming {
 /// assert_eq!(request.headers()["mcp-method"], "example/hello");
 ///
 /// let response = Response::builder().status(202).body(())?;
-/// link.handle(Time::ZERO, id, Incoming::Head { response, credential: None });
+/// link.handle(Time::ZERO, id, Incoming::head(response, None));
 /// link.handle(Time::ZERO, id, Incoming::End);
 /// assert!(link.poll_input().is_none() && link.poll_timeout().is_none());
 /// # Ok::<(), Box<dyn std::error::Error>>(())

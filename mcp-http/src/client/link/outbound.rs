@@ -11,7 +11,7 @@ use super::{
     Link,
     jobs::{Job, Purpose},
 };
-use crate::{client::Flavor, headers};
+use crate::{Flavor, headers};
 
 /// How long a server has to accept a message that gets no answer.
 const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);

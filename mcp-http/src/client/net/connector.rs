@@ -21,7 +21,7 @@ use super::{
     tls::Tls,
     transport::{Carrier, HttpTransport},
 };
-use crate::client::{Endpoint, Link};
+use crate::{Endpoint, client::Link};
 
 /// Connects a [`Client`](crate::Client) to an [`Endpoint`], over pooled HTTP/1.1 or HTTP/2.
 #[must_use]
@@ -115,7 +115,7 @@ impl HttpConnector {
 
         let (agent, settings) = (self.agent.clone(), self.settings.clone());
         async move {
-            let unset = || Error::new(ErrorKind::Config, "call `HttpConnector::oauth` first");
+            let unset = || Error::new(ErrorKind::InvalidInput, "call `HttpConnector::oauth` first");
             let clock = Clock::new(settings.sockets.runtime());
             agent.ok_or_else(unset)?.run(&Dialer { settings, clock }, start).await
         }

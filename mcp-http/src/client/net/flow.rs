@@ -133,7 +133,7 @@ async fn exchange(dialer: &Dialer, fetch: Fetch) -> Result<Response<Bytes>, mcp_
     let mut wire = dialer.dial(fetch.request.uri(), Some(&fetch.addresses)).await?;
     let (head, body) = wire.send(fetch.request).await?.into_parts();
     let (mut body, mut bytes) = (Body::unpooled(body), Vec::new());
-    while bytes.len() <= fetch.max_body_bytes
+    while bytes.len() <= fetch.max_body_size
         && let Some(data) = poll_fn(|cx| body.poll_data(cx)).await
     {
         bytes.extend_from_slice(&data?);

@@ -66,7 +66,7 @@ impl Login {
         };
         let wrong = "a redirect URI must be like http://127.0.0.1:8976/callback, on loopback";
         let redirect = url.parse().ok().and_then(listenable);
-        self.redirect = Some(redirect.ok_or_else(|| Error::new(ErrorKind::Config, wrong))?);
+        self.redirect = Some(redirect.ok_or_else(|| Error::new(ErrorKind::InvalidInput, wrong))?);
         Ok(self)
     }
 }

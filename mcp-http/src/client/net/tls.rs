@@ -9,6 +9,7 @@ use futures_rustls::{
     TlsConnector,
     rustls::{
         self, ClientConfig, RootCertStore,
+        crypto::CryptoProvider,
         pki_types::{CertificateDer, ServerName, pem::PemObject},
     },
 };
@@ -61,12 +62,19 @@ impl Tls {
     }
 }
 
+/// rustls asks a library to use the provider that the program has installed.
+fn provider() -> Result<Arc<CryptoProvider>, rustls::Error> {
+    let provider = CryptoProvider::get_default().cloned();
+    #[cfg(feature = "ring")]
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is light to build")]
+    let provider = provider.or_else(|| Some(Arc::new(rustls::crypto::ring::default_provider())));
+    let advice = "TLS has no cryptography: turn on the feature `ring` of mcp-http, or call \
+                  rustls's `CryptoProvider::install_default`";
+    provider.ok_or_else(|| rustls::Error::General(advice.into()))
+}
+
 fn configure(roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
-    // rustls frowns on ring for its lack of post-quantum key exchange, but it builds without a
-    // heavy C library. A program that wants another provider installs that as the default.
-    #[allow(deprecated)]
-    let ring = || Arc::new(rustls::crypto::ring::default_provider());
-    let provider = rustls::crypto::CryptoProvider::get_default().cloned().unwrap_or_else(ring);
+    let provider = provider()?;
     let verifier = match roots.is_empty() {
         true => Verifier::new(provider.clone())?,
         #[cfg(not(target_os = "android"))]

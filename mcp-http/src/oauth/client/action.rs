@@ -73,7 +73,7 @@ pub struct Fetch {
     /// The time for all of it, body included.
     pub timeout: Duration,
     /// Stop reading once the body is longer than this, and answer with what was read.
-    pub max_body_bytes: usize,
+    pub max_body_size: usize,
 }
 
 impl fmt::Debug for Fetch {

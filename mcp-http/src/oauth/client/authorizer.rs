@@ -37,6 +37,7 @@ pub struct Attempt {
 
 /// What to do with a request.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Next {
     /// Send it, with this `Authorization` header if there is one.
     Send(Option<HeaderValue>),
@@ -48,6 +49,7 @@ pub enum Next {
 
 /// What to do with a response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Verdict {
     /// It is the answer, whatever its status.
     Deliver,

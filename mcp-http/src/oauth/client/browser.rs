@@ -26,7 +26,7 @@ pub(super) async fn log_in(port: &Port, login: &Login<'_>) -> Result<Credentials
         Input::Listening(uri) => uri,
         other => return Err(failure(other, "listening for the browser")),
     };
-    location::secure(&redirect_uri, "the redirect URI", ErrorKind::Config)?;
+    location::secure(&redirect_uri, "the redirect URI", ErrorKind::InvalidInput)?;
     let mut held = login.enrol(port, Some(&redirect_uri)).await?;
 
     let (state, verifier) = (port.shared.draw(), port.shared.draw());
@@ -78,7 +78,7 @@ async fn receive(port: &Port, state: &Secret) -> Result<Callback, Error> {
 }
 
 pub(super) fn too_slow() -> Error {
-    ErrorKind::TimedOut
+    ErrorKind::Timeout
         .because("the login was not finished in time; `Config::login_timeout` sets our limit")
 }
 

@@ -33,7 +33,8 @@ pub trait Signer: Send + Sync {
 
 /// A client that was registered with the authorization server beforehand.
 #[derive(Clone, Debug)]
-pub struct Client {
+#[must_use]
+pub struct RegisteredClient {
     pub(super) id: String,
     pub(super) proof: Proof,
     pub(super) issuer: Option<String>,
@@ -56,7 +57,7 @@ impl fmt::Debug for Proof {
     }
 }
 
-impl Client {
+impl RegisteredClient {
     /// A public client with this id.
     pub fn new(id: impl Into<String>) -> Self {
         Self { id: id.into(), proof: Proof::None, issuer: None }
@@ -85,18 +86,19 @@ impl Client {
 
 /// How to authorize at one MCP server.
 #[derive(Clone)]
+#[must_use]
 pub struct Config {
     pub(super) server: Url,
     profile: String,
-    pub(super) client: Option<Client>,
+    pub(super) client: Option<RegisteredClient>,
     pub(super) client_credentials: bool,
-    pub(super) metadata_document: Option<String>,
+    pub(super) client_metadata_url: Option<String>,
     pub(super) client_name: String,
     pub(super) scopes: Scopes,
     pub(super) interaction: Option<Interaction>,
     pub(super) private_hosts: Vec<String>,
     pub(super) max_step_ups: u32,
-    pub(super) max_document_bytes: usize,
+    pub(super) max_document_size: usize,
     pub(super) request_timeout: Duration,
     pub(super) login_timeout: Duration,
 }
@@ -105,17 +107,21 @@ impl Config {
     /// Settings for the MCP server at `server`, which must be HTTPS or on loopback.
     pub fn new(server: &str) -> Result<Self, Error> {
         Ok(Self {
-            server: location::secure(server, "the URL of a server with OAuth", ErrorKind::Config)?,
+            server: location::secure(
+                server,
+                "the URL of a server with OAuth",
+                ErrorKind::InvalidInput,
+            )?,
             profile: "default".to_owned(),
             client: None,
             client_credentials: false,
-            metadata_document: None,
+            client_metadata_url: None,
             client_name: "MCP client".to_owned(),
             scopes: Scopes::default(),
             interaction: None,
             private_hosts: Vec::new(),
             max_step_ups: 2,
-            max_document_bytes: 1 << 20,
+            max_document_size: 1 << 20,
             request_timeout: Duration::from_secs(30),
             login_timeout: Duration::from_secs(600),
         })
@@ -128,26 +134,26 @@ impl Config {
     }
 
     /// Logs people in through a pre-registered client.
-    pub fn client(mut self, client: Client) -> Self {
+    pub fn client(mut self, client: RegisteredClient) -> Self {
         self.client = Some(client);
         self.client_credentials = false;
         self
     }
 
     /// Acts as `client` itself, with no person. It needs a secret or a signer.
-    pub fn client_credentials(mut self, client: Client) -> Self {
+    pub fn client_credentials(mut self, client: RegisteredClient) -> Self {
         self.client = Some(client);
         self.client_credentials = true;
         self
     }
 
     /// The URL of a client ID metadata document, used where the authorization server takes one.
-    pub fn metadata_document(mut self, url: &str) -> Result<Self, Error> {
+    pub fn client_metadata_url(mut self, url: &str) -> Result<Self, Error> {
         if !Url::parse(url).is_ok_and(|url| url.scheme() == "https" && url.path() != "/") {
-            return Err(ErrorKind::Config
+            return Err(ErrorKind::InvalidInput
                 .because("a client ID metadata document needs an HTTPS URL with a path"));
         }
-        self.metadata_document = Some(url.to_owned());
+        self.client_metadata_url = Some(url.to_owned());
         Ok(self)
     }
 
@@ -173,7 +179,8 @@ impl Config {
     pub fn allow_private_host(mut self, host: &str) -> Result<Self, Error> {
         let parsed = host.parse().map(url::Host::Ipv6).or_else(|_| url::Host::parse(host));
         let parsed = parsed.ok().filter(|_| !host.contains('*')).ok_or_else(|| {
-            ErrorKind::Config.because("a private host is a name or an address alone, with no port")
+            ErrorKind::InvalidInput
+                .because("a private host is a name or an address alone, with no port")
         })?;
         self.private_hosts.push(parsed.to_string());
         Ok(self)
@@ -186,8 +193,8 @@ impl Config {
     }
 
     /// The largest answer of an OAuth endpoint. The default is 1 MiB.
-    pub fn max_document_bytes(mut self, limit: usize) -> Self {
-        self.max_document_bytes = limit;
+    pub fn max_document_size(mut self, limit: usize) -> Self {
+        self.max_document_size = limit;
         self
     }
 

@@ -82,7 +82,7 @@ impl Reply {
         let kind = match self.text("error") {
             _ if self.is_transient() => ErrorKind::Unavailable,
             Some("access_denied") => ErrorKind::Denied,
-            Some("expired_token") => ErrorKind::TimedOut,
+            Some("expired_token") => ErrorKind::Timeout,
             Some(_) => ErrorKind::Rejected,
             None => ErrorKind::Protocol,
         };
@@ -142,12 +142,12 @@ async fn exchange(
     *request.uri_mut() = url.as_str().parse().map_err(|e| {
         ErrorKind::Protocol.because(format!("{} cannot be requested: {e}", shown(url)))
     })?;
-    let (timeout, limit) = (port.config().request_timeout, port.config().max_document_bytes);
-    let fetch = Fetch { request, addresses, timeout, max_body_bytes: limit };
+    let (timeout, limit) = (port.config().request_timeout, port.config().max_document_size);
+    let fetch = Fetch { request, addresses, timeout, max_body_size: limit };
     match port.ask(Action::Fetch(Box::new(fetch))).await {
         Input::Response(response) if response.body().len() <= limit => Ok(response),
         Input::Response(_) => Err(ErrorKind::Protocol.because(format!(
-            "the answer of {} is over {limit} bytes; `Config::max_document_bytes` sets the limit",
+            "the answer of {} is over {limit} bytes; `Config::max_document_size` sets the limit",
             shown(url)
         ))),
         other => Err(failure(other, &format!("the request to {}", shown(url)))),

@@ -18,5 +18,5 @@ mod token;
 
 pub use action::{Action, Fetch, Input, StoreJob, StoreReply};
 pub use authorizer::{Attempt, Authorizer, Next, Verdict};
-pub use config::{Client, Config, Interaction, Signer};
+pub use config::{Config, Interaction, RegisteredClient, Signer};
 pub use flow::Flow;

@@ -3,7 +3,7 @@
 use serde_json::json;
 use url::Url;
 
-use super::config::{Client, Proof};
+use super::config::{Proof, RegisteredClient};
 use super::discovery::Discovered;
 use super::fetch::{self, Outgoing};
 use super::port::Port;
@@ -30,13 +30,14 @@ impl Login<'_> {
         redirect_uri: Option<&str>,
     ) -> Result<Credentials, Error> {
         let (config, found) = (port.config(), self.found);
-        let document = config.metadata_document.as_ref().filter(|_| found.takes_metadata_documents);
+        let document =
+            config.client_metadata_url.as_ref().filter(|_| found.takes_metadata_documents);
         let fits =
             |held: &&Registration| held.dynamic && held.redirect_uri.as_deref() == redirect_uri;
         let client = if let Some(client) = &config.client {
             given(client, found)
         } else if let Some(url) = document {
-            given(&Client::new(url), found)
+            given(&RegisteredClient::new(url), found)
         } else if let Some(previous) = self.previous.as_ref().filter(fits) {
             previous.clone()
         } else {
@@ -58,7 +59,7 @@ impl Login<'_> {
     ) -> Result<Registration, Error> {
         let found = self.found;
         let url = found.registration.as_ref().ok_or_else(|| {
-            ErrorKind::Config.because(format!(
+            ErrorKind::InvalidInput.because(format!(
                 "{} does not register clients by itself: register one there and give its id",
                 found.issuer
             ))
@@ -107,14 +108,14 @@ pub(super) fn check_binding(port: &Port, issuer: &str, known: &[Credentials]) ->
     match client.issuer.as_ref().or(first_used) {
         Some(own) if own != issuer => Err(ErrorKind::Mismatch.because(format!(
             "the client {} belongs to {own}, but the server now names {issuer}; \
-             if that is right, name it in `Client::issuer`",
+             if that is right, name it in `RegisteredClient::issuer`",
             client.id
         ))),
         _ => Ok(()),
     }
 }
 
-fn given(client: &Client, found: &Discovered) -> Registration {
+fn given(client: &RegisteredClient, found: &Discovered) -> Registration {
     let method = match client.proof {
         Proof::None => AuthMethod::None,
         Proof::Secret(_) => secret_method(found),

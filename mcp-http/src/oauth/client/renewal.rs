@@ -134,8 +134,8 @@ async fn renew_if_due(port: &Port) -> Result<bool, Error> {
 
 /// Whether the stored way to a token is closed, as opposed to out of order.
 fn calls_for_new_grant(error: &Error) -> bool {
-    use ErrorKind::{Denied, Protocol, Rejected, TimedOut, UnsafeUrl};
-    matches!(error.kind(), Rejected | Denied | TimedOut | Protocol | UnsafeUrl)
+    use ErrorKind::{Denied, Protocol, Rejected, Timeout, UnsafeUrl};
+    matches!(error.kind(), Rejected | Denied | Timeout | Protocol | UnsafeUrl)
 }
 
 /// Gets new tokens with no person, under the lock. `false` if only a person can.
@@ -243,7 +243,7 @@ fn plan<'a>(
 
 async fn act_as_client(port: &Port, ledger: Ledger, login: &Login<'_>) -> Result<(), Error> {
     if port.config().client.as_ref().is_none_or(|client| matches!(client.proof, Proof::None)) {
-        return Err(ErrorKind::Config.because("client credentials need a secret or a signer"));
+        return Err(ErrorKind::InvalidInput.because("client credentials need a secret or a signer"));
     }
     renew(port, ledger, login.enrol(port, None).await?).await.map(drop)
 }

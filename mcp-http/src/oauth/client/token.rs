@@ -97,7 +97,7 @@ pub(super) async fn post(
         }
         (_, Proof::None) => {
             let problem = format!("the client {id} needs its secret or key, which is never stored");
-            return Err(ErrorKind::Config.because(problem).into());
+            return Err(ErrorKind::InvalidInput.because(problem).into());
         }
     }
     if basic.is_none() {

@@ -30,7 +30,7 @@ pub(super) fn parse(jwks: &[u8]) -> Result<Vec<PublicKey>, Error> {
     let listed = set["keys"].as_array().into_iter().flatten();
     let keys: Vec<_> = listed.filter_map(PublicKey::read).take(MAX_KEYS).collect();
     if keys.is_empty() {
-        return Err(ErrorKind::Config
+        return Err(ErrorKind::InvalidInput
             .because("the JWK set has no RSA, P-256, P-384 or Ed25519 key for signatures"));
     }
     Ok(keys)

@@ -46,7 +46,7 @@ impl PrivateKey {
             _ => None,
         };
         let (algorithm, pair) = found.ok_or_else(|| {
-            ErrorKind::Config.because(
+            ErrorKind::InvalidInput.because(
                 "the key is not an unencrypted PKCS #8 PEM key of type P-256, P-384, Ed25519 or \
                  RSA of 2048 to 4096 bits; `openssl pkcs8 -topk8 -nocrypt` converts other forms",
             )

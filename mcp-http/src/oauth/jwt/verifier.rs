@@ -4,17 +4,19 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use serde_json::{Map, Value};
+use mcp_driver::BoxFuture;
+use mcp_proto::{Json, Object};
 
 use super::key_set::{self, PublicKey};
 use crate::oauth::error::Error;
-use crate::oauth::server::{Denial, Presented, Principal, Verification, Verifier};
+use crate::oauth::server::{Denial, Presented, Principal, Verifier};
 
 /// Checks a JWT's signature, issuer, audience and times. Clones share their keys.
 ///
 /// It fetches nothing: give it the document at the issuer's `jwks_uri`, and give it again with
 /// [`set_keys`](Self::set_keys) often enough to follow the issuer's rotation.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct JwtVerifier {
     issuer: String,
     audience: Option<String>,
@@ -48,11 +50,13 @@ impl JwtVerifier {
         Ok(())
     }
 
-    fn signed_claims(&self, token: &str) -> Option<Map<String, Value>> {
+    fn signed_claims(&self, token: &str) -> Option<Object> {
         let decode = |part| BASE64_URL_SAFE_NO_PAD.decode(part).ok();
+        let object =
+            |part| str::from_utf8(&decode(part)?).ok()?.parse::<Json>().ok()?.into_object();
         let (message, signature) = token.rsplit_once('.')?;
         let (header, claims) = message.split_once('.')?;
-        let header: Value = serde_json::from_slice(&decode(header)?).ok()?;
+        let header = object(header)?;
         let (algorithm, id) = (header["alg"].as_str()?, header["kid"].as_str());
         let signature = decode(signature)?;
         let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
@@ -60,19 +64,19 @@ impl JwtVerifier {
         // `crit` lists extensions that must be understood, and we know none.
         let genuine = header.get("crit").is_none()
             && named.any(|key| key.verifies(algorithm, message.as_bytes(), &signature));
-        if genuine { serde_json::from_slice(&decode(claims)?).ok() } else { None }
+        if genuine { object(claims) } else { None }
     }
 
     fn check(&self, presented: &Presented) -> Result<Principal, &'static str> {
         let claims = self.signed_claims(presented.token());
         let claims = claims.ok_or("the token is not a JWT signed with a known key")?;
         let text = |name| claims.get(name)?.as_str().filter(|text| !text.is_empty());
-        let texts = |name| {
-            let value = claims.get(name).unwrap_or(&Value::Null);
-            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            items.iter().filter_map(Value::as_str)
+        let texts = |name: &str| {
+            let value = &claims[name];
+            let items = value.as_array().unwrap_or(std::slice::from_ref(value));
+            items.iter().filter_map(Json::as_str)
         };
-        let time = |value: &Value| Duration::try_from_secs_f64(value.as_f64()?).ok();
+        let time = |value: &Json| Duration::try_from_secs_f64(value.as_f64()?).ok();
 
         if text("iss") != Some(&self.issuer) {
             return Err("the token is from another issuer");
@@ -98,7 +102,7 @@ impl JwtVerifier {
 }
 
 impl Verifier for JwtVerifier {
-    fn verify<'a>(&'a self, presented: &'a Presented) -> Verification<'a> {
+    fn verify<'a>(&'a self, presented: &'a Presented) -> BoxFuture<'a, Result<Principal, Denial>> {
         Box::pin(std::future::ready(self.check(presented).map_err(Denial::invalid_token)))
     }
 }

@@ -4,4 +4,4 @@ mod resource;
 mod verifier;
 
 pub use resource::ProtectedResource;
-pub use verifier::{Denial, Presented, Principal, Verification, Verifier};
+pub use verifier::{Denial, Presented, Principal, Verifier};

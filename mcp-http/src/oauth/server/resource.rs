@@ -43,7 +43,7 @@ pub struct ProtectedResource {
 impl ProtectedResource {
     /// `resource` is the MCP endpoint's URL as clients know it, and `issuer` issues its tokens.
     pub fn new(resource: &str, issuer: &str) -> Result<Self, Error> {
-        let url = location::secure(resource, "the resource", ErrorKind::Config)?;
+        let url = location::secure(resource, "the resource", ErrorKind::InvalidInput)?;
         let this = Self {
             resource: location::canonical(&url).to_owned(),
             metadata_url: location::well_known(&url, "oauth-protected-resource"),
@@ -56,7 +56,7 @@ impl ProtectedResource {
 
     /// Lists a further authorization server, spelled exactly as its own metadata does.
     pub fn issuer(mut self, issuer: &str) -> Result<Self, Error> {
-        location::secure(issuer, "the issuer", ErrorKind::Config)?;
+        location::secure(issuer, "the issuer", ErrorKind::InvalidInput)?;
         self.issuers.push(issuer.to_owned());
         Ok(self)
     }
@@ -173,7 +173,7 @@ fn valid(scopes: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Scopes, Er
     let kept = Scopes::of(&given);
     let mut each = given.iter().flat_map(|item| item.as_ref().split_ascii_whitespace());
     match each.find(|scope| !kept.contains(scope)) {
-        Some(bad) => Err(ErrorKind::Config.because(format!("{bad:?} is not a valid scope"))),
+        Some(bad) => Err(ErrorKind::InvalidInput.because(format!("{bad:?} is not a valid scope"))),
         None => Ok(kept),
     }
 }

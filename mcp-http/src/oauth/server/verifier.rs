@@ -1,25 +1,23 @@
 //! The hook that judges a token, and its two outcomes.
 
-use std::{fmt, pin::Pin, time::Duration};
+use std::{fmt, time::Duration};
 
 use http::StatusCode;
-use serde_json::{Map, Value};
+use mcp_driver::BoxFuture;
+use mcp_proto::{Json, Object};
 
 use crate::oauth::{error::printable, scopes::Scopes, secret::Secret};
-
-/// The future of a [`Verifier`].
-pub type Verification<'a> = Pin<Box<dyn Future<Output = Result<Principal, Denial>> + Send + 'a>>;
 
 /// Turns a bearer token into a principal. `JwtVerifier` is one, with the feature `oauth-jwt`.
 ///
 /// A closure `Fn(&Presented) -> Result<Principal, Denial>` is one too.
 pub trait Verifier: Send + Sync {
     /// Accepts only a token that is genuine, unexpired, and issued for [`Presented::resource`].
-    fn verify<'a>(&'a self, presented: &'a Presented) -> Verification<'a>;
+    fn verify<'a>(&'a self, presented: &'a Presented) -> BoxFuture<'a, Result<Principal, Denial>>;
 }
 
 impl<F: Fn(&Presented) -> Result<Principal, Denial> + Send + Sync> Verifier for F {
-    fn verify<'a>(&'a self, presented: &'a Presented) -> Verification<'a> {
+    fn verify<'a>(&'a self, presented: &'a Presented) -> BoxFuture<'a, Result<Principal, Denial>> {
         Box::pin(std::future::ready(self(presented)))
     }
 }
@@ -56,19 +54,20 @@ impl Presented {
 
 /// Who is calling, and what they may do.
 #[derive(Clone, PartialEq)]
+#[must_use]
 pub struct Principal {
     issuer: String,
     subject: String,
     scopes: Scopes,
     expires_at: Option<Duration>,
-    claims: Map<String, Value>,
+    claims: Object,
 }
 
 impl Principal {
     /// The person or service that `issuer` calls `subject`.
     pub fn new(issuer: impl Into<String>, subject: impl Into<String>) -> Self {
         let (issuer, subject) = (issuer.into(), subject.into());
-        Self { issuer, subject, scopes: Scopes::default(), expires_at: None, claims: Map::new() }
+        Self { issuer, subject, scopes: Scopes::default(), expires_at: None, claims: Object::new() }
     }
 
     /// Adds scopes. Where one implies narrower ones, add those too.
@@ -84,7 +83,7 @@ impl Principal {
     }
 
     /// Sets whatever else handlers should know.
-    pub fn with_claims(mut self, claims: Map<String, Value>) -> Self {
+    pub fn with_claims(mut self, claims: Object) -> Self {
         self.claims = claims;
         self
     }
@@ -116,7 +115,7 @@ impl Principal {
     }
 
     /// One of the token's claims.
-    pub fn claim(&self, name: &str) -> Option<&Value> {
+    pub fn claim(&self, name: &str) -> Option<&Json> {
         self.claims.get(name)
     }
 

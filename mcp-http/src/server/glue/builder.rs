@@ -31,6 +31,8 @@ impl HttpServer {
         let settings = Settings {
             server: server.clone(),
             path: "/mcp".into(),
+            max_streams: 16_384,
+            read_timeout: Duration::from_secs(30),
             max_connections: 16_384,
             connection_timeout: Duration::from_secs(75),
             shutdown_timeout: Duration::from_secs(15),
@@ -56,16 +58,16 @@ impl HttpServerBuilder {
         /// Sets the most bytes in a request's body. Default: 16 MiB.
         options.max_body_size: usize,
         /// Sets the most requests that are open at once, streams included. Default: 16,384.
-        options.max_streams: usize,
+        settings.max_streams: usize,
         /// Sets the most legacy sessions. A new one displaces an idle one. Default: 10,000.
         options.max_sessions: usize,
         /// Sets how long a request's body may take to arrive. Default: 30 s.
-        options.read_timeout: Duration,
+        settings.read_timeout: Duration,
         /// Sets how long a legacy session is kept with no call and no stream. Default: 30 min.
         options.idle_timeout: Duration,
         /// Sets the time between comments on a stream, which keep proxies from closing it.
         /// Default: 15 s.
-        options.keep_alive: Duration,
+        options.keepalive: Duration,
         /// Sets the bytes of notifications, and of other messages, that a legacy session keeps for
         /// its client to resume from. Default: 1 MiB of each.
         options.replay_size: usize,

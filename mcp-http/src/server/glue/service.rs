@@ -42,6 +42,8 @@ impl Identity {
 pub(super) struct Settings {
     pub(super) server: Server,
     pub(super) path: String,
+    pub(super) max_streams: usize,
+    pub(super) read_timeout: Duration,
     pub(super) max_connections: usize,
     pub(super) connection_timeout: Duration,
     pub(super) shutdown_timeout: Duration,
@@ -69,7 +71,7 @@ impl HttpServer {
             settings,
             clock: Clock::new(runtime),
             draining: Flag::default(),
-            sessions: Mutex::new(Sessions::new(options.max_sessions)),
+            sessions: Mutex::new(Sessions::new(&options)),
             options: Arc::new(options),
             streams: Arc::default(),
             tasks: Arc::default(),
@@ -83,7 +85,7 @@ impl HttpServer {
             return metadata;
         }
         let (permit, others) = self.0.streams.take();
-        let (cors, most) = (self.0.options.cors(&head.headers), self.0.options.max_streams);
+        let (cors, most) = (self.0.options.cors(&head.headers), self.0.settings.max_streams);
         let mut response = match self.0.options.screen(&head) {
             Some(response) => Body::whole(response),
             None if others >= most => Body::whole(Refusal::full(most, "streams")),
@@ -161,8 +163,8 @@ impl HttpServer {
         }
 
         let timeout = async {
-            self.sleep(options.read_timeout).await;
-            Err(Refusal::too_slow(options.read_timeout))
+            self.sleep(settings.read_timeout).await;
+            Err(Refusal::too_slow(settings.read_timeout))
         };
         let bytes = or(read(body, options.max_body_size), timeout).await?;
         let packet = Packet::decode(&bytes, &settings.server.limits());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// The settings of an endpoint. `Duration::MAX` turns a deadline off.
+/// The settings of an endpoint's machines. `Duration::MAX` turns a deadline off.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -12,16 +12,12 @@ pub struct Options {
     pub origins: Vec<String>,
     /// The most bytes in a request's body. Default: 16 MiB.
     pub max_body_size: usize,
-    /// The most requests that are open at once, streams included. Default: 16,384.
-    pub max_streams: usize,
     /// The most legacy sessions. Default: 10,000.
     pub max_sessions: usize,
-    /// For a request's body to arrive. Default: 30 s.
-    pub read_timeout: Duration,
     /// How long a legacy session is kept with no call and no stream. Default: 30 min.
     pub idle_timeout: Duration,
     /// The time between comments on a stream, which keep proxies from closing it. Default: 15 s.
-    pub keep_alive: Duration,
+    pub keepalive: Duration,
     /// The bytes of notifications, and of other messages, that a legacy session keeps for a client
     /// to resume from. Default: 1 MiB of each.
     pub replay_size: usize,
@@ -39,11 +35,9 @@ impl Default for Options {
             hosts: Vec::new(),
             origins: Vec::new(),
             max_body_size: 16 << 20,
-            max_streams: 16_384,
             max_sessions: 10_000,
-            read_timeout: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(30 * 60),
-            keep_alive: Duration::from_secs(15),
+            keepalive: Duration::from_secs(15),
             replay_size: 1 << 20,
             replay_timeout: Duration::from_secs(5 * 60),
             retry: Duration::from_millis(500),

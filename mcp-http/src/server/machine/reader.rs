@@ -12,6 +12,7 @@ pub struct ReplyId(pub(super) u64);
 
 /// A part of a response: `Whole` alone, or else `Head`, any number of `Data`, and `End`.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Reply {
     /// All of the response.
     Whole(Response<Bytes>),

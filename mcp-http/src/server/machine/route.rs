@@ -10,6 +10,7 @@ use crate::headers::{self, HeaderError, Params};
 
 /// Which [`Link`](super::Link) a request goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Route {
     /// A new link for this request alone.
     Single,

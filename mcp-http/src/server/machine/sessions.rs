@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use http::HeaderValue;
 use mcp_session::Time;
 
-use super::Refusal;
+use super::{Options, Refusal};
 
 /// The secret name of a legacy session.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,9 +43,9 @@ pub struct Sessions<T> {
 }
 
 impl<T> Sessions<T> {
-    /// A table for at most `most` sessions.
-    pub fn new(most: usize) -> Self {
-        Self { all: BTreeMap::new(), most }
+    /// A table for at most [`Options::max_sessions`].
+    pub fn new(options: &Options) -> Self {
+        Self { all: BTreeMap::new(), most: options.max_sessions }
     }
 
     /// Adds a session. When the table is full, the one that has been idle the longest makes way and

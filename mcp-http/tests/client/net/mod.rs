@@ -28,4 +28,5 @@ mod mock;
 mod oauth;
 #[cfg(feature = "server")]
 mod our_server;
+#[cfg(feature = "ring")]
 mod tls;

@@ -1,0 +1,111 @@
+//! The HTTP side of one session machine.
+//!
+//! A *stream* is what belongs to one POST, or to a legacy session as a whole. A *reader* is an HTTP
+//! response that follows a stream. A legacy stream outlives its readers; a modern one does not.
+//!
+//! [`Link`] is declared here, and each module beside this one adds the methods for one of its jobs.
+
+mod requests;
+mod session;
+mod streams;
+mod timers;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use http::request::Parts;
+use mcp_proto::{Packet, Version};
+use mcp_session::Time;
+
+use super::{Options, ReplyId, SessionId, reader::Reader, replay::Replay};
+
+/// The stream for what belongs to no call, which a GET follows.
+const STANDALONE: u64 = 0;
+/// A reader with more bytes than this unread is not keeping up.
+const MOST_UNREAD: usize = 1 << 20;
+
+/// The machine between HTTP and one server session: for one modern request, or a legacy client.
+///
+/// Give the session [`Self::poll_input`], and give [`Self::send`] its transmits while
+/// [`Self::has_room`]. Each HTTP request gets a [`ReplyId`] to poll for the parts of its response.
+#[derive(Debug)]
+pub struct Link {
+    options: Arc<Options>,
+    session: Option<SessionId>,
+    /// Set by the handshake.
+    version: Option<Version>,
+    state: State,
+    streams: BTreeMap<u64, Stream>,
+    readers: BTreeMap<ReplyId, Box<Reader>>,
+    inputs: VecDeque<(u64, Packet)>,
+    readable: Vec<ReplyId>,
+    replay: Replay,
+    /// The last event of the standalone stream that any reader was given.
+    given: u64,
+    last_number: u64,
+    idle_since: Option<Time>,
+    /// No later than any reader's deadline.
+    due: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Open,
+    /// It is over, and the session has yet to be told.
+    Ending,
+    Ended,
+    Closing,
+    Closed,
+}
+
+#[derive(Debug, Default)]
+struct Stream {
+    reader: Option<ReplyId>,
+    head: Option<Arc<Parts>>,
+    has_request: bool,
+}
+
+impl Link {
+    /// A link for one POST. It ends with its response, or when the client disconnects.
+    pub fn single(options: Arc<Options>) -> Self {
+        Self {
+            options,
+            session: None,
+            version: None,
+            state: State::Open,
+            streams: BTreeMap::new(),
+            readers: BTreeMap::new(),
+            inputs: VecDeque::new(),
+            readable: Vec::new(),
+            replay: Replay::default(),
+            given: 0,
+            last_number: 0,
+            idle_since: None,
+            due: None,
+        }
+    }
+
+    /// A link for a legacy session. Its first POST is the `initialize` request.
+    pub fn session(options: Arc<Options>, id: SessionId) -> Self {
+        let streams = BTreeMap::from([(STANDALONE, Stream::default())]);
+        Self { session: Some(id), streams, ..Self::single(options) }
+    }
+
+    /// The entries in all of its tables and queues. It is 0 at rest, which lets a test find leaks.
+    pub fn entries(&self) -> usize {
+        let calls = self.streams.range(STANDALONE + 1..).count();
+        calls + self.readers.len() + self.inputs.len() + self.replay.len()
+    }
+
+    fn new_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
+    /// Earlier clients fail on an event without data, and do not come back by themselves.
+    fn primes(&self) -> bool {
+        self.version >= Some(Version::V2025_11_25)
+    }
+}

@@ -1,0 +1,121 @@
+//! What HTTP clients do: post, follow a stream, read and go away.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderMap, Response, StatusCode, request::Parts};
+use mcp_proto::Packet;
+use mcp_session::Time;
+
+use super::{Link, STANDALONE, State, Stream};
+use crate::{
+    headers,
+    server::machine::{
+        Refusal, Reply, ReplyId, Route,
+        reader::Reader,
+        refusal::empty,
+        replay::{EventId, Kind},
+    },
+};
+
+const MOST_INPUTS: usize = 4096;
+
+/// The HTTP side.
+impl Link {
+    /// Takes a POST.
+    pub fn post(&mut self, now: Time, head: Arc<Parts>, packet: Packet) -> ReplyId {
+        if self.state != State::Open {
+            return self.refuse(Refusal::no_such_session());
+        } else if self.inputs.len() >= MOST_INPUTS {
+            let message = "the session has too many messages waiting";
+            return self.refuse(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+        }
+        let number = self.new_number();
+        let reader = self.add_reader(Reader::new(Some(number), now + Duration::MAX));
+        let has_request = Route::requests(&packet).next().is_some();
+        self.streams.insert(number, Stream { reader: Some(reader), head: Some(head), has_request });
+        self.inputs.push_back((number, packet));
+        reader
+    }
+
+    /// Takes a legacy GET. It replaces any reader that its stream has, which is most likely dead.
+    pub fn get(&mut self, now: Time, request: &HeaderMap) -> ReplyId {
+        if self.state != State::Open {
+            return self.refuse(Refusal::no_such_session());
+        }
+        let last = match request.get(headers::LAST_EVENT_ID) {
+            Some(value) => EventId::parse(value),
+            None => Some(EventId { stream: STANDALONE, number: self.given }),
+        };
+        let missed = last.map(|last| self.replay.after(last)).unwrap_or_default();
+        let is_answered = missed.last().is_some_and(|event| event.kind == Kind::Response);
+        let Some(last) = last.filter(|it| is_answered || self.streams.contains_key(&it.stream))
+        else {
+            // Not 404, which would say that the session is gone.
+            let message = "that stream has ended, or is no longer kept; see the endpoint's \
+                           `replay_size` and `replay_timeout`";
+            return self.refuse(Refusal::new(StatusCode::BAD_REQUEST, message));
+        };
+
+        let mut reader = Reader::new((!is_answered).then_some(last.stream), now);
+        missed.into_iter().for_each(|event| reader.push(event.bytes.clone()));
+        let id = self.add_reader(reader);
+        let stream = self.streams.get_mut(&last.stream);
+        if let Some(replaced) = stream.and_then(|stream| stream.reader.replace(id)) {
+            self.release(now, replaced);
+        }
+        // The new event id must follow what was missed, or the next resumption would skip it.
+        self.begin(now, id);
+        if last.stream == STANDALONE {
+            self.given = self.last_number;
+        }
+        id
+    }
+
+    /// Takes a legacy DELETE: ends the session and cancels its calls. Gives the response.
+    pub fn delete(&mut self) -> Response<Bytes> {
+        let was_open = self.state == State::Open;
+        self.end();
+        if was_open { empty(StatusCode::OK) } else { Refusal::no_such_session().into() }
+    }
+
+    /// The next part of a response. Call it only while the client can take more.
+    pub fn poll_reply(&mut self, now: Time, id: ReplyId) -> Option<Reply> {
+        let reply = self.readers.get_mut(&id).map_or(Some(Reply::End), |reader| reader.take());
+        if matches!(reply, Some(Reply::Whole(_) | Reply::End)) {
+            self.readers.remove(&id);
+            self.note_idleness(now);
+        }
+        reply
+    }
+
+    /// A response that may have more since [`Self::poll_reply`] last had none. Drain these.
+    pub fn poll_readable(&mut self) -> Option<ReplyId> {
+        self.readable.pop()
+    }
+
+    /// The client went before the end of this response. That cancels a modern call only.
+    pub fn disconnect(&mut self, now: Time, id: ReplyId) {
+        let Some(reader) = self.readers.remove(&id) else { return };
+        if let Some(stream) = reader.stream.and_then(|number| self.streams.get_mut(&number)) {
+            stream.reader = None;
+        }
+        if self.session.is_none() {
+            self.end();
+        }
+        self.note_idleness(now);
+    }
+
+    fn add_reader(&mut self, reader: Reader) -> ReplyId {
+        let id = ReplyId(self.new_number());
+        self.readers.insert(id, Box::new(reader));
+        self.idle_since = None;
+        id
+    }
+
+    fn refuse(&mut self, refusal: Refusal) -> ReplyId {
+        let mut reader = Reader::new(None, Time::ZERO);
+        reader.answer(refusal.into());
+        self.add_reader(reader)
+    }
+}

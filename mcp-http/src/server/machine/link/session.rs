@@ -1,0 +1,128 @@
+//! What the session sees, and how its messages become responses.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{StatusCode, request::Parts};
+use mcp_proto::{ErrorCode, Frame, Message, Packet, Version, method};
+use mcp_session::{Error, ErrorKind, ExchangeId, Input, Report, Time, Transmit};
+
+use super::{Link, MOST_UNREAD, STANDALONE, State};
+use crate::{
+    headers,
+    server::machine::{
+        refusal::{empty, json},
+        replay::{Kind, Replay},
+    },
+};
+
+/// A legacy call that takes longer gets an event id, so that it can be resumed.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// The session's side, which is that of a transport.
+impl Link {
+    /// Whether [`Self::poll_input`] has something.
+    pub fn has_input(&self) -> bool {
+        !self.inputs.is_empty() || matches!(self.state, State::Ending | State::Closing)
+    }
+
+    /// The next input for the session.
+    pub fn poll_input(&mut self, now: Time) -> Option<Input> {
+        if self.state == State::Closing {
+            self.state = State::Closed;
+            return Some(Input::Closed(Report::default()));
+        } else if self.state == State::Ending {
+            self.state = State::Ended;
+            return Some(Input::Lost(Error::new(ErrorKind::Disconnected, "the client is gone")));
+        }
+        let (number, packet) = self.inputs.pop_front()?;
+        if !matches!(packet, Packet::Batch(_) | Packet::Message(Message::Request(_))) {
+            self.conclude(now, number, empty(StatusCode::ACCEPTED));
+        } else if let Some(reader) = self.streams.get(&number).and_then(|stream| stream.reader) {
+            // The head of the handshake's response must wait for the session's id.
+            let wait = if self.version.is_some() { PATIENCE } else { self.keepalive() };
+            self.schedule(reader, Some(now + wait));
+        }
+        Some(Input::Packet { via: Some(ExchangeId::new(number)), packet })
+    }
+
+    /// The head of the POST that an exchange came by, until it has been answered.
+    pub fn head(&self, exchange: ExchangeId) -> Option<&Arc<Parts>> {
+        self.streams.get(&exchange.number())?.head.as_ref()
+    }
+
+    /// Whether to take another transmit. A legacy session always has room, since one slow reader
+    /// must not hold up its other streams: that reader loses reports instead.
+    pub fn has_room(&self) -> bool {
+        self.session.is_some() || self.readers.values().all(|it| it.unread() < MOST_UNREAD / 16)
+    }
+
+    /// Takes a transmit from the session.
+    pub fn send(&mut self, now: Time, transmit: Transmit) {
+        match transmit {
+            Transmit::Finish { via: Some(exchange), frame } => {
+                self.finish(now, exchange.number(), &frame);
+            }
+            Transmit::Send { within, frame } => {
+                let number = within.map_or(STANDALONE, ExchangeId::number);
+                self.emit(now, number, kind_of(&frame), &frame);
+            }
+            Transmit::Abandon { id, .. } => match self.streams.get(&id.number()) {
+                Some(stream) if stream.has_request => self.drop_stream(now, id.number()),
+                _ => self.conclude(now, id.number(), empty(StatusCode::ACCEPTED)),
+            },
+            Transmit::Open { .. } | Transmit::Finish { via: None, .. } => {}
+        }
+    }
+
+    /// The session has closed. Readers can still take what they have been given.
+    pub fn close(&mut self, now: Time) {
+        self.end();
+        while let Some(&number) = self.streams.keys().next() {
+            self.drop_stream(now, number);
+        }
+        (self.replay, self.state) = (Replay::default(), State::Closing);
+    }
+
+    fn finish(&mut self, now: Time, number: u64, frame: &Frame) {
+        let reader = self.streams.get(&number).and_then(|it| self.readers.get(&it.reader?));
+        let greeted = self.session.filter(|_| self.version.is_none());
+        if reader.is_some_and(|reader| reader.began.is_none()) {
+            let mut response = json(status_of(frame), frame.bytes().clone());
+            if let Some(id) = greeted.filter(|_| frame.error_code().is_none()) {
+                response.headers_mut().insert(headers::SESSION_ID, id.header());
+                self.version = frame.version();
+            }
+            self.conclude(now, number, response);
+        } else {
+            self.emit(now, number, Kind::Response, frame);
+            self.drop_stream(now, number);
+        }
+        // Nobody knows the id of a session whose handshake failed or was not heard.
+        if greeted.is_some() && self.version.is_none() {
+            self.end();
+        }
+    }
+}
+
+fn kind_of(frame: &Frame) -> Kind {
+    match frame.method().unwrap_or_default() {
+        method::TOOLS_CHANGED
+        | method::PROMPTS_CHANGED
+        | method::RESOURCES_CHANGED
+        | method::RESOURCE_UPDATED => Kind::Change,
+        _ if frame.is_request() => Kind::Question,
+        _ => Kind::Report,
+    }
+}
+
+/// To a legacy client any error status is a failure of the transport, and 404 of its session.
+fn status_of(frame: &Frame) -> StatusCode {
+    match (frame.error_code(), frame.version().map(Version::is_modern)) {
+        (None, _) | (_, Some(false)) => StatusCode::OK,
+        (Some(ErrorCode::METHOD_NOT_FOUND), Some(true)) => StatusCode::NOT_FOUND,
+        (Some(ErrorCode::MISSING_CAPABILITY | ErrorCode::HEADER_MISMATCH), _) | (_, None) => {
+            StatusCode::BAD_REQUEST
+        }
+        _ => StatusCode::OK,
+    }
+}

@@ -1,0 +1,102 @@
+//! Beginning, feeding and ending a stream and its reader.
+
+use bytes::Bytes;
+use http::Response;
+use mcp_proto::Frame;
+use mcp_session::Time;
+
+use super::{Link, MOST_UNREAD, STANDALONE, State};
+use crate::server::machine::{
+    Refusal, ReplyId,
+    replay::{Event, EventId, Kind},
+};
+
+impl Link {
+    /// Makes a response an event stream, if it is not one yet.
+    pub(super) fn begin(&mut self, now: Time, id: ReplyId) {
+        let (primes, number) = (self.primes(), self.last_number + 1);
+        let Some(reader) = self.readers.get_mut(&id).filter(|it| it.began.is_none()) else {
+            return;
+        };
+        reader.begin(now);
+        if let Some(stream) = reader.stream.filter(|_| primes) {
+            let (id, retry) = (EventId { stream, number }.line(), self.options.retry.as_millis());
+            reader.push(format!("{id}retry: {retry}\ndata:\n\n").into());
+            self.last_number = number;
+        }
+        reader.comment_if_silent();
+        self.readable.push(id);
+        self.schedule(id, Some(now + self.keepalive()));
+    }
+
+    /// Ends a reader's response after what it has been given.
+    pub(super) fn release(&mut self, now: Time, id: ReplyId) {
+        if let Some(reader) = self.readers.get_mut(&id) {
+            reader.stream = None;
+            self.readable.push(id);
+        }
+        // Any error status would tell the client that its request did not run.
+        self.begin(now, id);
+    }
+
+    pub(super) fn emit(&mut self, now: Time, number: u64, kind: Kind, frame: &Frame) {
+        let Some(reader) = self.streams.get(&number).map(|stream| stream.reader) else { return };
+        reader.into_iter().for_each(|reader| self.begin(now, reader));
+        let id = EventId { stream: number, number: self.new_number() };
+        let line = self.session.map(|_| id.line()).unwrap_or_default();
+        let bytes = Bytes::from([line.as_bytes(), b"data: ", frame.bytes(), b"\n\n"].concat());
+
+        if let Some((name, reader)) = reader.and_then(|it| Some((it, self.readers.get_mut(&it)?))) {
+            let wanted = reader.unread() < MOST_UNREAD
+                || match kind {
+                    Kind::Report => self.session.is_none(),
+                    Kind::Change => !reader.holds(&bytes[line.len()..]),
+                    Kind::Question | Kind::Response => true,
+                };
+            if wanted {
+                reader.push(bytes.clone());
+                self.readable.push(name);
+            }
+            if number == STANDALONE {
+                self.given = id.number;
+            }
+        }
+        if self.session.is_some() {
+            self.replay.keep(Event { id, kind, bytes, time: now }, self.options.replay_size);
+        }
+    }
+
+    /// Ends a stream with a whole response.
+    pub(super) fn conclude(&mut self, now: Time, number: u64, response: Response<Bytes>) {
+        self.answer(number, response);
+        self.drop_stream(now, number);
+    }
+
+    fn answer(&mut self, number: u64, response: Response<Bytes>) {
+        let Some(id) = self.streams.get(&number).and_then(|stream| stream.reader) else { return };
+        if let Some(reader) = self.readers.get_mut(&id).filter(|reader| reader.began.is_none()) {
+            reader.answer(response);
+            self.readable.push(id);
+            self.streams.remove(&number);
+        }
+    }
+
+    pub(super) fn drop_stream(&mut self, now: Time, number: u64) {
+        if let Some(reader) = self.streams.remove(&number).and_then(|stream| stream.reader) {
+            self.release(now, reader);
+        }
+        if self.session.is_none() {
+            self.end();
+        }
+        self.note_idleness(now);
+    }
+
+    pub(super) fn end(&mut self) {
+        if self.state == State::Open {
+            self.state = State::Ending;
+        }
+        while let Some((number, _)) = self.inputs.pop_front() {
+            self.answer(number, Refusal::no_such_session().into());
+        }
+    }
+}
