@@ -16,7 +16,8 @@ use crate::registry::ToolRegistry;
 type Connect = dyn Fn(&Launch<'_>) -> Result<Box<dyn Connector>, Error> + Send + Sync;
 type Inspect = dyn Fn(&str, &Client) + Send + Sync;
 
-/// The settings of a [`Provider`]. `Duration::MAX` turns a deadline off.
+/// The settings of a [`Provider`]. `Duration::MAX` turns a deadline off. Functions that are given to
+/// the same method all run, in the order in which they were given.
 #[must_use]
 pub struct ProviderBuilder {
     runtime: Arc<dyn Runtime>,
@@ -24,8 +25,8 @@ pub struct ProviderBuilder {
     options: Options,
     registry: ToolRegistry,
     pub(crate) hooks: Hooks,
-    client: Option<Hook<ClientBuilder>>,
-    inspect: Option<Box<Inspect>>,
+    client: Vec<Hook<ClientBuilder>>,
+    inspect: Vec<Box<Inspect>>,
 }
 
 impl Provider {
@@ -42,8 +43,8 @@ impl Provider {
             options: Options::default(),
             registry: ToolRegistry::new(),
             hooks: Hooks::default(),
-            client: None,
-            inspect: None,
+            client: Vec::new(),
+            inspect: Vec::new(),
         }
     }
 }
@@ -94,13 +95,13 @@ impl ProviderBuilder {
         mut self,
         change: impl Fn(&str, ClientBuilder) -> ClientBuilder + Send + Sync + 'static,
     ) -> Self {
-        self.client = Some(Box::new(change));
+        self.client.push(Box::new(change));
         self
     }
 
     /// Shows each new client to the host before it connects, say to read its [`Client::events`].
     pub fn inspect(mut self, look: impl Fn(&str, &Client) + Send + Sync + 'static) -> Self {
-        self.inspect = Some(Box::new(look));
+        self.inspect.push(Box::new(look));
         self
     }
 
@@ -111,7 +112,7 @@ impl ProviderBuilder {
         mut self,
         change: impl Fn(&str, mcp_driver::Command) -> mcp_driver::Command + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.command = Some(Box::new(change));
+        self.hooks.command.push(Box::new(change));
         self
     }
 

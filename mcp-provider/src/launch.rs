@@ -15,9 +15,9 @@ pub(crate) type Hook<T> = Box<dyn Fn(&str, T) -> T + Send + Sync>;
 #[derive(Default)]
 pub(crate) struct Hooks {
     #[cfg(any(unix, windows))]
-    pub(crate) command: Option<Hook<Command>>,
+    pub(crate) command: Vec<Hook<Command>>,
     #[cfg(all(feature = "http", any(feature = "tokio", feature = "smol")))]
-    pub(crate) http: Option<Box<HttpHook>>,
+    pub(crate) http: Vec<Box<HttpHook>>,
     #[cfg(all(feature = "oauth", any(feature = "tokio", feature = "smol")))]
     pub(crate) tokens: Option<std::sync::Arc<dyn mcp_http::oauth::TokenStore>>,
 }

@@ -47,7 +47,6 @@
 mod builder;
 pub mod config;
 mod driver;
-mod filter;
 mod launch;
 mod lock;
 mod machine;
@@ -61,7 +60,6 @@ mod tool;
 
 pub use builder::ProviderBuilder;
 pub use driver::StatusChanges;
-pub use filter::ToolFilter;
 pub use launch::Launch;
 #[cfg(feature = "smol")]
 pub use mcp_driver::Smol;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::dialect::Dialect;
 use super::error::{Error, ErrorKind};
 use super::field::{Field, MILLISECOND, SECOND};
+use super::filter::ToolFilter;
 use super::layers::{Entry, Faulty, check_name};
 use super::server::ServerConfig;
 use super::syntax::{Node, same_word};
 use super::transport_fields;
 use super::variables::Expander;
-use crate::filter::ToolFilter;
 
 /// What a file says outside its entries that bears on them.
 pub(super) struct Settings<'a> {

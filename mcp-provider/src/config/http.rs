@@ -12,7 +12,7 @@ use super::redact::{HIDDEN, Redactor, Text};
 #[derive(Clone, PartialEq, Eq)]
 pub struct Http {
     pub(super) url: Text,
-    pub(super) protocol: HttpProtocol,
+    pub(super) flavor: Flavor,
     pub(super) headers: BTreeMap<String, Text>,
     pub(super) oauth: Option<Box<OAuth>>,
 }
@@ -20,7 +20,7 @@ pub struct Http {
 /// Which of the two HTTP transports a server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum HttpProtocol {
+pub enum Flavor {
     /// Not stated: try Streamable HTTP, then HTTP with SSE, as the specification describes.
     #[default]
     Detect,
@@ -59,7 +59,7 @@ impl Http {
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: Text::literal(url),
-            protocol: HttpProtocol::default(),
+            flavor: Flavor::default(),
             headers: BTreeMap::new(),
             oauth: Some(Box::default()),
         }
@@ -67,8 +67,8 @@ impl Http {
 
     /// Names the transport.
     #[must_use]
-    pub fn with_protocol(mut self, protocol: HttpProtocol) -> Self {
-        self.protocol = protocol;
+    pub fn with_flavor(mut self, flavor: Flavor) -> Self {
+        self.flavor = flavor;
         self
     }
 
@@ -92,8 +92,8 @@ impl Http {
     }
 
     /// The transport.
-    pub fn protocol(&self) -> HttpProtocol {
-        self.protocol
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
     }
 
     /// The headers, with names in lower case and secrets included.
@@ -162,7 +162,7 @@ impl fmt::Debug for Http {
         let names = self.headers.keys().filter(|name| check_header_name(name).is_ok());
         f.debug_struct("Http")
             .field("url", &self.to_string())
-            .field("protocol", &self.protocol)
+            .field("flavor", &self.flavor)
             .field("headers", &names.map(|name| (name, HIDDEN)).collect::<BTreeMap<_, _>>())
             .field("oauth", &self.oauth)
             .finish()

@@ -4,11 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use super::error::Error;
+use super::filter::ToolFilter;
 use super::http::Http;
 use super::printable::printable;
 use super::redact::Redactor;
 use super::stdio::Stdio;
-use crate::filter::ToolFilter;
 
 /// One server, with its variables expanded.
 ///

@@ -7,7 +7,7 @@ use super::dialect::Dialect;
 use super::env_file;
 use super::error::{Error, ErrorKind};
 use super::field::Field;
-use super::http::{Http, HttpProtocol, OAuth, check_header_name, check_header_value, check_url};
+use super::http::{Flavor, Http, OAuth, check_header_name, check_header_value, check_url};
 use super::redact::{Redactor, Text};
 use super::server::Transport;
 use super::stdio::{Stdio, check_argument, check_env_name, check_path};
@@ -24,15 +24,15 @@ pub(super) fn read(entry: &Field<'_>, vars: &Expander<'_>) -> Result<Transport, 
     let missing = |field, message| Error::invalid(message).in_field(field);
 
     let Some(kind) = entry.get(&["type"])?.or(entry.get(&["transport", "transportType"])?) else {
-        let protocol = match vars.dialect {
-            _ if is_streamable => HttpProtocol::Streamable,
-            Some(Dialect::Gemini) => HttpProtocol::Sse,
-            Some(Dialect::Codex | Dialect::Zed) => HttpProtocol::Streamable,
-            _ => HttpProtocol::Detect,
+        let flavor = match vars.dialect {
+            _ if is_streamable => Flavor::Streamable,
+            Some(Dialect::Gemini) => Flavor::Sse,
+            Some(Dialect::Codex | Dialect::Zed) => Flavor::Streamable,
+            _ => Flavor::Detect,
         };
         return match (command, url) {
             (Some(command), None) => stdio(entry, &command, vars),
-            (None, Some(url)) => http(entry, &url, protocol, vars),
+            (None, Some(url)) => http(entry, &url, flavor, vars),
             (Some(_), Some(url)) => Err(url.fault(
                 ErrorKind::Ambiguous,
                 "stands beside command; remove one of them, or set type",
@@ -49,18 +49,18 @@ pub(super) fn read(entry: &Field<'_>, vars: &Expander<'_>) -> Result<Transport, 
 
     let word = kind.text()?;
     let is = |known| same_word(word, known);
-    let protocol = if is("stdio") || is("local") {
+    let flavor = if is("stdio") || is("local") {
         return stdio(entry, &command.ok_or_else(|| missing("command", "is missing"))?, vars);
     } else if is("remote") || (is("http") && vars.dialect == Some(Dialect::VsCode)) {
-        HttpProtocol::Detect
+        Flavor::Detect
     } else if is("http") || is("streamable-http") {
-        HttpProtocol::Streamable
+        Flavor::Streamable
     } else if is("sse") {
-        HttpProtocol::Sse
+        Flavor::Sse
     } else {
         return Err(kind.fault(ErrorKind::Unsupported, "must be stdio, http or sse"));
     };
-    http(entry, &url.ok_or_else(|| missing("url", "is missing"))?, protocol, vars)
+    http(entry, &url.ok_or_else(|| missing("url", "is missing"))?, flavor, vars)
 }
 
 /// Reads the text of `field` with `expand`, and blames it for what `check` finds in the result.
@@ -146,7 +146,7 @@ fn read_env_file(path: &Text, vars: &Expander<'_>) -> Result<Vec<(String, Option
 fn http(
     entry: &Field<'_>,
     url: &Field<'_>,
-    protocol: HttpProtocol,
+    flavor: Flavor,
     vars: &Expander<'_>,
 ) -> Result<Transport, Error> {
     let expand = |text: &str| vars.expand(text).map(Text::trimmed);
@@ -174,7 +174,7 @@ fn http(
         set("authorization", &field, &|token| expand(token).map(bearer))?;
     }
 
-    Ok(Http { url, protocol, headers, oauth: oauth(entry, vars)?.map(Box::new) }.into())
+    Ok(Http { url, flavor, headers, oauth: oauth(entry, vars)?.map(Box::new) }.into())
 }
 
 fn check_line(text: &str) -> Result<(), Error> {

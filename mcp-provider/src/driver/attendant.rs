@@ -1,6 +1,7 @@
 //! The task that stands between one client and the machine. It decides nothing.
 
 use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -71,7 +72,8 @@ impl Attendant {
             }
         }
         for turn in 1..=BUDGET {
-            match poll_next(&mut watched.events, cx) {
+            let next = pin!(watched.events.next()).poll(cx);
+            match next {
                 Poll::Ready(Some(Event::Closed(report))) => return Poll::Ready(report),
                 Poll::Ready(Some(event)) => {
                     watched.read(event).into_iter().for_each(|it| self.tell(it))
@@ -154,7 +156,8 @@ impl Watched {
         }
         for _ in 0..BACKLOG {
             let Some(subscription) = &mut self.subscription else { return inputs };
-            match poll_next(subscription, cx) {
+            let next = pin!(subscription.next()).poll(cx);
+            match next {
                 Poll::Pending => return inputs,
                 Poll::Ready(Some(Ok(Change::Gap))) => inputs.push(Input::Gap),
                 Poll::Ready(Some(Ok(_))) if matches!(inputs.last(), Some(Input::ToolsChanged)) => {}
@@ -170,16 +173,9 @@ impl Watched {
     }
 }
 
-fn poll_next<S>(stream: &mut S, cx: &mut Context<'_>) -> Poll<Option<S::Item>>
-where
-    S: futures_core::Stream + Unpin,
-{
-    std::pin::Pin::new(stream).poll_next(cx)
-}
-
 /// Takes the future away when it is ready.
 fn poll_once<F: Future + Unpin>(slot: &mut Option<F>, cx: &mut Context<'_>) -> Option<F::Output> {
-    let Poll::Ready(output) = std::pin::Pin::new(slot.as_mut()?).poll(cx) else { return None };
+    let Poll::Ready(output) = Pin::new(slot.as_mut()?).poll(cx) else { return None };
     *slot = None;
     Some(output)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
@@ -29,10 +28,11 @@ struct Queue {
 impl StatusChanges {
     /// The next change, or `None` after the shutdown.
     pub async fn next(&mut self) -> Option<StatusChange> {
-        poll_fn(|cx| self.poll(cx)).await
+        poll_fn(|cx| self.poll_next(cx)).await
     }
 
-    fn poll(&self, cx: &Context<'_>) -> Poll<Option<StatusChange>> {
+    /// The same as [`Self::next`], to make a stream of with any crate's `poll_fn`.
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<StatusChange>> {
         let mut waker = Some(cx.waker().clone());
         let mut queue = lock(&self.0);
         if queue.changes.is_empty() && !queue.ended {
@@ -40,14 +40,6 @@ impl StatusChanges {
             return Poll::Pending;
         }
         Poll::Ready(queue.changes.pop_front())
-    }
-}
-
-impl futures_core::Stream for StatusChanges {
-    type Item = StatusChange;
-
-    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<StatusChange>> {
-        self.poll(cx)
     }
 }
 

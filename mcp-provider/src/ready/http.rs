@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use mcp_driver::Error;
-use mcp_http::{Endpoint, Flavor, HttpConnector};
+use mcp_http::{Endpoint, HttpConnector};
 
 use crate::builder::ProviderBuilder;
-use crate::config::{Http, HttpProtocol};
+use crate::config::{Flavor, Http};
 use crate::launch::Launch;
 
 impl Http {
     /// The server with its headers and transport, for an [`HttpConnector`].
     pub fn endpoint(&self) -> Result<Endpoint, Error> {
-        let endpoint = Endpoint::new(self.url())?.flavor(match self.protocol() {
-            HttpProtocol::Detect => Flavor::Detect,
-            HttpProtocol::Streamable => Flavor::Streamable,
-            HttpProtocol::Sse => Flavor::Sse,
+        let endpoint = Endpoint::new(self.url())?.flavor(match self.flavor() {
+            Flavor::Detect => mcp_http::Flavor::Detect,
+            Flavor::Streamable => mcp_http::Flavor::Streamable,
+            Flavor::Sse => mcp_http::Flavor::Sse,
         });
         self.headers().try_fold(endpoint, |endpoint, (name, value)| endpoint.header(name, value))
     }
@@ -28,7 +28,7 @@ impl ProviderBuilder {
         mut self,
         change: impl Fn(&str, HttpConnector) -> Result<HttpConnector, Error> + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.http = Some(Box::new(change));
+        self.hooks.http.push(Box::new(change));
         self
     }
 }

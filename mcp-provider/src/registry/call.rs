@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::future::pending;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -57,7 +57,7 @@ impl<T> RegistryCall<T> {
 
     /// Sets a deadline in place of the server's, which also covers any wait for it to start.
     ///
-    /// It takes a provider's timers, so it does nothing in a registry that has never had one.
+    /// It uses the provider's timers, or a thread while the registry has no running provider.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = Some(timeout);
         self
@@ -69,13 +69,14 @@ impl<T> RegistryCall<T> {
         self
     }
 
-    /// Calls a function with each report of progress, from the task that awaits the call.
+    /// Calls a function with each report of progress, from the task that awaits the call. A native
+    /// tool reports none.
     pub fn on_progress(mut self, callback: impl FnMut(Progress) + Send + 'static) -> Self {
         self.settings.on_progress = Some(Box::new(callback));
         self
     }
 
-    /// Adds a member to the request's `_meta`, such as `traceparent`.
+    /// Adds a member to the request's `_meta`, such as `traceparent`. A native tool has no request.
     pub fn meta(mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
         self.settings.meta.insert(key, value);
         self
@@ -131,7 +132,7 @@ impl Settings {
 
     /// The cancellation or the deadline, whichever comes first.
     fn interruption(&self) -> impl Future<Output = Error> + use<> {
-        let (token, timer) = (self.cancel.clone(), self.provider.clone().zip(self.timeout));
+        let (token, provider, timeout) = (self.cancel.clone(), self.provider.clone(), self.timeout);
         let cancelled = async move {
             match token {
                 Some(token) => token.cancelled().await.into(),
@@ -139,12 +140,29 @@ impl Settings {
             }
         };
         or(cancelled, async move {
-            let Some((provider, timeout)) = timer else { return pending().await };
-            provider.clock.sleep_until(provider.clock.now() + timeout).await;
+            let Some(timeout) = timeout else { return pending().await };
+            // A provider that has finished may have lost its runtime.
+            match provider.filter(|provider| provider.finished().is_none()) {
+                Some(provider) => provider.clock.sleep_until(provider.clock.now() + timeout).await,
+                None => sleep_on_thread(timeout).await,
+            }
             let message =
                 format!("the call timed out: no answer within its timeout of {timeout:?}");
             Error::new(ErrorKind::Timeout, message)
         })
+    }
+}
+
+/// The thread ends when the future is dropped. If it cannot be started, the wait is over at once.
+async fn sleep_on_thread(duration: Duration) {
+    let ((_alive, dropped), over) = (mpsc::channel::<()>(), CancelToken::new());
+    let signal = over.clone();
+    let thread = std::thread::Builder::new().spawn(move || {
+        let _ = dropped.recv_timeout(duration);
+        signal.cancel("the time is up");
+    });
+    if thread.is_ok() {
+        over.cancelled().await;
     }
 }
 

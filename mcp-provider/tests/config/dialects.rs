@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use mcp_provider::ToolFilter;
-use mcp_provider::config::HttpProtocol::{Sse, Streamable};
+use mcp_provider::config::Flavor::{Sse, Streamable};
+use mcp_provider::config::ToolFilter;
 use mcp_provider::config::{Config, Dialect, ErrorKind, Http, OAuth, ServerConfig, Stdio};
 
 use crate::{FILES, TOKEN, disk, edited, entry, entry_in, parse, reader};
@@ -43,7 +43,7 @@ fn claude_code_has_defaults_and_counts_milliseconds() {
     oauth.callback_port = Some(8123);
     oauth.scopes = vec!["read".into(), "write".into()];
     let tickets = Http::new("https://tickets.example/mcp")
-        .with_protocol(Streamable)
+        .with_flavor(Streamable)
         .with_header("Authorization", format!("Bearer {TOKEN}"))
         .with_oauth(Some(oauth));
     check(
@@ -51,8 +51,8 @@ fn claude_code_has_defaults_and_counts_milliseconds() {
         [
             ("db", db),
             ("tickets", ServerConfig::new(tickets)),
-            ("feed", ServerConfig::new(Http::new("https://feed.example/sse").with_protocol(Sse))),
-            ("wiki", off(Http::new("https://wiki.example/mcp").with_protocol(Streamable))),
+            ("feed", ServerConfig::new(Http::new("https://feed.example/sse").with_flavor(Sse))),
+            ("wiki", off(Http::new("https://wiki.example/mcp").with_flavor(Streamable))),
         ],
     );
 }
@@ -94,8 +94,7 @@ fn nanobot_writes_empty_values_for_unset_fields() {
     let mut files = ServerConfig::new(Stdio::new("files-server").with_args(["me"]));
     files.call_timeout = millis(45_000);
     files.tools = ToolFilter::default().allow(["read", "list", "mcp_files_list"]);
-    let mut mail =
-        ServerConfig::new(Http::new("https://mail.example/mcp").with_protocol(Streamable));
+    let mut mail = ServerConfig::new(Http::new("https://mail.example/mcp").with_flavor(Streamable));
     mail.tools = ToolFilter::default().allow(["*"]);
     check(Dialect::Nanobot, [("files", files), ("mail", mail)]);
     let (path, text) = FILES[4];
@@ -117,7 +116,7 @@ fn codex_takes_variables_by_name() {
     docs.tools = ToolFilter::default().allow(["search", "open"]).deny(["open"]);
     docs.required = true;
     let boards = Http::new("https://boards.example/mcp")
-        .with_protocol(Streamable)
+        .with_flavor(Streamable)
         .with_header("Authorization", format!("Bearer {TOKEN}"))
         .with_header("X-Region", "north")
         .with_header("X-User", "me");
@@ -130,12 +129,12 @@ fn gemini_expands_bare_variables_and_its_url_means_sse() {
         ServerConfig::new(Stdio::new("python").with_args(["me/me"]).with_cwd("/srv/python"));
     python.call_timeout = millis(1500);
     python.tools = ToolFilter::default().allow(["run", "stop"]).deny(["stop"]);
-    let maps = Http::new("https://maps.example/mcp").with_protocol(Streamable);
+    let maps = Http::new("https://maps.example/mcp").with_flavor(Streamable);
     check(
         Dialect::Gemini,
         [
             ("python", python),
-            ("events", off(Http::new("https://events.example/sse").with_protocol(Sse))),
+            ("events", off(Http::new("https://events.example/sse").with_flavor(Sse))),
             ("maps", ServerConfig::new(maps.with_header("X-Key", TOKEN))),
         ],
     );
@@ -146,7 +145,7 @@ fn zed_counts_seconds_and_has_a_default_timeout() {
     let timed = |server, ms| edited(server, |s: &mut ServerConfig| s.call_timeout = millis(ms));
     let shell = Stdio::new("shell-server").with_args(["$USER"]);
     let older = Stdio::new("old-server").with_args(["-v"]).with_env("A", "b");
-    let cloud = Http::new("https://cloud.example/mcp").with_protocol(Streamable);
+    let cloud = Http::new("https://cloud.example/mcp").with_flavor(Streamable);
     check(
         Dialect::Zed,
         [

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use mcp_provider::config::Config;
+use mcp_provider::config::{Config, ToolFilter};
 use mcp_provider::types::{Change, Progress, Prompt, Resource, Tool};
-use mcp_provider::{
-    Call, Delivery, Era, ErrorKind, Object, ServerState, ToolFilter, ToolRegistry, tool_name,
-};
+use mcp_provider::{Call, Delivery, Era, ErrorKind, Object, ServerState, ToolRegistry, tool_name};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -82,6 +80,39 @@ async fn callers_registry_holds_native_tools_beside_the_servers() {
     assert_eq!(names(&registry.changed(&tools).await), ["parse"]);
     assert_eq!(registry.call("parse", json!({ "text": "07" })).await.unwrap().text(), "7");
     assert_eq!(registry.call("a__t", ()).await.unwrap_err().kind(), ErrorKind::Closed);
+}
+
+#[test]
+fn native_call_times_out_without_a_provider_and_after_its_runtime() {
+    let registry = ToolRegistry::new();
+    registry.insert("hang", |()| std::future::pending::<Result<(), _>>()).unwrap();
+    let call = || smol::block_on(registry.call("hang", ()).timeout(Duration::from_millis(1)));
+    assert_eq!(call().unwrap_err().kind(), ErrorKind::Timeout);
+
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let start = async { World::default().provider().registry(&registry).start(&config(&[])) };
+    let _provider = runtime.block_on(start);
+    drop(runtime);
+    assert_eq!(call().unwrap_err().kind(), ErrorKind::Timeout);
+}
+
+#[tokio::test(start_paused = true)]
+async fn hooks_that_are_set_twice_both_run_in_order() {
+    let seen = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let mut builder = World::of(&["a"]).provider();
+    for turn in [1, 2] {
+        let (changed, inspected) = (seen.clone(), seen.clone());
+        builder = builder.inspect(move |_, _| inspected.lock().unwrap().push(("inspect", turn)));
+        builder = builder.client(move |_, client| {
+            changed.lock().unwrap().push(("client", turn));
+            client
+        });
+    }
+    builder.start(&config(&["a"])).wait_all(MINUTE).await.unwrap();
+    assert_eq!(
+        *seen.lock().unwrap(),
+        [("client", 1), ("client", 2), ("inspect", 1), ("inspect", 2)]
+    );
 }
 
 #[tokio::test(start_paused = true)]

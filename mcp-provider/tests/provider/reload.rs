@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use mcp_provider::config::Config;
-use mcp_provider::{Delivery, ErrorKind, ServerState, ToolFilter};
+use mcp_provider::config::ToolFilter;
+use mcp_provider::{Delivery, ErrorKind, ServerState};
 use tokio::time::Instant;
 
 use crate::world::*;

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 
 use self::world::{NAMES, Op, TOOLS, World};
 use super::Want;
-use crate::config::{Config, ServerConfig, Stdio};
-use crate::{ToolFilter, tool_name};
+use crate::config::{Config, ServerConfig, Stdio, ToolFilter};
+use crate::tool_name;
 
 fn server() -> impl Strategy<Value = ServerConfig> {
     let program = prop_oneof![8 => Just("one"), 3 => Just("two"), 1 => Just("")];
