@@ -10,8 +10,8 @@ use std::{
 use mcp_proto::{
     Era, Limits, Object, RpcError, Version, method,
     types::{
-        ElicitRequest, ElicitResult, Implementation, LogLevel, Root, RootList, RootsRequest,
-        SamplingRequest, SamplingResult,
+        ClientCapabilities, ElicitRequest, ElicitResult, Implementation, LogLevel, Root, RootList,
+        RootsRequest, SamplingRequest, SamplingResult,
     },
 };
 use mcp_session::{
@@ -58,6 +58,9 @@ impl ClientBuilder {
     setters! {
         /// Sets what the client says it is.
         info: Implementation,
+        /// Replaces what the client has declared so far, for questions that [`Self::on_request`]
+        /// or [`CallFuture::on_question`](super::CallFuture::on_question) answers.
+        capabilities: ClientCapabilities,
         /// Sets whether a server may turn calls into tasks. Default: yes.
         tasks: bool,
         /// Sets how long silence on the era probe takes to mean a legacy server. Default: 3 s.

@@ -9,12 +9,16 @@ use std::{
     time::Duration,
 };
 
-use mcp_proto::{Json, Object, types::Progress};
+use mcp_proto::{
+    Json, Object, RpcError,
+    types::{ClientCapabilities, Progress},
+};
 use mcp_session::{CallId, Cancellation, Canceller, Error, ErrorKind, client::CallOptions};
 use tracing::Span;
 
 use super::{
     Client,
+    handlers::CallHandler,
     shared::{Shared, Slot, Update},
 };
 use crate::sync::{Latch, Waiter};
@@ -73,6 +77,7 @@ pub struct CallFuture<T> {
     start: Option<Start>,
     pub(super) options: CallOptions,
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
+    on_question: Option<Arc<CallHandler>>,
     cancel: Option<Waiter<Cancellation, Arc<Latch<Cancellation>>>>,
     decode: fn(Object) -> Result<T, Error>,
     span: Span,
@@ -90,6 +95,7 @@ impl<T> CallFuture<T> {
             start: Some(start),
             options: CallOptions::default(),
             on_progress: None,
+            on_question: None,
             cancel: None,
             decode,
             span: Span::none(),
@@ -107,6 +113,24 @@ impl<T> CallFuture<T> {
     pub fn on_progress(mut self, callback: impl FnMut(Progress) + Send + 'static) -> Self {
         self.on_progress = Some(Box::new(callback));
         self.options.progress = true;
+        self
+    }
+
+    /// Answers this call's questions, given their method and parameters, in place of the client's
+    /// handlers. A modern server is told that the call has these capabilities.
+    ///
+    /// A legacy server knows only the client's capabilities, and says which call a question belongs
+    /// to only over Streamable HTTP. Its other questions go to the client's handlers.
+    pub fn on_question<F>(
+        mut self,
+        capabilities: ClientCapabilities,
+        handler: impl Fn(String, Object) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Object, RpcError>> + Send + 'static,
+    {
+        self.options.capabilities = Some(Box::new(capabilities));
+        self.on_question = Some(Arc::new(move |method, params| Box::pin(handler(method, params))));
         self
     }
 
@@ -144,7 +168,8 @@ impl<T> CallFuture<T> {
             self.span = tracing::debug_span!("mcp.call", %method, name = params["name"].as_str());
             self.span.follows_from(&shared.span);
         }
-        Ticket::issue(shared, |session, now| match start {
+        let on_question = self.on_question.as_ref().map(Arc::downgrade);
+        Ticket::issue(shared, Slot { on_question, ..Slot::default() }, |session, now| match start {
             Start::Connect => Ok(session.connect(now)),
             Start::Request(method, params) => Ok(session.call(now, &method, params, options)),
             Start::Notify(method, params) => Ok(session.notify(now, &method, params)),
@@ -212,14 +237,14 @@ pub(super) enum Next {
 impl Ticket {
     pub(super) fn issue(
         shared: &Arc<Shared>,
+        slot: Slot,
         start: impl FnOnce(
             &mut mcp_session::client::Session,
             mcp_session::Time,
         ) -> Result<CallId, Error>,
     ) -> Result<Self, Error> {
         let id = shared.command(|state, now| {
-            start(&mut state.session, now)
-                .inspect(|id| drop(state.slots.insert(*id, Slot::default())))
+            start(&mut state.session, now).inspect(|id| drop(state.slots.insert(*id, slot)))
         })?;
         Ok(Self { shared: shared.clone(), id, ended: false })
     }

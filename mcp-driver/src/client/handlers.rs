@@ -14,6 +14,10 @@ use crate::{
 
 type Handler = Arc<dyn Fn(Object) -> BoxFuture<'static, Result<Object, RpcError>> + Send + Sync>;
 
+/// One call's own handler, which also takes the method.
+pub(super) type CallHandler =
+    dyn Fn(String, Object) -> BoxFuture<'static, Result<Object, RpcError>> + Send + Sync;
+
 #[derive(Clone, Default)]
 pub(super) struct Handlers(BTreeMap<String, Handler>);
 
@@ -53,8 +57,12 @@ impl Answering {
         self.running.lock().insert(ask.id, withdrawn.clone());
         let (handler, running, client) =
             (self.handlers.0.get(&ask.method).cloned(), self.running.clone(), shared.clone());
+        let own = shared.peek(|state| state.slots.get(&ask.call?)?.on_question.as_ref()?.upgrade());
         shared.clock.runtime().spawn(Box::pin(async move {
             let work = async {
+                if let Some(own) = own {
+                    return own(ask.method, ask.params).await;
+                }
                 handler.ok_or_else(|| RpcError::method_not_found(&ask.method))?(ask.params).await
             };
             let answer = match contain(work, withdrawn.wait()).await {

@@ -6,6 +6,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    sync::Weak,
     task::Waker,
 };
 
@@ -18,7 +19,7 @@ use mcp_session::{
     client::{Event, Session},
 };
 
-use super::events::Audience;
+use super::{events::Audience, handlers::CallHandler};
 use crate::{
     Clock,
     sync::{Latch, Mutex},
@@ -50,6 +51,8 @@ pub(super) struct Slot {
     pub(super) waker: Option<Waker>,
     pub(super) updates: VecDeque<Update>,
     pub(super) outcome: Option<Result<Object, Error>>,
+    /// Weak, since a slot is dropped under the lock.
+    pub(super) on_question: Option<Weak<CallHandler>>,
 }
 
 pub(super) enum Update {

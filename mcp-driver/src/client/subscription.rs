@@ -13,7 +13,7 @@ use mcp_session::{Error, ErrorKind};
 use super::{
     Client,
     call::{Next, Ticket},
-    shared::Update,
+    shared::{Slot, Update},
 };
 
 /// Changes on a server, in either era. Dropping it unsubscribes. It does not keep the client open.
@@ -28,8 +28,9 @@ pub struct Subscription {
 impl Client {
     /// Subscribes to changes, and waits until the subscription is in force.
     pub async fn subscribe(&self, filter: ChangeFilter) -> Result<Subscription, Error> {
-        let mut ticket =
-            Ticket::issue(self.shared(), |session, now| Ok(session.subscribe(now, filter)))?;
+        let mut ticket = Ticket::issue(self.shared(), Slot::default(), |session, now| {
+            Ok(session.subscribe(now, filter))
+        })?;
         match poll_fn(|cx| ticket.poll(cx)).await {
             Next::Update(Update::Subscribed(granted)) => {
                 Ok(Subscription { ticket: Some(ticket), granted })

@@ -12,6 +12,7 @@ use super::{
     MemoryTaskStore, Server, TaskStore,
     handle::{Inner, Listener},
     tasks::Tasks,
+    watch::{Watch, Watches},
 };
 use crate::setters;
 
@@ -22,6 +23,7 @@ pub struct ServerBuilder {
     limits: Limits,
     tasks: Option<Arc<Tasks>>,
     on_notification: Option<Listener>,
+    watch: Option<Watch>,
 }
 
 impl Server {
@@ -47,6 +49,7 @@ impl Server {
             limits: Limits::default(),
             tasks: None,
             on_notification: None,
+            watch: None,
         }
     }
 }
@@ -135,6 +138,21 @@ impl ServerBuilder {
         self
     }
 
+    /// Runs a future for each URI that any client is subscribed to, and drops it when none is left.
+    /// It can watch the resource, and [announce](Server::announce) its changes.
+    ///
+    /// `watch` itself is called before the first subscriber is answered, and must not block.
+    pub fn while_subscribed<F>(
+        mut self,
+        watch: impl Fn(Server, String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.watch = Some(Box::new(move |server, uri| Box::pin(watch(server, uri))));
+        self
+    }
+
     /// Makes the server.
     pub fn build(self) -> Server {
         let server = Server(Arc::new(Inner {
@@ -143,6 +161,7 @@ impl ServerBuilder {
             catalog: Default::default(),
             tasks: self.tasks.clone(),
             on_notification: self.on_notification,
+            watches: self.watch.map(Watches::new),
             listening: Default::default(),
         }));
         if let Some(tasks) = self.tasks {

@@ -111,6 +111,18 @@ impl Call {
         self.0.inputs.lock().ask(self.request(), key, method, params)?.ok_or(Stop(Reason::Ask))
     }
 
+    /// Keeps `note` for this call's later runs, in place of any earlier one.
+    ///
+    /// A modern client carries it between rounds. It cannot change it, but can read and replay it.
+    pub fn keep(&self, note: Object) {
+        self.0.inputs.lock().keep(note);
+    }
+
+    /// What a run of this call last [kept](Self::keep).
+    pub fn kept(&self) -> Option<Object> {
+        self.0.inputs.lock().kept().cloned()
+    }
+
     /// Whether the client can answer this question. If not, [`Self::ask`] fails the call.
     pub fn can_ask<Q: Question + Clone>(&self, question: &Q) -> bool {
         self.request().check_question(Q::METHOD, &question.clone().into()).is_ok()
@@ -166,7 +178,8 @@ impl Call {
         self.0.cancelled.get()
     }
 
-    /// Waits until the call is cancelled.
+    /// Waits until the call is cancelled. After a run that asked questions of a legacy client, this
+    /// also tells if the call ends without another run. A modern client just does not come back.
     pub async fn cancelled(&self) -> Cancellation {
         self.0.cancelled.wait().await
     }

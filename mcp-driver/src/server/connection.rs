@@ -1,7 +1,7 @@
 //! The future that serves one link.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     pin::Pin,
     sync::{
@@ -37,7 +37,10 @@ pub struct Connection {
     session: Session,
     link: Box<dyn Transport>,
     place: Arc<Place>,
+    /// The latest run of each call that is running, or whose legacy client is being asked.
     calls: BTreeMap<CallId, Call>,
+    /// The resources that are being watched for this client.
+    watched: BTreeSet<String>,
     letters: Vec<Letter>,
     timer: Timer,
     /// How many notification handlers are running.
@@ -62,6 +65,7 @@ impl Connection {
                 inbox: Arc::default(),
             }),
             calls: BTreeMap::new(),
+            watched: BTreeSet::new(),
             letters: Vec::new(),
             timer: Timer::default(),
             notified: Arc::default(),
@@ -94,7 +98,12 @@ impl Connection {
         for letter in self.letters.drain(..) {
             match letter {
                 Letter::Finish(id, outcome) => {
-                    self.calls.remove(&id);
+                    let run = self.calls.remove(&id).filter(|run| {
+                        matches!(outcome, Outcome::Ask(_))
+                            && !run.request().version().is_modern()
+                            && run.cancellation().is_none()
+                    });
+                    self.calls.extend(run.map(|run| (id, run)));
                     self.session.finish(now, id, outcome);
                 }
                 Letter::Progress(id, progress) => self.session.progress(id, progress),
@@ -129,11 +138,20 @@ impl Connection {
     }
 
     fn obey(&mut self, cx: &Context<'_>, now: Time) {
+        if let Some(watches) = &self.place.server.0.watches {
+            let wanted = self.session.subscribed_uris().collect();
+            watches.adjust(&self.place, &mut self.watched, &wanted);
+        }
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Run(run) => self.start(cx, now, run),
                 Event::Cancelled(id, cause) => {
                     if let Some(call) = self.calls.get(&id) {
+                        call.0.cancelled.set(cause);
+                    }
+                }
+                Event::Unanswered(id, cause) => {
+                    if let Some(call) = self.calls.remove(&id) {
                         call.0.cancelled.set(cause);
                     }
                 }
@@ -157,6 +175,7 @@ impl Connection {
     }
 
     fn start(&mut self, cx: &Context<'_>, now: Time, Run { id, via, request, inputs, .. }: Run) {
+        self.calls.remove(&id);
         let call = Call::new(self.place.clone(), Some(id), request, inputs, self.link.context(via));
         let handler = match route(&call) {
             Ok(handler) => handler,
@@ -250,6 +269,9 @@ impl Future for Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.listen(false);
+        if let Some(watches) = &self.place.server.0.watches {
+            watches.adjust(&self.place, &mut self.watched, &BTreeSet::new());
+        }
         for call in self.calls.values() {
             call.0.cancelled.set(Cancellation::new(Canceller::Close, "the server stopped serving"));
             call.0.aborted.set(());

@@ -20,6 +20,7 @@ use super::{
     inbox::{Inbox, Letter},
     run::Erased,
     tasks::Tasks,
+    watch::Watches,
 };
 use crate::{
     BoxFuture, Connector,
@@ -41,6 +42,7 @@ pub(super) struct Inner {
     pub(super) catalog: RwLock<Catalog<Erased>>,
     pub(super) tasks: Option<Arc<Tasks>>,
     pub(super) on_notification: Option<Listener>,
+    pub(super) watches: Option<Watches>,
     /// The connections that want to hear of changes, by the address of their inbox.
     pub(super) listening: Mutex<BTreeMap<usize, Arc<Inbox>>>,
 }

@@ -15,6 +15,7 @@ mod store;
 mod tasks;
 #[cfg(feature = "validation")]
 mod validation;
+mod watch;
 
 pub use builder::ServerBuilder;
 pub use call::Call;

@@ -155,6 +155,8 @@ impl Server {
 
     /// Serves a custom method, or a standard one such as `resources/list` in place of what has
     /// been added. The handler's arguments are the request's parameters.
+    ///
+    /// `*` stands for every method that nothing else serves, and declares no capability.
     pub fn method<A: DeserializeOwned, R: Into<Object>>(
         &self,
         method: &str,

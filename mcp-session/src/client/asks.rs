@@ -226,11 +226,13 @@ impl Session {
                 "the server wants input but does not say which",
             ));
         }
+        let own = self.calls.get(id).and_then(|call| call.capabilities.as_deref());
+        let declared = own.unwrap_or(&self.options.capabilities);
         questions.iter().try_for_each(|(_, question)| {
             let method = question["method"].as_str().unwrap_or_default();
-            match self.can_answer(method, question["params"].as_object().unwrap_or(&Object::new()))
-            {
-                Some(true) => Ok(()),
+            let none = Object::new();
+            match declared.missing_for(method, question["params"].as_object().unwrap_or(&none)) {
+                Some(missing) if missing.is_empty() => Ok(()),
                 _ => Err(unanswered(method, "this client did not declare that it can answer that")),
             }
         })

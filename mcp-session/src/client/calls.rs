@@ -87,6 +87,7 @@ impl Session {
         };
         let mut call = Call::new(Owner::User, kind, method, params, clock);
         call.repeatable = options.repeatable;
+        call.capabilities = options.capabilities.clone();
         call.emits_progress = options.progress;
         self.enqueue(now, id, call);
         self.settle(now);
@@ -188,7 +189,10 @@ impl Session {
         if call.emits_progress || call.method() == method::CALL_TOOL {
             call.additions.update("_meta", |it| it.insert(meta::PROGRESS_TOKEN, exchange.0));
         }
-        let frame = Frame::call(Some(&exchange.0.into()), request, &call.additions, &self.stamp);
+        let own = call.capabilities.as_ref().filter(|_| version.is_modern());
+        let own = own.map(|capabilities| self.options.stamp(version, capabilities));
+        let stamp = own.as_ref().unwrap_or(&self.stamp);
+        let frame = Frame::call(Some(&exchange.0.into()), request, &call.additions, stamp);
         self.calls.put(id, Place::Sent(exchange));
         Some(Transmit::Open { id: exchange, frame: frame.in_version(version) })
     }

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, format, string::String, sync::Arc};
 
-use mcp_proto::{Frame, Object, Stamp, TASKS_EXTENSION, Version, meta, method, types::LogLevel};
+use mcp_proto::{Frame, Object, Stamp, Version, method, types::LogLevel};
 
 use super::{
     Event, LinkId, Phase, ServerInfo, Session,
@@ -258,19 +258,7 @@ impl Session {
     }
 
     fn stamp_for(&self, version: Version) -> Stamp {
-        let mut capabilities = Object::from(self.options.capabilities.clone());
-        if self.options.tasks {
-            capabilities.update("extensions", |all| all.insert(TASKS_EXTENSION, Object::new()));
-        }
-        version.fit_client_capabilities(&mut capabilities);
-        let mut members = Object::new()
-            .with(meta::PROTOCOL_VERSION, version.as_str())
-            .with(meta::CLIENT_INFO, self.options.info.clone())
-            .with(meta::CLIENT_CAPABILITIES, capabilities);
-        if let Some(level) = &self.options.log_level {
-            members.insert(meta::LOG_LEVEL, level.clone());
-        }
-        Stamp::new(members)
+        self.options.stamp(version, &self.options.capabilities)
     }
 
     fn become_ready(&mut self, now: Time, server: Arc<ServerInfo>) {

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use mcp_proto::{
-    Object, Version,
+    Object, Stamp, TASKS_EXTENSION, Version, meta,
     types::{ClientCapabilities, Implementation, LogLevel},
 };
 
@@ -67,6 +67,23 @@ impl Options {
             health_check: None,
         }
     }
+
+    /// What a modern request says of its sender.
+    pub(super) fn stamp(&self, version: Version, capabilities: &ClientCapabilities) -> Stamp {
+        let mut capabilities = Object::from(capabilities.clone());
+        if self.tasks {
+            capabilities.update("extensions", |all| all.insert(TASKS_EXTENSION, Object::new()));
+        }
+        version.fit_client_capabilities(&mut capabilities);
+        let mut members = Object::new()
+            .with(meta::PROTOCOL_VERSION, version.as_str())
+            .with(meta::CLIENT_INFO, self.info.clone())
+            .with(meta::CLIENT_CAPABILITIES, capabilities);
+        if let Some(level) = &self.log_level {
+            members.insert(meta::LOG_LEVEL, level.clone());
+        }
+        Stamp::new(members)
+    }
 }
 
 /// A probe of a server that has gone quiet. If it gets no answer, the server is restarted.
@@ -106,6 +123,8 @@ pub struct CallOptions {
     pub single_exchange: bool,
     /// Whether to end with the task, if the server starts one, rather than follow it.
     pub detach: bool,
+    /// What it can answer, in place of the client's capabilities. A legacy server hears only those.
+    pub capabilities: Option<alloc::boxed::Box<ClientCapabilities>>,
     /// Members for its `_meta`, such as trace context.
     pub meta: Object,
 }

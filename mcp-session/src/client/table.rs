@@ -8,7 +8,7 @@ use alloc::{
     vec::Vec,
 };
 
-use mcp_proto::Object;
+use mcp_proto::{Object, types::ClientCapabilities};
 
 use super::{AskId, clock::Clock, pages::Pages, task::Following};
 use crate::{CallId, Delivery, ExchangeId, Time};
@@ -60,6 +60,7 @@ pub(super) struct Call {
     /// The worst that its finished exchanges may have done.
     pub(super) delivery: Delivery,
     pub(super) repeatable: bool,
+    pub(super) capabilities: Option<Box<ClientCapabilities>>,
     pub(super) emits_progress: bool,
     pub(super) last_progress: f64,
     pub(super) resends: u8,
@@ -105,6 +106,7 @@ impl Call {
             clock,
             delivery: Delivery::NotSent,
             repeatable: false,
+            capabilities: None,
             emits_progress: false,
             last_progress: f64::NEG_INFINITY,
             resends: 0,

@@ -161,8 +161,8 @@ impl Session {
         if call.state == State::Running {
             self.enter(id, State::Cancelled, now + self.options.cancel_grace);
             self.events.push_back(Event::Cancelled(id, cause.clone()));
-        } else {
-            self.remove(id);
+        } else if self.remove(id).is_some_and(|call| call.rounds > 0) {
+            self.events.push_back(Event::Unanswered(id, cause.clone()));
         }
         match error {
             Some(error) => self.respond(&to, &request, Err(error)),

@@ -85,7 +85,8 @@ impl<H> Catalog<H> {
         Ok(old.map(|old| old.1.1))
     }
 
-    /// Serves a method: a custom one, completion, or a standard one in place of the catalog.
+    /// Serves a method: a custom one, completion, or a standard one in place of the catalog. `*`
+    /// stands for every method that nothing in the catalog serves.
     pub fn set_method(&mut self, method: &str, handler: H) -> Option<H> {
         let offer = &mut self.offer;
         match method.split('/').next() {
@@ -124,7 +125,9 @@ impl<H> Catalog<H> {
 
     /// Finds what a request is for.
     pub fn route(&self, request: &Request, options: &Options) -> Route<'_, H> {
-        if let Some(handler) = self.methods.get(request.method()) {
+        let method = request.method();
+        let fallback = || self.methods.get("*").filter(|_| !self.has_items_for(method));
+        if let Some(handler) = self.methods.get(method).or_else(fallback) {
             return Route::Run(handler, Object::new());
         }
         let (offer, declared) = (self.offer, &options.capabilities);
@@ -145,6 +148,17 @@ impl<H> Catalog<H> {
                 Err(error) => Err(error),
             },
         })
+    }
+
+    fn has_items_for(&self, method: &str) -> bool {
+        match method {
+            method::LIST_TOOLS | method::CALL_TOOL => !self.tools.is_empty(),
+            method::LIST_PROMPTS | method::GET_PROMPT => !self.prompts.is_empty(),
+            method::LIST_RESOURCES | method::LIST_RESOURCE_TEMPLATES | method::READ_RESOURCE => {
+                !(self.resources.is_empty() && self.templates.is_empty())
+            }
+            _ => false,
+        }
     }
 
     fn find(&self, request: &Request) -> Result<(&H, Object), RpcError> {

@@ -47,6 +47,12 @@ impl Session {
         self.greeting.is_some() || !self.listeners.streams.is_empty()
     }
 
+    /// The URIs of the resources that the client is subscribed to. One may come several times.
+    pub fn subscribed_uris(&self) -> impl Iterator<Item = &str> {
+        let Listeners { streams, uris, .. } = &self.listeners;
+        streams.iter().flat_map(|it| it.filter.uris.iter().flatten()).chain(uris).map(|it| &**it)
+    }
+
     /// Tells the client of a change, if it wants to know. A change to a task is told only if
     /// `owner`, the task's principal, is this session's.
     pub fn announce(&mut self, change: &Change, owner: Option<&str>) {

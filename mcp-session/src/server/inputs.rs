@@ -32,6 +32,9 @@ pub(super) struct Question {
     pub(super) params: Object,
 }
 
+/// Both the key and the question of what is kept. No digest equals it, so no client can set it.
+const KEPT: &str = "(kept)";
+
 impl Inputs {
     /// The answer to a question, or `None` after noting that it must be asked.
     ///
@@ -54,6 +57,17 @@ impl Inputs {
         self.wanted.retain(|question| question.key != key);
         self.wanted.push(Question { key: key.into(), digest, method: method.into(), params });
         Ok(None)
+    }
+
+    /// Keeps `note` for the call's later runs, in place of any earlier one.
+    pub fn keep(&mut self, note: Object) {
+        self.record(KEPT.into(), Some(KEPT.into()), note);
+    }
+
+    /// What a run of this call last kept.
+    pub fn kept(&self) -> Option<&Object> {
+        let answer = self.answers.get(KEPT)?;
+        (answer.question.as_deref() == Some(KEPT)).then_some(&answer.result)
     }
 
     pub(super) fn record(&mut self, key: String, question: Option<String>, result: Object) {

@@ -64,6 +64,8 @@ pub enum Event {
     Cancelled(CallId, Cancellation),
     /// Drop the call's handler, which was cancelled and has not finished in time.
     Abort(CallId),
+    /// A legacy call whose last run asked questions is over, and will not be run again.
+    Unanswered(CallId, Cancellation),
     /// A notification that the machine does not act on itself.
     Notification(Notification),
     /// Hand the link every remaining transmit and close it. This is the last event.

@@ -4,8 +4,8 @@ use alloc::{format, string::String, sync::Arc, vec::Vec};
 
 use mcp_proto::{Frame, Object, RequestId, RpcError, Stamp, method};
 
-use super::{Inputs, Outcome, Session, calls::State};
-use crate::{CallId, Time, Transmit};
+use super::{Event, Inputs, Outcome, Session, calls::State};
+use crate::{CallId, Cancellation, Canceller, Time, Transmit};
 
 /// A request that the client has yet to answer.
 #[derive(Debug)]
@@ -104,6 +104,10 @@ impl Session {
     }
 
     fn fail(&mut self, now: Time, id: CallId, message: String) {
+        if self.calls.contains_key(&id) {
+            let cause = Cancellation::new(Canceller::Server, &message);
+            self.events.push_back(Event::Unanswered(id, cause));
+        }
         self.conclude(now, id, Outcome::Error(RpcError::internal(message)));
     }
 }

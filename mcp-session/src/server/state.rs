@@ -2,7 +2,8 @@
 //!
 //! It is `base64url(payload).base64url(HMAC-SHA-256)`. The payload has the expiry, the answers so
 //! far and a digest of each open question. The MAC also covers the principal and a digest of the
-//! method and parameters. It is signed and not encrypted: it holds only what the client sent.
+//! method and parameters. It is signed and not encrypted: it holds what the client sent, and
+//! what the handler kept.
 
 use alloc::{format, string::ToString};
 

@@ -37,6 +37,7 @@ mod output;
 mod own_stdio;
 mod pair;
 mod protocol;
+mod relaying;
 mod restarts;
 mod schemas;
 mod starting;
