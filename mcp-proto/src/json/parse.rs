@@ -3,7 +3,7 @@
 use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::{fmt, str::FromStr};
 
-use super::{Json, Number, Object, object::Key, scan::next_special};
+use super::{Json, Number, Object, object::Key, scan::{Specials, next_special}};
 use crate::{Limits, names::meta};
 
 /// Why a text is not JSON, and where.
@@ -68,6 +68,9 @@ pub(crate) fn parse_prefix(text: &str, max_depth: usize) -> Result<(Json, usize)
     parser.skip_space();
     Ok((value, parser.at))
 }
+
+/// From this many bytes on, memory counts for more than an allocation.
+const LARGE: usize = 1 << 16;
 
 struct Parser<'a> {
     text: &'a str,
@@ -151,7 +154,7 @@ impl<'a> Parser<'a> {
             if self.token(close) {
                 self.depth -= 1;
                 // Spare room in a million tiny lists would be most of the memory.
-                if self.at > 1 << 16 {
+                if self.at > LARGE {
                     items.shrink_to_fit();
                 }
                 return Ok(items);
@@ -197,18 +200,12 @@ impl<'a> Parser<'a> {
         if self.at == start { self.expected("a digit") } else { Ok(()) }
     }
 
-    /// Text up to the next byte that needs a second look.
-    #[inline(always)]
-    fn plain_run(&mut self) -> &'a str {
-        let start = self.at;
-        self.at = next_special(self.text.as_bytes(), start);
-        &self.text[start..self.at]
-    }
-
     /// Reads from after the opening quote.
     #[inline(always)]
     fn string(&mut self) -> Result<Cow<'a, str>, SyntaxError> {
-        let first = self.plain_run();
+        let start = self.at;
+        self.at = next_special(self.text.as_bytes(), start);
+        let first = &self.text[start..self.at];
         if self.eat(b'"') {
             return Ok(Cow::Borrowed(first));
         }
@@ -216,10 +213,27 @@ impl<'a> Parser<'a> {
     }
 
     fn escaped_string(&mut self, first: &str) -> Result<String, SyntaxError> {
-        let mut text = String::from(first);
+        let mut specials = Specials::new(self.text.as_bytes(), self.at);
+        let mut text = String::with_capacity(first.len() + 16);
+        text.push_str(first);
         while self.eat(b'\\') {
-            text.push(self.escape()?);
-            text.push_str(self.plain_run());
+            let escaped = self.escape()?;
+            let from = self.at;
+            self.at = specials.next();
+            while self.at < from {
+                self.at = specials.next();
+            }
+            // A large string is mostly all that is left, and each doubling would copy it.
+            if text.capacity() - text.len() < self.at - from + 4 && text.len() >= LARGE {
+                text.reserve_exact(self.text.len() - from + 4);
+            }
+            text.push(escaped);
+            if self.at > from {
+                text.push_str(&self.text[from..self.at]);
+            }
+        }
+        if text.len() >= LARGE && text.capacity() / 2 > text.len() {
+            text.shrink_to_fit();
         }
         if self.eat(b'"') { Ok(text) } else { self.expected("the end of the string") }
     }

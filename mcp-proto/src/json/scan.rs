@@ -1,9 +1,13 @@
-//! The inner loop of both reading and writing strings.
+//! The inner loop of both reading and writing strings: finding their *special* bytes, which are
+//! quotes, backslashes and control characters.
+//!
+//! In text they come too often for `memchr` to earn its set-up, and it cannot look for a range.
 
-/// The index of the first quote, backslash or control character from `at`, or the length.
-///
-/// Eight bytes a step. In text, such bytes come too often for `memchr` to earn its set-up, and
-/// it cannot look for a range.
+fn is_special(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
+/// The index of the first special byte from `at`, or the length. This suits short strings.
 #[inline(always)]
 pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
     const ONES: u64 = u64::MAX / 255;
@@ -19,8 +23,50 @@ pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
         }
         at += 8;
     }
-    while bytes.get(at).is_some_and(|byte| !matches!(byte, ..0x20 | b'"' | b'\\')) {
+    while bytes.get(at).is_some_and(|byte| !is_special(*byte)) {
         at += 1;
     }
     at
+}
+
+/// Finds one special byte after another, from a mask of 64 bytes at a time. This suits text.
+pub(super) struct Specials<'a> {
+    bytes: &'a [u8],
+    block: usize,
+    /// A bit for each special byte of the block that has yet to be given.
+    mask: u64,
+}
+
+impl<'a> Specials<'a> {
+    /// Starts at `at`, which must not be past the end.
+    pub(super) fn new(bytes: &'a [u8], at: usize) -> Self {
+        Self { bytes, block: at, mask: mask_of(&bytes[at..]) }
+    }
+
+    /// The index of the next one, or the length, after which it must not be called.
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> usize {
+        while self.mask == 0 {
+            self.block += 64;
+            self.mask = mask_of(&self.bytes[self.block..]);
+        }
+        let at = self.block + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        at
+    }
+}
+
+/// The end counts as special.
+#[inline(always)]
+fn mask_of(bytes: &[u8]) -> u64 {
+    let mut padded = [0; 64];
+    let block = bytes.first_chunk().unwrap_or_else(|| {
+        padded[..bytes.len()].copy_from_slice(bytes);
+        &padded
+    });
+    // In two steps, because the compiler turns the first into vector instructions.
+    let mut flags = [0; 64];
+    flags.iter_mut().zip(block).for_each(|(flag, byte)| *flag = u8::from(is_special(*byte)));
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rfold(0, |mask, eight| mask << 8 | gather(eight))
 }

@@ -2,7 +2,7 @@
 
 use alloc::string::String;
 
-use super::{Json, Object, scan::next_special};
+use super::{Json, Object, scan::{Specials, next_special}};
 
 impl Json {
     pub(crate) fn write(&self, out: &mut String) {
@@ -47,16 +47,27 @@ impl Object {
 }
 
 pub(crate) fn write_string(text: &str, out: &mut String) {
-    const HEX: &[u8; 16] = b"0123456789abcdef";
     // The eighth is room for escapes, so that a large text is not moved as it grows.
     out.reserve(text.len() + text.len() / 8 + 2);
     out.push('"');
-    let mut from = 0;
+    let (plain, rest) = text.split_at(next_special(text.as_bytes(), 0));
+    out.push_str(plain);
+    if !rest.is_empty() {
+        write_escaped(rest, out);
+    }
+    out.push('"');
+}
+
+fn write_escaped(text: &str, out: &mut String) {
+    const HEX: &[u8; 16] = b"0123456789abcdef";
+    let (mut specials, mut from) = (Specials::new(text.as_bytes(), 0), 0);
     loop {
-        let at = next_special(text.as_bytes(), from);
-        out.push_str(&text[from..at]);
+        let at = specials.next();
+        if at > from {
+            out.push_str(&text[from..at]);
+        }
         match text.as_bytes().get(at) {
-            None => return out.push('"'),
+            None => return,
             Some(b'"') => out.push_str("\\\""),
             Some(b'\\') => out.push_str("\\\\"),
             Some(b'\n') => out.push_str("\\n"),
