@@ -187,21 +187,13 @@ impl Connection {
             method = request.method(),
             name = request.params()["name"].as_str()
         );
-        let mut work = Box::pin(outcome_of(call.clone(), handler).instrument(span));
-        if self.eager
-            && let Poll::Ready(Some(outcome)) =
-                work.as_mut().poll(&mut Context::from_waker(Waker::noop()))
-        {
-            // Its reports go before its response.
-            self.open_letters(cx, now);
-            return self.session.finish(now, id, outcome);
+        let mut work = Box::pin(serve(call.clone(), handler).instrument(span));
+        if self.eager && work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
+            drop((work, call));
+            return self.open_letters(cx, now);
         }
-        self.calls.insert(id, call.clone());
-        self.place.clock.runtime().spawn(Box::pin(async move {
-            if let Some(outcome) = work.await {
-                call.post(|id| Letter::Finish(id, outcome));
-            }
-        }));
+        self.calls.insert(id, call);
+        self.place.clock.runtime().spawn(work);
     }
 
     fn pass_on(&self, notification: Notification) {
@@ -229,16 +221,17 @@ impl Connection {
     }
 }
 
-/// `None` if the call was aborted.
-async fn outcome_of(call: Call, handler: (Erased, Object)) -> Option<Outcome> {
-    Some(match (run(&call, handler, call.0.aborted.wait()).await, &call.server().0.tasks) {
+/// Runs a handler and posts its outcome, unless the call is aborted.
+async fn serve(call: Call, handler: (Erased, Object)) {
+    let outcome = match (run(&call, handler, call.0.aborted.wait()).await, &call.server().0.tasks) {
         (Ran::Ended(outcome), _) => outcome,
         (Ran::WantsTask, Some(tasks)) => {
             Box::pin(tasks.start(&call)).await.unwrap_or_else(Outcome::Error)
         }
         (Ran::WantsTask, None) => Outcome::Error(RpcError::internal("this server has no tasks")),
-        (Ran::Stopped, _) => return None,
-    })
+        (Ran::Stopped, _) => return,
+    };
+    call.post(|id| Letter::Finish(id, outcome));
 }
 
 impl Future for Connection {

@@ -139,17 +139,23 @@ impl Session {
     /// Ends a call that has no running handler, or whose handler gave this outcome.
     pub(super) fn conclude(&mut self, now: Time, id: CallId, outcome: Outcome) {
         let Some(call) = self.remove(id) else { return };
-        let Call { to, request, .. } = &*call;
-        let interim = match outcome {
-            Outcome::Result(result) => return self.respond(to, request, Ok(result)),
-            Outcome::Error(error) => return self.respond(to, request, Err(error)),
-            Outcome::Ask(inputs) => input_required(now, &self.options, request, &inputs),
+        let Call { to, request, .. } = *call;
+        let version = request.version;
+        let result = match outcome {
+            Outcome::Result(mut result) => {
+                version.fit_result(&request.method, &mut result);
+                result
+            }
+            Outcome::Error(error) => return self.respond(&to, &request, Err(error)),
+            Outcome::Ask(inputs) => input_required(now, &self.options, &request, &inputs),
             Outcome::Task(task) => match request.check_tasks() {
                 Ok(()) => Object::from(*task).with("resultType", "task"),
-                Err(error) => return self.respond(to, request, Err(error)),
+                Err(error) => return self.respond(&to, &request, Err(error)),
             },
         };
-        self.send_result(to, request.version, &interim);
+        // Large arguments make room for the frame.
+        drop(request);
+        self.send_result(&to, version, &result);
     }
 
     /// Ends a call for the client, with an error or in silence, and tells any handler.
