@@ -24,11 +24,11 @@ use super::{
     inbox::{Inbox, Letter},
     run::{Erased, Ran, route, run},
 };
-use crate::{
-    Clock, Runtime, Timer, Transport,
-    contain::contain,
-    transport::{BUDGET, pump},
-};
+use crate::{Clock, Runtime, Timer, Transport, contain::contain, transport::pump};
+
+/// The most inputs in one poll. The first replies to a burst then leave while the rest is read, and
+/// each batch uses the memory that the last one freed.
+const BATCH: usize = 16;
 
 /// One link being served. This is what [`Server::serve`] runs, for transports that accept links
 /// by themselves. It spawns each handler, and dropping it drops them.
@@ -118,7 +118,7 @@ impl Connection {
 
     /// Gives the session what the link has. Ready when the link has closed.
     fn read(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        for count in 0..BUDGET {
+        for count in 0..BATCH {
             if !(self.session.wants_input() || self.closing || self.flushed) {
                 return Poll::Pending;
             }

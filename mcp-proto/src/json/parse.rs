@@ -3,7 +3,11 @@
 use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::{fmt, str::FromStr};
 
-use super::{Json, Number, Object, object::Key, scan::{Specials, next_special}};
+use super::{
+    Json, Number, Object,
+    object::Key,
+    scan::{Specials, next_special},
+};
 use crate::{Limits, names::meta};
 
 /// Why a text is not JSON, and where.

@@ -67,6 +67,7 @@ fn mask_of(bytes: &[u8]) -> u64 {
     // In two steps, because the compiler turns the first into vector instructions.
     let mut flags = [0; 64];
     flags.iter_mut().zip(block).for_each(|(flag, byte)| *flag = u8::from(is_special(*byte)));
-    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let gather =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().rfold(0, |mask, eight| mask << 8 | gather(eight))
 }

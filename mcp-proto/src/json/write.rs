@@ -2,7 +2,10 @@
 
 use alloc::string::String;
 
-use super::{Json, Object, scan::{Specials, next_special}};
+use super::{
+    Json, Object,
+    scan::{Specials, next_special},
+};
 
 impl Json {
     pub(crate) fn write(&self, out: &mut String) {

@@ -110,9 +110,35 @@ fn a_peers_text_cannot_steer_a_terminal() {
     assert!(!Printable::line(text).to_string().contains(char::is_control));
 }
 
+#[test]
+fn an_escape_or_the_end_may_fall_anywhere_in_a_long_string() {
+    for (escape, plain) in
+        [(r"\\", "\\"), (r#"\""#, "\""), (r"\u001f", "\u{1f}"), (r"\ud83d\ude00", "😀")]
+    {
+        for (before, after) in (0..140).flat_map(|before| [0, 1, 64].map(|after| (before, after))) {
+            let (before, after) = ("a".repeat(before), "b".repeat(after));
+            let (spelled, text) =
+                (format!(r"\n{before}{escape}{after}"), format!("\n{before}{plain}{after}"));
+            assert_eq!(json(&format!("\"{spelled}\"")), &*text);
+            assert_eq!(Json::from(&text).to_string(), serde_json::to_string(&text).unwrap());
+            let cut_short = format!("\"{spelled}");
+            assert_eq!(cut_short.parse::<Json>().unwrap_err().offset(), cut_short.len());
+        }
+    }
+}
+
+#[test]
+fn a_large_string_keeps_no_room_for_the_text_that_follows_it() {
+    let text = "line\n".repeat(40_000);
+    let Json::Array(items) = json(&Json::from(vec![&text; 10]).to_string()) else { panic!() };
+    for item in items.into_iter().map(|item| item.into_string().unwrap()) {
+        assert!(item == text && item.capacity() <= 2 * text.len() + 1);
+    }
+}
+
 proptest! {
     #[test]
-    fn strings_agree_with_serde_json(characters in prop::collection::vec(prop_oneof![any::<char>(), prop::char::range('\0', '#'), Just('\\')], 0..40)) {
+    fn strings_agree_with_serde_json(characters in prop::collection::vec(prop_oneof![any::<char>(), prop::char::range('\0', '#'), Just('\\')], 0..200)) {
         let text: String = characters.into_iter().collect();
         prop_assert_eq!(serde_json::from_str::<String>(&Json::from(&text).to_string()).unwrap(), &*text);
         prop_assert_eq!(json(&serde_json::to_string(&text).unwrap()), &*text);

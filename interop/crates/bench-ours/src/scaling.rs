@@ -1,5 +1,5 @@
 //! `our_scaling SERVER` shows how our costs grow, with a client and a server in one thread, and
-//! how long closing `SERVER` takes.
+//! how long closing `SERVER` takes. `our_scaling CALLS SIZE PIECE ROUNDS` prints one cell, in seconds.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -73,23 +73,45 @@ fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
-    println!("\n| calls in flight | µs a call, both ends |\n| --- | --- |");
+/// [`round`] in a process of its own, whose heap no other cell has shaped.
+fn cell(arguments: [usize; 4], keeps_memory: bool) -> f64 {
+    let keep = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000";
+    let output = process::Command::new(std::env::current_exe().unwrap())
+        .args(arguments.map(|it| it.to_string()))
+        .envs(keeps_memory.then_some(("GLIBC_TUNABLES", keep)))
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
+    str::from_utf8(&output.stdout).unwrap().trim().parse().unwrap()
+}
+
+fn print_growth() {
+    println!("\n| calls in flight | µs a call, both ends | if malloc keeps its memory |");
+    println!("| --- | --- | --- |");
     for calls in [10, 100, 1000, 10_000] {
-        let time = round(calls, 64, 1 << 16, 70_000 / calls).await;
-        println!("| {calls} | {:.1} |", time.as_secs_f64() * 1e6 / calls as f64);
+        let cost = |keeps| cell([calls, 64, 1 << 16, 70_000 / calls], keeps) * 1e6 / calls as f64;
+        println!("| {calls} | {:.1} | {:.1} |", cost(false), cost(true));
     }
     println!(
-        "\n| message | ms a MiB, there and back | the same in 256 B pieces |\n| --- | --- | --- |"
+        "\n| message | ms a MiB, there and back | in 256 B pieces | both, if malloc keeps its memory |"
     );
-    for mebibytes in [1, 10, 50] {
-        let cost = async |piece| {
-            round(1, mebibytes << 20, piece, 3 + 30 / mebibytes).await.as_secs_f64() * 1e3
-                / mebibytes as f64
-        };
-        println!("| {mebibytes} MiB | {:.1} | {:.1} |", cost(1 << 16).await, cost(256).await);
+    println!("| --- | --- | --- | --- |");
+    for size in [1, 10, 50] {
+        let cost =
+            |piece, keeps| cell([1, size << 20, piece, 3 + 30 / size], keeps) * 1e3 / size as f64;
+        let costs = |keeps| (cost(1 << 16, keeps), cost(256, keeps));
+        let (plain, kept) = (costs(false), costs(true));
+        println!("| {size} MiB | {:.1} | {:.1} | {:.1}, {:.1} |", plain.0, plain.1, kept.0, kept.1);
     }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let numbers: Vec<usize> = std::env::args().filter_map(|it| it.parse().ok()).collect();
+    if let [calls, size, piece, rounds] = numbers[..] {
+        return println!("{}", round(calls, size, piece, rounds).await.as_secs_f64());
+    }
+    print_growth();
 
     let (program, mut closes, mut exits) =
         (std::env::args().nth(1).unwrap(), Vec::new(), Vec::new());
