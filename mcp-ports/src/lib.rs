@@ -1,5 +1,7 @@
-//! The ports are in `examples/`. This library only has the porting page's snippets compiled.
+//! The ports are in `examples/`. This library only has the manual's snippets that use the testkit
+//! compiled.
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/guarantees.md")]
 #[doc = include_str!("../../docs/porting.md")]
 struct Manual;

@@ -1,5 +1,5 @@
-//! Tools for proving that a Model Context Protocol client, server or transport keeps its
-//! guarantees, in virtual time and without a process.
+//! Tools for showing that a Model Context Protocol client, server or transport keeps its
+//! guarantees. All but the contract suite work in virtual time and without a process.
 //!
 //! | to test | use |
 //! | --- | --- |
@@ -8,7 +8,7 @@
 //! | a host against a server that misbehaves, or the reverse | [`Peer`] |
 //! | a host and a server together | [`pair`] on a [`VirtualRuntime`] |
 //! | a transport or a runtime of your own | [`contract`] |
-//! | a driver of your own | [`WatchedClient`] and its kin, with a [`Checker`] |
+//! | a pure driver or link of your own | [`WatchedClient`] and [`WatchedServer`], with a [`Checker`] |
 //! | from a fuzzer | [`drill`] and [`Scenario::from_script`] |
 //!
 //! This campaign shows that no schedule makes a handler charge more often than it was asked to:
@@ -72,7 +72,7 @@ pub use campaign::{Campaign, Failure};
 pub use check::{Checker, Guarantee, Timeline, Violation};
 pub use live::{Act, Peer, VirtualRuntime, pair};
 pub use sim::{Fault, Op, Run, Scenario, Setup, Simulator, Sink};
-pub use watch::{WatchedClient, WatchedServer, WatchedTeardown};
+pub use watch::{WatchedClient, WatchedServer};
 
 /// A test that has panicked must still be able to show its timeline.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -84,7 +84,3 @@ fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/guarantees.md")]
-struct Manual;

@@ -2,7 +2,7 @@
 
 use std::{os::unix::net::UnixStream, sync::Arc, time::Duration};
 
-use mcp_driver::{Command, Smol, Tokio};
+use mcp_driver::{Command, Smol, Stderr, Tokio};
 use mcp_http::{
     Endpoint, HttpConnector, Proxy,
     server::{HttpServer, Listener},
@@ -22,7 +22,7 @@ fn byte_streams(runtime: &Runtime) {
 }
 
 fn children(runtime: &Runtime) {
-    let command = Command::new(crate::SERVER).arg(runtime.name());
+    let command = Command::new(crate::SERVER).arg(runtime.name()).stderr(Stderr::discard());
     let command = command.flush_grace(LONG).stdin_grace(LONG).drain_grace(LONG);
     let open = async |_| (runtime.child(command.clone()), async {});
     runtime.block_on(Contract::new().transport(open)).unwrap();

@@ -39,10 +39,10 @@ type Ruling = Result<(), (Guarantee, &'static str)>;
 /// How many facts a timeline keeps.
 const KEPT: usize = 2000;
 
-/// Judges one client, and one child and one server at a time, against the ten guarantees.
+/// Judges one client, and one server at a time, against the ten guarantees.
 ///
-/// It is fed by a [`WatchedClient`](crate::WatchedClient), [`WatchedServer`](crate::WatchedServer)
-/// or [`WatchedTeardown`](crate::WatchedTeardown). Clones are the same checker.
+/// It is fed by a [`WatchedClient`](crate::WatchedClient) or a
+/// [`WatchedServer`](crate::WatchedServer). Clones are the same checker.
 #[derive(Clone, Default)]
 pub struct Checker(Arc<Mutex<State>>);
 

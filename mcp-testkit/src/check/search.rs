@@ -33,8 +33,14 @@ fn assert_documented(machine: &str, first: &str, edges: &Edges, states: usize) {
         writeln!(diagram, "    {from} --> {to}: {}", labels.join(", ")).unwrap();
     }
     let count = format!("The {machine} has {states} reachable states");
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/guarantees.md");
-    let page = std::fs::read_to_string(page).unwrap().replace("\r\n", "\n");
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    // A packaged crate has no manual beside it.
+    if folder.join("Cargo.toml.orig").exists() {
+        return;
+    }
+    let page = std::fs::read_to_string(folder.join("../docs/guarantees.md"))
+        .unwrap()
+        .replace("\r\n", "\n");
     let is_fresh = page.contains(&(diagram.clone() + "```")) && page.contains(&count);
     assert!(is_fresh, "docs/guarantees.md is stale. It must say:\n{count}\n{diagram}```");
 }

@@ -22,8 +22,9 @@ use mcp_session::{
 pub use server::server;
 
 use crate::{
-    Checker, Timeline, Violation, WatchedTeardown,
+    Checker, Timeline, Violation,
     script::{self, pick, span},
+    watch::WatchedTeardown,
 };
 
 pub(crate) const SIGNS: [Input; 10] = {

@@ -11,8 +11,9 @@ use mcp_session::{
 
 use super::{Fault, Setup, Sink, process::Process};
 use crate::{
-    Checker, WatchedTeardown,
+    Checker,
     check::{ChildFact, Fact},
+    watch::WatchedTeardown,
 };
 
 const SLOW_WRITE: Duration = Duration::from_millis(200);

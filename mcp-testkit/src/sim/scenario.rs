@@ -12,7 +12,9 @@ use crate::script::{self, pick, span};
 pub struct Setup {
     /// The only era that the client speaks. Default: both.
     pub client_era: Option<Era>,
-    /// The only era that the built-in server speaks. Default: both.
+    /// The only era that the server speaks. Default: both. The built-in server is held to it. A
+    /// server of your own is not: if it has one era, name that here, or a client of the other is
+    /// expected to reach it.
     pub server_era: Option<Era>,
     /// How many bytes each pipe holds. Default: 65,536.
     pub capacity: usize,
@@ -112,7 +114,8 @@ pub enum Fault {
     IgnoreTerm,
     /// It will outlive SIGKILL, as in a stuck kernel call.
     IgnoreKill,
-    /// It starts a descendant.
+    /// It starts a descendant. See [`Fault::fork`].
+    #[non_exhaustive]
     Fork {
         /// Whether that inherits the three pipes.
         holds_pipes: bool,
@@ -157,12 +160,29 @@ impl Op {
         )
     }
 
+    /// Lets a call be sent again after it may have run. Other operations are left as they are.
+    #[must_use]
+    pub fn repeatable(mut self) -> Self {
+        if let Self::Request { repeatable, .. } = &mut self {
+            *repeatable = true;
+        }
+        self
+    }
+
+    /// Gives a call its own deadline. Other operations are left as they are.
+    #[must_use]
+    pub fn timeout(mut self, span: Duration) -> Self {
+        if let Self::Request { timeout, .. } = &mut self {
+            *timeout = Some(span);
+        }
+        self
+    }
+
     fn built_in(setup: &Setup, [_, which, length, manner]: [u8; 4]) -> Self {
         let tools =
             ["echo", "echo", "report", "ask", "task", "hang", "fail", "crash", "ask", "large"];
         let arguments = Object::new().with("ms", span(length).as_millis());
-        let mut op = match pick(which, &[&tools[..], &[method::LIST_TOOLS, method::PING]].concat())
-        {
+        let op = match pick(which, &[&tools[..], &[method::LIST_TOOLS, method::PING]].concat()) {
             "large" => {
                 let text = "x".repeat(setup.capacity.saturating_mul(64).min(20_000));
                 Self::tool("echo", arguments.with("text", text))
@@ -170,11 +190,11 @@ impl Op {
             method @ (method::LIST_TOOLS | method::PING) => Self::request(method, Object::new()),
             name => Self::tool(name, arguments),
         };
-        if let Self::Request { repeatable, timeout, .. } = &mut op {
-            *repeatable = manner % 8 == 1;
-            *timeout = (manner % 8 == 2).then(|| span(manner / 8));
+        match manner % 8 {
+            1 => op.repeatable(),
+            2 => op.timeout(span(manner / 8)),
+            _ => op,
         }
-        op
     }
 
     fn from_record(record: [u8; 4], request: impl Fn([u8; 4]) -> Self) -> Self {
@@ -195,6 +215,11 @@ impl Op {
 }
 
 impl Fault {
+    /// A [`Fault::Fork`].
+    pub fn fork(holds_pipes: bool, ignores_term: bool) -> Self {
+        Self::Fork { holds_pipes, ignores_term }
+    }
+
     fn from_bytes(kind: u8, detail: u8) -> Self {
         use Fault::*;
         let fork = Fork { holds_pipes: detail & 1 == 1, ignores_term: detail & 2 == 2 };

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A client's [`Session`] whose inputs and outputs a [`Checker`] judges. Its methods are the
-/// machine's, so it can stand in for one in the tests of a transport.
+/// machine's, so it can stand in for one in the tests of a link or a driver.
 ///
 /// It adds one member to the `_meta` of each call, by which it knows the call's requests.
 #[derive(Debug)]

@@ -7,7 +7,7 @@ mod teardown;
 pub use client::WatchedClient;
 use mcp_proto::{Message, Packet};
 pub use server::WatchedServer;
-pub use teardown::WatchedTeardown;
+pub(crate) use teardown::WatchedTeardown;
 
 /// The member of a request's `_meta` that says which of a watched client's calls it belongs to. A
 /// result that repeats it is checked against its call.

@@ -14,7 +14,7 @@ use crate::{
 
 /// A [`Teardown`] whose inputs and outputs a [`Checker`] judges. Its methods are the machine's.
 #[derive(Debug)]
-pub struct WatchedTeardown {
+pub(crate) struct WatchedTeardown {
     machine: Teardown,
     checker: Checker,
     actions: VecDeque<Action>,
@@ -22,25 +22,25 @@ pub struct WatchedTeardown {
 
 impl WatchedTeardown {
     /// The machine for a child that has just started. It takes the place of any earlier one.
-    pub fn new(checker: &Checker, now: Time, grace: Grace) -> Self {
+    pub(crate) fn new(checker: &Checker, now: Time, grace: Grace) -> Self {
         checker.record(now, Fact::Child(ChildFact::Starts(grace)));
         Self { machine: Teardown::new(grace), checker: checker.clone(), actions: VecDeque::new() }
     }
 
     /// See [`Teardown::handle`].
-    pub fn handle(&mut self, now: Time, input: Input) {
+    pub(crate) fn handle(&mut self, now: Time, input: Input) {
         self.machine.handle(now, input);
         self.settle(now, ChildFact::Learns(input));
     }
 
     /// See [`Teardown::handle_timeout`].
-    pub fn handle_timeout(&mut self, now: Time) {
+    pub(crate) fn handle_timeout(&mut self, now: Time) {
         self.machine.handle_timeout(now);
         self.settle(now, ChildFact::Tick);
     }
 
     /// See [`Teardown::poll_action`].
-    pub fn poll_action(&mut self) -> Option<Action> {
+    pub(crate) fn poll_action(&mut self) -> Option<Action> {
         self.actions.pop_front()
     }
 

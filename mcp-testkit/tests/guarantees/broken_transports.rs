@@ -205,6 +205,22 @@ fn each_flaw_is_named_by_the_rule_that_it_breaks() {
 }
 
 #[test]
+fn flaw_at_the_servers_end_is_caught_by_its_effects() {
+    for (flaw, rule) in [
+        (Flaw::DropsOneFrame, Rule::Frames),
+        (Flaw::SendsOneFrameTwice, Rule::Frames),
+        (Flaw::ForgetsToWake, Rule::Frames),
+    ] {
+        let runtime = VirtualRuntime::new();
+        let checked = runtime.block_on(Contract::new().transport(async |server| {
+            let (near, far) = pair(runtime.handle(), 1 << 16);
+            (near, async move { server.serve(Flawed(far, flaw)).await })
+        }));
+        assert_eq!(checked.map_err(|breach| breach.rule()), Err(rule), "{flaw:?}");
+    }
+}
+
+#[test]
 fn flaw_passes_where_its_rule_or_its_era_is_left_out() {
     let contract = || Contract::new().skip(Rule::Concurrency);
     check(contract().era(Era::Modern), Flaw::DropsAnswers).unwrap();

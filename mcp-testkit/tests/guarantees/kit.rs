@@ -9,10 +9,10 @@ use std::{
 };
 
 use mcp_driver::{
-    Call, Canceller, Client, Delivery, ErrorKind, Object, Runtime, Server, Version,
-    types::{ElicitRequest, Tool},
+    Call, Canceller, Client, Delivery, Era, ErrorKind, Object, Runtime, Server, Version,
+    types::{ElicitRequest, Implementation, Tool},
 };
-use mcp_testkit::{Act, Campaign, Failure, Op, Peer, Scenario, VirtualRuntime, pair};
+use mcp_testkit::{Act, Campaign, Failure, Fault, Op, Peer, Scenario, Setup, VirtualRuntime, pair};
 
 /// A campaign against a handler that asks for consent, and charges before that or after.
 fn charging_campaign(charges_first: bool, seed: u64) -> Result<(), Failure> {
@@ -47,6 +47,33 @@ fn campaign_shrinks_a_handlers_bug_to_one_call_and_replays_it() {
     assert!(failure.to_string().starts_with("charged twice\n"), "{failure}");
     let again = charging_campaign(true, failure.seed()).unwrap_err();
     assert_eq!(again.to_string(), failure.to_string());
+}
+
+#[test]
+fn campaign_passes_a_server_of_one_era_once_the_setup_names_it() {
+    let campaign = |era| {
+        Campaign::new().cases(30).run(|script| {
+            let mut scenario = Scenario::from_script(script);
+            scenario.setup.server_era = era;
+            let modern =
+                || Server::builder(Implementation::new("s")).versions([Version::V2026_07_28]);
+            Ok(scenario.run_against(move || modern().build())?)
+        })
+    };
+    campaign(Some(Era::Modern)).unwrap();
+    assert!(campaign(None).unwrap_err().to_string().contains("a call to a sound server fails"));
+}
+
+#[test]
+fn call_in_a_scenario_keeps_its_own_deadline_and_may_be_repeated() {
+    let slow = Op::tool("echo", Object::new().with("ms", 5000));
+    let second = Duration::from_secs(1);
+    let calls = [slow.clone().timeout(second / 2), slow.clone().repeatable(), slow];
+    let ops = calls.into_iter().chain([Op::Wait(second), Op::Inject(Fault::Exit(1))]);
+    let run = Scenario::new(Setup::default(), ops).run().unwrap();
+    let kinds: Vec<_> =
+        run.outcomes().iter().map(|it| it.as_ref().err().map(|it| it.kind())).collect();
+    assert_eq!(kinds, [Some(ErrorKind::Timeout), None, Some(ErrorKind::Disconnected)]);
 }
 
 #[test]

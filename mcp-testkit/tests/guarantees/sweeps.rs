@@ -46,8 +46,8 @@ fn every_ending_at_every_step_of_two_calls_keeps_the_guarantees() {
 
 #[test]
 fn child_is_ended_by_the_first_step_that_it_heeds() {
-    use Fault::{Daemonize, Fork, IgnoreEof, IgnoreKill, IgnoreTerm};
-    let holder = Fork { holds_pipes: true, ignores_term: true };
+    use Fault::{Daemonize, IgnoreEof, IgnoreKill, IgnoreTerm};
+    let holder = Fault::fork(true, true);
     for (faults, exit, ended_by) in [
         (&[][..], Some(Exit::Code(0)), Some(Step::CloseStdin)),
         (&[holder, Daemonize], Some(Exit::Code(0)), Some(Step::CloseStdin)),
