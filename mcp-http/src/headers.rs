@@ -81,6 +81,12 @@ pub(crate) fn check(
         (Some(_), Some(_)) => "is there more than once",
         (Some(value), None) => match decode(value) {
             None => "is neither ASCII nor well-formed base64 of UTF-8",
+            // A gateway does not decode these two, so it must see what is going to run.
+            Some(Cow::Owned(said))
+                if (*name == PROTOCOL_VERSION || *name == METHOD) && encode(&said) != value =>
+            {
+                "must not be in base64"
+            }
             Some(said) if agrees(&said, body) => return Ok(()),
             Some(_) => "does not match the body",
         },

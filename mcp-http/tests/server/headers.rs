@@ -98,3 +98,15 @@ async fn a_session_is_no_way_round_the_header_checks() {
     assert_eq!(session.send(Post::raw(call.body.clone())).await.error().await, (400, -32020));
     session.send(Post::raw(json!([call.body]))).await.refused(400, "batch").await;
 }
+
+/// A gateway need not decode these two, and would then route on something else than is run.
+#[tokio::test(start_paused = true)]
+async fn version_and_method_cannot_hide_in_base64() {
+    let (peer, call) = (Peer::new(), Post::modern("tools/call", tool("echo", json!({}))));
+    let version = call.clone().header("mcp-protocol-version", "=?base64?MjAyNi0wNy0yOA==?=");
+    let method = call.clone().header("mcp-method", "=?base64?dG9vbHMvY2FsbA==?=");
+    for bad in [version.header("mcp-name", "another tool"), method] {
+        assert_eq!(peer.send(bad).await.error().await, (400, -32020));
+    }
+    assert_eq!(peer.send(call.header("mcp-name", "=?base64?ZWNobw==?=")).await.status, 200);
+}
