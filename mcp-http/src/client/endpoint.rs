@@ -57,7 +57,8 @@ impl Endpoint {
         })
     }
 
-    /// Adds a header to every request. Those that the protocol sets, such as `Accept`, stay its own.
+    /// Adds a header to every request. Where the protocol has a value of its own, as for `Accept`,
+    /// that one is sent. The value is blanked wherever the server quotes it in an error or a log.
     pub fn header(mut self, name: &str, value: &str) -> Result<Self, Error> {
         let name = HeaderName::try_from(name.trim())
             .map_err(|_| invalid("a header's name must be letters, digits and dashes".into()))?;

@@ -102,20 +102,6 @@ fn page_in_place_of_a_reply_is_quoted() {
 }
 
 #[test]
-fn secrets_that_a_server_quotes_are_blanked() {
-    let endpoint = endpoint().header("X-Key", "key-of-the-user").unwrap();
-    assert!(!format!("{endpoint:?}").contains("key-of") && !format!("{endpoint:?}").contains("v1"));
-    let mut rig = Rig::new(endpoint).discovered();
-    let (call, sent) = (rig.call(), rig.expect("tools/call"));
-    let response = http::Response::builder().status(403).body(()).unwrap();
-    let credential = Some("Bearer token-of-the-stack".try_into().unwrap());
-    rig.feed(&sent, Incoming::head(response, credential));
-    rig.data(&sent, "bad key-of-the-user, token-of-the-stack");
-    rig.feed(&sent, Incoming::End);
-    assert!(rig.error(call).to_string().ends_with("bad [redacted], [redacted]"));
-}
-
-#[test]
 fn empty_stream_fails_at_once_and_may_have_run() {
     for (mut rig, body) in [(Rig::legacy(), ""), (Rig::modern(), "id: 1\ndata:\n\n")] {
         let (call, sent) = (rig.call(), rig.expect("tools/call"));

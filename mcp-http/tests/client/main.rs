@@ -8,6 +8,7 @@ mod modern;
 mod net;
 mod old_sse;
 mod rig;
+mod secrets;
 mod sse;
 
 #[test]

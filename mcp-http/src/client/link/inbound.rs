@@ -28,7 +28,8 @@ impl Link {
         let Some(mut job) = self.jobs.take(id) else { return };
         match (incoming, &mut job.stage) {
             (Incoming::Head { response, credential }, Stage::Head) => {
-                self.head(now, job, response, credential);
+                credential.inspect(|credential| self.secrets.add_token(credential));
+                self.head(now, job, response);
             }
             (Incoming::End, _) => {
                 job.detach();
@@ -63,13 +64,7 @@ impl Link {
         }
     }
 
-    fn head(
-        &mut self,
-        now: Time,
-        mut job: Box<Job>,
-        head: Response<()>,
-        credential: Option<HeaderValue>,
-    ) {
+    fn head(&mut self, now: Time, mut job: Box<Job>, head: Response<()>) {
         let status = head.status();
         let is_stream = head.headers().get(header::CONTENT_TYPE).is_some_and(|value| {
             let essence = value.as_bytes().split(|byte| *byte == b';').next().unwrap_or_default();
@@ -93,7 +88,7 @@ impl Link {
             return self.stream_opened(now, job);
         }
         job.deadline = (!awaits_reply).then(|| now + LINGER);
-        job.stage = Stage::Body { head: Box::new(head), credential, bytes: Vec::new() };
+        job.stage = Stage::Body { head: Box::new(head), bytes: Vec::new() };
         self.jobs.keep(job);
     }
 
@@ -120,10 +115,10 @@ impl Link {
     fn over(&mut self, now: Time, mut job: Box<Job>, failure: Option<Error>) {
         self.jobs.stop(&mut job);
         match (std::mem::replace(&mut job.stage, Stage::Resting), failure) {
-            (Stage::Body { head, credential, bytes }, failure)
+            (Stage::Body { head, bytes }, failure)
                 if failure.is_none() || !head.status().is_success() =>
             {
-                self.body(now, job, &head, credential, &bytes);
+                self.body(now, job, &head, &bytes);
             }
             (Stage::Head, Some(error)) => self.failed(now, job, error),
             (_, failure) => {
@@ -134,25 +129,17 @@ impl Link {
         }
     }
 
-    fn body(
-        &mut self,
-        now: Time,
-        job: Box<Job>,
-        head: &Response<()>,
-        credential: Option<HeaderValue>,
-        bytes: &[u8],
-    ) {
+    fn body(&mut self, now: Time, job: Box<Job>, head: &Response<()>, bytes: &[u8]) {
         if let (Purpose::Call(id, frame), true) = (&job.purpose, head.status().is_success()) {
-            let packet = Packet::decode(bytes, &self.limits);
+            let packet = self.secrets.decode(bytes, &self.limits);
             let is_noise = matches!(&packet, Packet::Malformed(it)
                 if !it.is_response() && !it.is_over_limit());
             if !is_noise && self.deliver(now, Some((*id, frame)), packet, true) {
                 return;
             }
         }
-        let secrets = self.endpoint.headers.values().chain(&credential);
         let start = &bytes[..bytes.len().min(LONGEST_REFUSAL)];
-        let refusal = Refusal::new(head, start, secrets, &self.limits);
+        let refusal = Refusal::new(head, start, &self.secrets, &self.limits);
         match head.headers().get(header::LOCATION).filter(|_| head.status().is_redirection()) {
             Some(target) => self.redirected(now, job, refusal, target),
             None => self.refused(now, job, &refusal),

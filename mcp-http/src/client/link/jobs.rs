@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response};
+use http::{Request, Response};
 use mcp_proto::{Frame, SseDecoder};
 use mcp_session::{Error, ExchangeId, Time};
 
@@ -50,7 +50,6 @@ pub(super) enum Stage {
     Head,
     Body {
         head: Box<Response<()>>,
-        credential: Option<HeaderValue>,
         bytes: Vec<u8>,
     },
     Events,

@@ -7,6 +7,7 @@ mod inbound;
 mod jobs;
 mod outbound;
 mod refusal;
+mod secrets;
 mod streams;
 mod tools;
 
@@ -19,7 +20,7 @@ use mcp_proto::{Limits, Version};
 use mcp_session::{Error, Input, LinkTraits, Time};
 pub use refusal::status;
 
-use self::{closing::Closing, jobs::Jobs, tools::Tools};
+use self::{closing::Closing, jobs::Jobs, secrets::Secrets, tools::Tools};
 use crate::Endpoint;
 
 /// The most notifications, responses and finished streams that may be waiting on the server.
@@ -87,6 +88,7 @@ pub struct Link {
     seed: u64,
     jobs: Jobs,
     tools: Tools,
+    secrets: Secrets,
     version: Option<Version>,
     session: Option<HeaderValue>,
     /// Counts the times that the server forgot this client, so that late news of one is not another.
@@ -112,6 +114,7 @@ impl Link {
     /// A link that has sent nothing yet. `seed` gives the jitter of its reconnections.
     pub fn new(endpoint: Endpoint, limits: Limits, seed: u64) -> Self {
         Self {
+            secrets: Secrets::new(&endpoint.headers),
             endpoint,
             limits,
             seed,

@@ -2,13 +2,13 @@
 
 use std::{fmt, time::Duration};
 
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{Response, StatusCode, header};
 use mcp_proto::{ErrorCode, Limits, Message, Packet, Printable, RpcError};
 use mcp_session::{Delivery, Error, ErrorKind, ExchangeId};
 
+use super::secrets::Secrets;
+
 const EXCERPT: usize = 512;
-/// A header's value that is shorter is more likely a word of the message than a secret.
-const SHORTEST_SECRET: usize = 8;
 /// What the official SDKs and their examples say, with a 400, of a client that they do not know.
 const UNKNOWN_CLIENT: [&str; 5] = [
     "no valid session id",
@@ -45,19 +45,14 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
-    /// A server may quote the request's headers, so those in `secrets` are blanked out.
-    pub(super) fn new<'a>(
+    pub(super) fn new(
         head: &Response<()>,
         body: &[u8],
-        secrets: impl Iterator<Item = &'a HeaderValue>,
+        secrets: &Secrets,
         limits: &Limits,
     ) -> Self {
-        let mut text = String::from_utf8_lossy(body).into_owned();
-        let secrets = secrets.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
-            text = text.replace(secret, "[redacted]");
-        }
-        let rpc = match Packet::decode(text.as_bytes(), limits) {
+        let text = secrets.quote(body);
+        let rpc = match secrets.decode(body, limits) {
             Packet::Message(Message::Response(response)) => {
                 let id = response.id.and_then(|id| id.as_u64()).map(ExchangeId::new);
                 response.outcome.err().map(|error| (id, error))

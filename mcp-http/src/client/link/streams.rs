@@ -75,7 +75,7 @@ impl Link {
                 }
                 return self.jobs.stop(&mut job);
             }
-            let Some(packet) = event.into_packet() else { continue };
+            let Some(packet) = self.secrets.unpack(event, &self.limits) else { continue };
             stream.faults = 0;
             let call = match &job.purpose {
                 Purpose::Call(id, frame) => Some((*id, frame)),

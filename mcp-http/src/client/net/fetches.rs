@@ -96,7 +96,7 @@ impl Fetch {
                 Ok((response, credential)) => {
                     let (parts, body) = response.into_parts();
                     *self = Self::Body(Box::new(body));
-                    Incoming::Head { response: Response::from_parts(parts, ()), credential }
+                    Incoming::head(Response::from_parts(parts, ()), credential)
                 }
                 Err(error) => Incoming::Failed(error),
             },

@@ -1,0 +1,195 @@
+//! Blanking a client's secrets where its server quotes them, before anything can print them.
+
+use std::{borrow::Cow, cmp::Reverse, collections::VecDeque, mem};
+
+use http::{HeaderMap, HeaderValue, header};
+use mcp_proto::{ErrorCode, Json, Limits, Message, Object, Packet, SseEvent, method};
+
+use crate::headers;
+
+const BLANK: &str = "[redacted]";
+/// A word that is shorter is more likely part of the message than a secret.
+const SHORTEST: usize = 8;
+/// A stream can quote the token that it was opened with, several refreshes later.
+const MOST_TOKENS: usize = 8;
+
+pub(super) struct Secrets {
+    /// From the endpoint's headers. Such a word may be no secret, such as the name of a project,
+    /// so it stays in results.
+    keys: Vec<String>,
+    /// What the HTTP stack has authorized requests with. The caller is never to see these.
+    tokens: VecDeque<String>,
+}
+
+impl Secrets {
+    pub(super) fn new(headers: &HeaderMap) -> Self {
+        let plain = [
+            header::ACCEPT,
+            header::CONTENT_TYPE,
+            header::HOST,
+            header::ORIGIN,
+            header::USER_AGENT,
+            headers::PROTOCOL_VERSION,
+        ];
+        let values = headers.iter().filter(|(name, _)| !plain.contains(name));
+        let mut keys: Vec<String> = values.flat_map(|it| words(it.1)).map(Into::into).collect();
+        // One may be a part of another.
+        keys.sort_by_key(|key| Reverse(key.len()));
+        Self { keys, tokens: VecDeque::new() }
+    }
+
+    pub(super) fn add_token(&mut self, credential: &HeaderValue) {
+        if let Some(token) = words(credential).last()
+            && !self.tokens.iter().any(|known| known == token)
+        {
+            self.tokens.push_front(token.into());
+            self.tokens.truncate(MOST_TOKENS);
+        }
+    }
+
+    /// The packet in a body.
+    pub(super) fn decode(&self, bytes: &[u8], limits: &Limits) -> Packet {
+        let packet = Packet::decode(bytes, limits);
+        let blanked = is_broken(&packet).then(|| self.blank_bytes(bytes)).flatten();
+        self.finish(packet, blanked, limits)
+    }
+
+    /// The packet in an event.
+    pub(super) fn unpack(&self, event: SseEvent, limits: &Limits) -> Option<Packet> {
+        let blanked = self.blank_bytes(event.data());
+        let packet = event.into_packet()?;
+        let blanked = blanked.filter(|_| is_broken(&packet));
+        Some(self.finish(packet, blanked, limits))
+    }
+
+    /// A body as text for an error.
+    pub(super) fn quote(&self, bytes: &[u8]) -> String {
+        let mut text = String::from_utf8_lossy(bytes).into_owned();
+        // Some encoders escape the `/` and `+` of base64. Ours does not.
+        if text.contains('\\')
+            && let Ok(json) = text.parse::<Json>()
+        {
+            text = json.to_string();
+        }
+        Blanker(self.all()).text(&mut text);
+        text
+    }
+
+    fn all(&self) -> Vec<&str> {
+        self.tokens.iter().chain(&self.keys).map(String::as_str).collect()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.tokens.is_empty()
+    }
+
+    /// `None` if they hold no secret. They get no shorter, so that what was over a limit still is.
+    fn blank_bytes(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let text = if self.is_empty() { Cow::Borrowed("") } else { String::from_utf8_lossy(bytes) };
+        let blanker = Blanker(self.all());
+        blanker.finds(&text).then(|| {
+            let mut text = text.into_owned();
+            blanker.text(&mut text);
+            let mut blanked = text.into_bytes();
+            blanked.resize(blanked.len().max(bytes.len()), b' ');
+            blanked
+        })
+    }
+
+    /// What is no message keeps the start of its bytes, so it is made again from `blanked`.
+    fn finish(&self, packet: Packet, blanked: Option<Vec<u8>>, limits: &Limits) -> Packet {
+        let mut packet = blanked.map_or(packet, |bytes| Packet::decode(&bytes, limits));
+        if !self.is_empty() {
+            self.blank_packet(&mut packet);
+        }
+        packet
+    }
+
+    fn blank_packet(&self, packet: &mut Packet) {
+        let message = match packet {
+            Packet::Message(message) => message,
+            Packet::Batch(all) => return all.iter_mut().for_each(|it| self.blank_packet(it)),
+            _ => return,
+        };
+        let blanker = Blanker(match is_diagnostic(message) {
+            true => self.all(),
+            false => self.tokens.iter().map(String::as_str).collect(),
+        });
+        match message {
+            _ if blanker.0.is_empty() => {}
+            Message::Request(request) => blanker.object(&mut request.params),
+            Message::Notification(notification) => blanker.object(&mut notification.params),
+            Message::Response(response) => match &mut response.outcome {
+                Ok(result) => blanker.object(result),
+                Err(error) => {
+                    blanker.text(&mut error.message);
+                    error.data.iter_mut().for_each(|data| blanker.json(data));
+                    blanker.object(&mut error.extra);
+                }
+            },
+        }
+    }
+}
+
+fn words(value: &HeaderValue) -> impl Iterator<Item = &str> {
+    value.to_str().unwrap_or_default().split([' ', ';']).filter(|word| word.len() >= SHORTEST)
+}
+
+fn is_broken(packet: &Packet) -> bool {
+    match packet {
+        Packet::Batch(all) => all.iter().any(is_broken),
+        packet => matches!(packet, Packet::Malformed(_)),
+    }
+}
+
+/// Whether a message is there to be read, rather than to be worked with.
+fn is_diagnostic(message: &Message) -> bool {
+    match message {
+        Message::Response(response) => match &response.outcome {
+            Ok(result) => [result, result["result"].as_object().unwrap_or(result)]
+                .iter()
+                .any(|it| it["isError"].as_bool() == Some(true) || it["status"] == "failed"),
+            // It holds URLs for a person to open.
+            Err(error) => error.code != ErrorCode::URL_ELICITATION_REQUIRED,
+        },
+        Message::Notification(it) => matches!(&*it.method, method::LOG | method::PROGRESS),
+        _ => false,
+    }
+}
+
+struct Blanker<'a>(Vec<&'a str>);
+
+impl Blanker<'_> {
+    fn finds(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
+    fn text(&self, text: &mut String) {
+        for secret in &self.0 {
+            if text.contains(secret) {
+                *text = text.replace(secret, BLANK);
+            }
+        }
+    }
+
+    fn json(&self, json: &mut Json) {
+        match json {
+            Json::String(text) => self.text(text),
+            Json::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Json::Object(object) => self.object(object),
+            _ => {}
+        }
+    }
+
+    fn object(&self, object: &mut Object) {
+        object.iter_mut().for_each(|(_, value)| self.json(value));
+        if object.iter().any(|(key, _)| self.finds(key)) {
+            let rename = |(key, value)| {
+                let mut key = String::from(key);
+                self.text(&mut key);
+                (key, value)
+            };
+            *object = mem::take(object).into_iter().map(rename).collect();
+        }
+    }
+}
