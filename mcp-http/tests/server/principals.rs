@@ -4,17 +4,19 @@ use mcp_http::{
     server::Identity,
 };
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
-use crate::fixture::{Got, LEGACY, Peer, Post, tool};
+use crate::fixture::{Got, LEGACY, Peer, Post, secs, tool, with_progress};
 
 const METADATA: &str = "https://mcp.example/.well-known/oauth-protected-resource/mcp";
 
-/// A token is a subject and its scopes, with dots between.
+/// A token is a subject and its scopes, with dots between. It has 100 s left whenever it is shown.
 fn protected() -> Peer {
     let resource = ProtectedResource::new("https://mcp.example/mcp", "https://id.example").unwrap();
     let verifier = |shown: &Presented| match shown.token().split_once('.') {
         Some((who, scopes)) => {
-            Ok(Principal::new("https://id.example", who).with_scopes(scopes.split('.')))
+            let who = Principal::new("https://id.example", who).with_scopes(scopes.split('.'));
+            Ok(who.with_expiry(shown.now() + secs(100)))
         }
         None => Err(Denial::invalid_token("unknown")),
     };
@@ -118,4 +120,39 @@ async fn an_identity_from_middleware_binds_a_session_too() {
     assert!(send("ann", call.clone()).await.text().await.contains(r#""principal":"ann""#));
     assert_eq!(send("bob", call.clone()).await.status, 404);
     assert_eq!(peer.send(call).await.status, 404);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_is_cut_when_its_token_expires() {
+    let (ann, started) = (bearing(&protected(), "ann.read"), Instant::now());
+    // With no result, which would tell the client not to subscribe again.
+    let all = ann.send(Post::listen()).await.all().await;
+    assert!(matches!(&all[..], [only] if only.get("method").is_some()), "{all:?}");
+    assert_eq!(started.elapsed().as_secs(), 100);
+    ann.http.shutdown().await;
+    assert_eq!((started.elapsed().as_secs(), ann.http.open_streams()), (100, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_legacy_stream_ends_with_its_token_and_the_next_one_misses_nothing() {
+    for version in [LEGACY, "2025-03-26"] {
+        let ann = bearing(&protected(), "ann.read").session(version).await;
+        sleep(secs(50)).await;
+        let started = Instant::now();
+        assert!(ann.send(Post::bare(Method::GET)).await.all().await.is_empty());
+        assert_eq!(started.elapsed().as_secs(), 100);
+        ann.server.remove_tool("echo");
+        sleep(secs(1)).await;
+        let missed = ann.send(Post::bare(Method::GET)).await.last().await;
+        assert_eq!(missed["method"], "notifications/tools/list_changed");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_let_in_outlives_its_token() {
+    let ann = bearing(&protected(), "ann.read.write");
+    for peer in [ann.session(LEGACY).await, ann] {
+        let got = peer.call(with_progress(tool("slow", json!({ "seconds": 120 })))).await;
+        assert_eq!(got.text().await, r#"{"seconds":120}"#);
+    }
 }

@@ -76,7 +76,8 @@ impl Principal {
         self
     }
 
-    /// Sets the token's end, as a time since the Unix epoch.
+    /// Sets the token's end, as a time since the Unix epoch. Streams of changes that were opened
+    /// with the token end then.
     pub fn with_expiry(mut self, expires_at: Duration) -> Self {
         self.expires_at = Some(expires_at);
         self

@@ -1,11 +1,12 @@
 //! OAuth in front of an endpoint.
 
-use std::{sync::Arc, time::SystemTime};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use http::{Response, header, request::Parts};
 use mcp_proto::{Object, Packet};
 
+use super::Identity;
 use crate::{
     oauth::{Denial, Principal, ProtectedResource, Verifier},
     server::machine::Route,
@@ -20,8 +21,8 @@ pub(super) struct Guard {
 }
 
 impl Guard {
-    /// Puts the token's principal among the head's extensions, and gives its id.
-    pub(super) async fn admit(&self, head: &mut Parts) -> Result<Arc<str>, Box<Response<Bytes>>> {
+    /// Puts the token's principal and identity among the head's extensions.
+    pub(super) async fn admit(&self, head: &mut Parts) -> Result<(), Box<Response<Bytes>>> {
         // A steady clock drifts from the issuer's over months, and stands still in a suspend.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let verdict = self.resource.authorize(now, &head.headers, &*self.verifier).await;
@@ -29,9 +30,10 @@ impl Guard {
         if let Some(token) = head.headers.get_mut(header::AUTHORIZATION) {
             token.set_sensitive(true);
         }
-        let id = principal.id().into();
+        let valid_for = principal.expires_at().map(|end| end.saturating_sub(now));
+        head.extensions.insert(Identity { name: principal.id().into(), valid_for });
         head.extensions.insert(principal);
-        Ok(id)
+        Ok(())
     }
 
     /// The refusal, if the rule denies any request in the packet.

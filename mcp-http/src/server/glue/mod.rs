@@ -6,6 +6,7 @@ mod builder;
 mod connection;
 #[cfg(feature = "oauth")]
 mod guard;
+mod identity;
 mod life;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod listener;
@@ -16,6 +17,7 @@ mod shared;
 
 pub use body::Body;
 pub use builder::HttpServerBuilder;
+pub use identity::Identity;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 pub use listener::Listener;
-pub use service::{HttpServer, Identity};
+pub use service::HttpServer;

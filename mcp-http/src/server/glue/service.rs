@@ -15,6 +15,7 @@ use mcp_driver::{BoxFuture, Clock, Connection, Packet, Runtime, Server};
 
 use super::{
     body::{Body, Waiting, read},
+    identity::Identity,
     life::{Count, Flag, Permit},
     shared::{Shared, lock},
 };
@@ -25,18 +26,6 @@ use crate::server::machine::{Link, Options, Refusal, Reply, Route, SessionId, Se
 /// A handler gets the head of its request from `Call::context::<http::request::Parts>()`.
 #[derive(Clone)]
 pub struct HttpServer(pub(super) Arc<Inner>);
-
-/// Whom a request is from, as an extension that your own authentication adds to it. Sessions, tasks
-/// and `requestState` are then bound to that name, and handlers see it as the request's principal.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity(Arc<str>);
-
-impl Identity {
-    /// The identity of this name.
-    pub fn new(name: impl Into<Arc<str>>) -> Self {
-        Self(name.into())
-    }
-}
 
 /// The settings that no machine needs.
 pub(super) struct Settings {
@@ -144,13 +133,18 @@ impl HttpServer {
         // A request that began in time is served, however long its body takes.
         let too_late = draining.is_raised();
         #[cfg(feature = "oauth")]
-        if let Some(guard) = &settings.guard {
-            match guard.admit(&mut head).await {
-                Ok(id) => head.extensions.insert(Identity(id)),
-                Err(challenge) => return Ok(Body::whole(*challenge)),
-            };
+        if let Some(guard) = &settings.guard
+            && let Err(challenge) = guard.admit(&mut head).await
+        {
+            return Ok(Body::whole(*challenge));
         }
-        let principal = head.extensions.get().map(|Identity(name)| name.clone());
+        let identity = head.extensions.get::<Identity>();
+        let principal = identity.map(|it| it.name.clone());
+        let expiry = identity.and_then(|it| it.valid_for).map(|left| self.0.clock.now() + left);
+        let until_expiry = |link: &mut Link, reply| {
+            expiry.inspect(|end| link.authorize_until(reply, *end));
+            reply
+        };
 
         if head.method != Method::POST {
             let id = Route::session(&head)?;
@@ -158,7 +152,10 @@ impl HttpServer {
             if head.method == Method::DELETE {
                 return Ok(Body::whole(link.act(|link, _| link.delete())));
             }
-            let reply = link.act(|link, now| link.get(now, &head.headers));
+            let reply = link.act(|link, now| {
+                let reply = link.get(now, &head.headers);
+                until_expiry(link, reply)
+            });
             return Ok(Waiting::new(link, reply).response().await);
         }
 
@@ -188,7 +185,10 @@ impl HttpServer {
                 (lock(&self.0.sessions).get(id, principal.as_deref())?.clone(), None)
             }
         };
-        let reply = link.act(|link, now| link.post(now, Arc::new(head), packet));
+        let reply = link.act(|link, now| {
+            let reply = link.post(now, Arc::new(head), packet);
+            until_expiry(link, reply)
+        });
         let waiting = Waiting::new(link.clone(), reply);
         match route {
             // Most calls end at once, and then need no task and no timer.

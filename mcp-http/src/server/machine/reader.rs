@@ -1,6 +1,6 @@
 //! One HTTP response on its way out.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Response, header};
@@ -33,6 +33,8 @@ pub(super) struct Reader {
     pub(super) due: Time,
     /// When its event stream began.
     pub(super) began: Option<Time>,
+    /// When the credentials of its request run out, if that ends it.
+    pub(super) until: Option<Time>,
     head: Option<Reply>,
     data: VecDeque<Bytes>,
     size: usize,
@@ -40,7 +42,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(stream: Option<u64>, due: Time) -> Self {
-        Self { stream, due, began: None, head: None, data: VecDeque::new(), size: 0 }
+        Self { stream, due, began: None, until: None, head: None, data: VecDeque::new(), size: 0 }
     }
 
     pub(super) fn answer(&mut self, response: Response<Bytes>) {
@@ -67,6 +69,11 @@ impl Reader {
         if self.data.is_empty() {
             self.push(Bytes::from_static(b":\n\n"));
         }
+    }
+
+    /// When it is to be ended, if event streams may last for `lifetime`.
+    pub(super) fn end(&self, lifetime: Duration) -> Option<Time> {
+        self.began.map(|began| began + lifetime).into_iter().chain(self.until).min()
     }
 
     pub(super) fn unread(&self) -> usize {

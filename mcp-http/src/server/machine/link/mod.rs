@@ -65,6 +65,8 @@ struct Stream {
     reader: Option<ReplyId>,
     head: Option<Arc<Parts>>,
     has_request: bool,
+    /// It tells of changes for as long as it is read, rather than of one call.
+    is_endless: bool,
 }
 
 impl Link {
@@ -89,7 +91,8 @@ impl Link {
 
     /// A link for a legacy session. Its first POST is the `initialize` request.
     pub fn session(options: Arc<Options>, id: SessionId) -> Self {
-        let streams = BTreeMap::from([(STANDALONE, Stream::default())]);
+        let streams =
+            BTreeMap::from([(STANDALONE, Stream { is_endless: true, ..Stream::default() })]);
         Self { session: Some(id), streams, ..Self::single(options) }
     }
 

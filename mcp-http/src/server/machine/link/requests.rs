@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode, request::Parts};
-use mcp_proto::Packet;
+use mcp_proto::{Packet, method};
 use mcp_session::Time;
 
 use super::{Link, STANDALONE, State, Stream};
@@ -33,7 +33,9 @@ impl Link {
         let number = self.new_number();
         let reader = self.add_reader(Reader::new(Some(number), now + Duration::MAX));
         let has_request = Route::requests(&packet).next().is_some();
-        self.streams.insert(number, Stream { reader: Some(reader), head: Some(head), has_request });
+        let is_endless = Route::requests(&packet).any(|it| it.method == method::LISTEN);
+        let stream = Stream { reader: Some(reader), head: Some(head), has_request, is_endless };
+        self.streams.insert(number, stream);
         self.inputs.push_back((number, packet));
         reader
     }

@@ -8,6 +8,16 @@ use super::{Link, State};
 use crate::server::machine::ReplyId;
 
 impl Link {
+    /// Says when the credentials of a request run out. A subscription or a legacy session's own
+    /// stream ends then, for its client to open it again with new ones. A call is left to finish.
+    pub fn authorize_until(&mut self, id: ReplyId, end: Time) {
+        let Some(reader) = self.readers.get_mut(&id) else { return };
+        if reader.stream.and_then(|it| self.streams.get(&it)).is_some_and(|it| it.is_endless) {
+            reader.until = Some(end);
+            self.schedule(id, None);
+        }
+    }
+
     /// Since when a legacy session has had no call and no reader.
     pub fn idle_since(&self) -> Option<Time> {
         self.idle_since
@@ -31,11 +41,14 @@ impl Link {
         for id in self.streams.values().filter_map(|stream| stream.reader).collect::<Vec<_>>() {
             let (lifetime, next) = (self.lifetime(), now + self.keepalive());
             let Some(reader) = self.readers.get_mut(&id) else { continue };
-            if reader.began.is_some_and(|began| began + lifetime <= now) {
+            if reader.end(lifetime).is_some_and(|end| end <= now) {
                 if let Some(stream) = reader.stream.and_then(|it| self.streams.get_mut(&it)) {
                     stream.reader = None;
                 }
                 self.release(now, id);
+                if self.session.is_none() {
+                    self.end();
+                }
             } else if reader.due > now {
                 self.schedule(id, None);
             } else if reader.began.is_some() {
@@ -67,7 +80,7 @@ impl Link {
         let lifetime = self.lifetime();
         let Some(reader) = self.readers.get_mut(&id) else { return };
         reader.due = due.unwrap_or(reader.due);
-        let times = [self.due, Some(reader.due), reader.began.map(|began| began + lifetime)];
+        let times = [self.due, Some(reader.due), reader.end(lifetime)];
         self.due = times.into_iter().flatten().min();
     }
 }
