@@ -20,6 +20,8 @@ pub mod headers;
 pub mod oauth;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(all(any(feature = "client", feature = "server"), any(feature = "tokio", feature = "smol")))]
+mod spawner;
 
 pub use client::endpoint::{Endpoint, Flavor};
 #[cfg(all(feature = "client", any(feature = "tokio", feature = "smol")))]

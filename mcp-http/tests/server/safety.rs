@@ -120,3 +120,12 @@ async fn a_handler_sees_the_head_of_its_own_request() {
         assert!(seen.contains(r#""note":"call""#), "{seen}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_allowed_host_may_be_written_as_a_url() {
+    for name in ["mcp.example", "mcp.example:8443", "https://mcp.example/mcp"] {
+        let peer = Peer::with(|it| it.allow_host(name));
+        assert_eq!(peer.send(echo().header("host", "mcp.example")).await.status, 200, "{name}");
+        assert_eq!(peer.send(echo().header("host", "other.example")).await.status, 403, "{name}");
+    }
+}

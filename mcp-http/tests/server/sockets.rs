@@ -168,3 +168,31 @@ async fn it_mounts_in_axum_behind_middleware_and_shuts_down_with_it() {
     assert!(text(listen).await.contains(r#""resultType":"complete""#));
     serving.await.unwrap().unwrap();
 }
+
+/// Many clients read nothing until they have written all of their request.
+#[tokio::test]
+async fn a_refusal_reaches_a_client_that_is_still_sending_its_body() {
+    for running in on_both(|it| it.max_body_size(1024)) {
+        let (mut socket, body) = (TcpStream::connect(running.address).await.unwrap(), 16 << 20);
+        let head = format!(
+            "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
+             content-length: {body}\r\n\r\n"
+        );
+        socket.write_all(head.as_bytes()).await.unwrap();
+        socket.write_all(&vec![b' '; body]).await.unwrap();
+        let mut response = String::new();
+        socket.read_to_string(&mut response).await.unwrap();
+        assert!(response.starts_with("HTTP/1.1 413"), "{response}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_token_fits_in_both_versions_of_http_at_a_path_without_its_slash() {
+    let post = Post::modern("tools/call", tool("echo", json!({})));
+    let post = post.header("authorization", &format!("Bearer {}", "x".repeat(32 << 10)));
+    for running in on_both(|it| it.path("mcp")) {
+        for http2 in [false, true] {
+            assert_eq!(send(running.address, post.clone(), http2).await.status(), 200);
+        }
+    }
+}

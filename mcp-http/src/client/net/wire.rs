@@ -14,6 +14,7 @@ use mcp_session::{Delivery, Error, ErrorKind};
 use smol_hyper::rt::FuturesIo;
 
 use super::sockets::Socket;
+use crate::spawner::Spawner;
 
 pub(super) enum Wire {
     Http1 {
@@ -22,15 +23,6 @@ pub(super) enum Wire {
         forwarder: Option<Option<HeaderValue>>,
     },
     Http2(http2::SendRequest<Full<Bytes>>),
-}
-
-#[derive(Clone)]
-struct Spawner(Arc<dyn Runtime>);
-
-impl<F: Future + Send + 'static> hyper::rt::Executor<F> for Spawner {
-    fn execute(&self, task: F) {
-        self.0.spawn(Box::pin(async { drop(task.await) }));
-    }
 }
 
 impl Wire {
@@ -47,11 +39,11 @@ impl Wire {
         if is_http2 {
             let handshake = http2::handshake(spawner.clone(), socket);
             let (sender, connection) = handshake.await.map_err(io::Error::other)?;
-            spawner.execute(connection);
+            spawner.execute(async { drop(connection.await) });
             return Ok(Self::Http2(sender));
         }
         let (sender, connection) = http1::handshake(socket).await.map_err(io::Error::other)?;
-        spawner.execute(connection.with_upgrades());
+        spawner.execute(async { drop(connection.with_upgrades().await) });
         Ok(Self::Http1 { sender, forwarder })
     }
 

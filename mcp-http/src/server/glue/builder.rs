@@ -81,8 +81,6 @@ impl HttpServerBuilder {
         /// Sets how long a shutdown waits for responses to be taken. Keep it above the server's own
         /// `shutdown_timeout`, which bounds the calls. Default: 15 s.
         settings.shutdown_timeout: Duration,
-        /// Sets the path that `serve` answers. A mounted endpoint answers any. Default: `/mcp`.
-        settings.path: &str,
         /// Sets the most connections that `serve` holds. Others wait. Default: 16,384.
         settings.max_connections: usize,
         /// Sets how long `serve` keeps a connection that is idle, is still sending a request's head,
@@ -90,11 +88,17 @@ impl HttpServerBuilder {
         settings.connection_timeout: Duration,
     }
 
+    /// Sets the path that `serve` answers. A mounted endpoint answers any. Default: `/mcp`.
+    pub fn path(mut self, path: &str) -> Self {
+        self.settings.path = format!("/{}", path.trim_start_matches('/'));
+        self
+    }
+
     /// Accepts a `Host` besides loopback's, such as `mcp.example`, with any port. `*` accepts all,
     /// which lets a web page reach the server by rebinding its own name.
     pub fn allow_host(mut self, name: &str) -> Self {
-        let host = name.parse::<http::uri::Authority>();
-        self.options.hosts.push(host.as_ref().map_or(name, |host| host.host()).into());
+        let host = name.parse::<http::Uri>().ok();
+        self.options.hosts.push(host.as_ref().and_then(http::Uri::host).unwrap_or(name).into());
         self
     }
 

@@ -3,9 +3,8 @@
 use std::{
     convert::Infallible,
     future::pending,
-    io::{self, IoSlice},
     net::SocketAddr,
-    pin::{Pin, pin},
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -15,16 +14,19 @@ use std::{
 
 use futures_lite::future::{or, poll_fn};
 use http::{HeaderValue, Request, Response, StatusCode, Version, header};
-use hyper::{body::Incoming, rt, service::service_fn};
+use hyper::{body::Incoming, service::service_fn};
 use hyper_util::server::conn::auto::Builder;
-use mcp_driver::Runtime;
 
 use super::{
     Body, HttpServer,
     life::{Count, Flag, Permit},
     listener::Socket,
+    watched::{Traffic, Watched},
 };
-use crate::server::machine::Refusal;
+use crate::{server::machine::Refusal, spawner::Spawner};
+
+/// hyper's default for HTTP/2 is 16 KiB, which is too little for a token that lists many groups.
+const LONGEST_HEAD: u32 = 64 << 10;
 
 /// The stages of a shutdown, in order.
 #[derive(Debug, Default)]
@@ -42,8 +44,7 @@ struct Served {
     stages: Arc<Stages>,
     peer: SocketAddr,
     requests: Arc<Count>,
-    wrote: AtomicBool,
-    blocked: AtomicBool,
+    traffic: Arc<Traffic>,
 }
 
 pub(super) async fn serve_connection(
@@ -54,11 +55,13 @@ pub(super) async fn serve_connection(
     _permit: Permit,
 ) {
     let mut builder = Builder::new(Spawner(endpoint.0.clock.runtime().clone()));
-    builder.http2().max_concurrent_streams(1024);
-    let (requests, wrote, blocked) = Default::default();
-    let served = Arc::new(Served { endpoint, stages, peer, requests, wrote, blocked });
+    builder.http2().max_concurrent_streams(1024).max_header_list_size(LONGEST_HEAD);
+    let (requests, traffic) = (Arc::default(), Arc::<Traffic>::default());
+    let (clock, patience) = (endpoint.0.clock.clone(), endpoint.0.settings.read_timeout);
+    let socket = Watched::new(socket, traffic.clone(), clock, patience);
+    let served = Arc::new(Served { endpoint, stages, peer, requests, traffic });
     let service = service_fn(|request| Box::pin(served.clone().respond(request)));
-    let mut connection = pin!(builder.serve_connection(Watched(socket, served.clone()), service));
+    let mut connection = pin!(builder.serve_connection(socket, service));
 
     let closing = AtomicBool::new(false);
     let mut watch = pin!(or(or(served.stages.cut.wait(), served.stalled()), async {
@@ -74,6 +77,8 @@ pub(super) async fn serve_connection(
             if watch.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
                 return Poll::Ready(());
             } else if closing.swap(false, Relaxed) {
+                // An idle client may not notice the close, and would be waited for.
+                served.traffic.refused.store(false, Relaxed);
                 connection.as_mut().graceful_shutdown();
             }
         }
@@ -102,6 +107,7 @@ impl Served {
         if version < Version::HTTP_2 && self.stages.lingering.is_raised() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
+        self.traffic.refused.store(response.status().as_u16() >= 400, Relaxed);
         response.body_mut().permits[1] = Some(permit);
         Ok(response)
     }
@@ -113,8 +119,8 @@ impl Served {
         let mut quiet = 0;
         while quiet < SAMPLES {
             self.endpoint.sleep(self.endpoint.0.settings.connection_timeout / SAMPLES).await;
-            let working = self.requests.get() > 0 && !self.blocked.load(Relaxed);
-            quiet = if self.wrote.swap(false, Relaxed) || working { 0 } else { quiet + 1 };
+            let working = self.requests.get() > 0 && !self.traffic.blocked.load(Relaxed);
+            quiet = if self.traffic.wrote.swap(false, Relaxed) || working { 0 } else { quiet + 1 };
         }
     }
 }
@@ -136,69 +142,5 @@ impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
         self.rang.store(true, std::sync::atomic::Ordering::Release);
         self.task.wake_by_ref();
-    }
-}
-
-#[derive(Clone)]
-struct Spawner(Arc<dyn Runtime>);
-
-impl<F: Future<Output = ()> + Send + 'static> rt::Executor<F> for Spawner {
-    fn execute(&self, task: F) {
-        self.0.spawn(Box::pin(task));
-    }
-}
-
-/// A socket that notes whether its writes get through.
-struct Watched(Box<dyn Socket>, Arc<Served>);
-
-impl Watched {
-    fn note<T>(&self, written: Poll<T>) -> Poll<T> {
-        self.1.blocked.store(written.is_pending(), Relaxed);
-        written.map(|written| {
-            self.1.wrote.store(true, Relaxed);
-            written
-        })
-    }
-}
-
-impl rt::Read for Watched {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: rt::ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buffer)
-    }
-}
-
-impl rt::Write for Watched {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.0).poll_write(cx, bytes);
-        self.note(written)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.0).poll_write_vectored(cx, slices);
-        self.note(written)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }

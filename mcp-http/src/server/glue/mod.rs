@@ -14,6 +14,8 @@ mod listener;
 mod serve;
 mod service;
 mod shared;
+#[cfg(any(feature = "tokio", feature = "smol"))]
+mod watched;
 
 pub use body::Body;
 pub use builder::HttpServerBuilder;
