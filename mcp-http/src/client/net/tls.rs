@@ -2,11 +2,15 @@
 
 use std::{
     io,
-    sync::{Arc, OnceLock},
+    pin::Pin,
+    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    task::{Context, Poll},
 };
 
+use futures_lite::{AsyncRead, AsyncWrite};
 use futures_rustls::{
     TlsConnector,
+    client::TlsStream,
     rustls::{
         self, ClientConfig, RootCertStore,
         crypto::CryptoProvider,
@@ -30,6 +34,7 @@ impl Tls {
         let wrong = |why: &dyn std::fmt::Display| {
             Error::new(ErrorKind::InvalidInput, format!("the CA's PEM is wrong: {why}"))
         };
+        self.config = OnceLock::new();
         let before = self.roots.len();
         for root in CertificateDer::pem_slice_iter(pem) {
             let root = root.map_err(|error| wrong(&error))?;
@@ -58,7 +63,7 @@ impl Tls {
         }
         let stream = TlsConnector::from(config).connect(name, socket).await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        Ok((Box::new(stream), is_http2))
+        Ok((Box::new(Lenient(stream)), is_http2))
     }
 }
 
@@ -73,12 +78,22 @@ fn provider() -> Result<Arc<CryptoProvider>, rustls::Error> {
     provider.ok_or_else(|| rustls::Error::General(advice.into()))
 }
 
+/// One for all connectors that are alive, so that a host with many servers reads the roots once.
+fn platform_verifier(provider: &Arc<CryptoProvider>) -> Result<Arc<Verifier>, rustls::Error> {
+    static SHARED: Mutex<Weak<Verifier>> = Mutex::new(Weak::new());
+    let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+    let verifier =
+        shared.upgrade().map_or_else(|| Verifier::new(provider.clone()).map(Arc::new), Ok)?;
+    *shared = Arc::downgrade(&verifier);
+    Ok(verifier)
+}
+
 fn configure(roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
     let provider = provider()?;
     let verifier = match roots.is_empty() {
-        true => Verifier::new(provider.clone())?,
+        true => platform_verifier(&provider)?,
         #[cfg(not(target_os = "android"))]
-        false => Verifier::new_with_extra_roots(roots, provider.clone())?,
+        false => Arc::new(Verifier::new_with_extra_roots(roots, provider.clone())?),
         #[cfg(target_os = "android")]
         false => return Err(rustls::Error::General("Android takes no extra CA".into())),
     };
@@ -86,8 +101,43 @@ fn configure(roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, rustls
         .with_safe_default_protocol_versions()?
         // rustls asks for this word with any verifier but its own.
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_custom_certificate_verifier(verifier)
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)
+}
+
+/// Takes a close without `close_notify` for the end of the stream, as rustls allows where messages
+/// have their own framing. A body that is cut short still fails as HTTP, JSON or an event.
+struct Lenient(TlsStream<Socket>);
+
+impl AsyncRead for Lenient {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_read(cx, buffer).map(|read| match read {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
+            read => read,
+        })
+    }
+}
+
+impl AsyncWrite for Lenient {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_close(cx)
+    }
 }

@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
+use futures_lite::{AsyncReadExt, AsyncWriteExt, future};
 use futures_rustls::{
     TlsAcceptor,
     rustls::{ServerConfig, pki_types::PrivateKeyDer},
 };
 use http::Version;
-use mcp_http::{Client, Delivery, Endpoint, ErrorKind, Object, Proxy};
+use mcp_http::{Client, Delivery, Endpoint, Era, ErrorKind, Object, Proxy};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use super::mock::*;
@@ -106,8 +107,50 @@ on_both! {
         assert!(Client::connect(connector).await.unwrap_err().to_string().contains("dial_timeout"));
     }
 
+    async fn reply_that_ends_without_close_notify_counts_unless_it_is_cut_short(connect) {
+        let reply = format!(r#"{{"jsonrpc":"2.0","id":1,"result":{}}}"#, crate::rig::DISCOVERED);
+        for (length, sent) in [("", &*reply), ("", &reply[..40]), ("content-length: 999\r\n", &reply)] {
+            let (ca, tls) = certify("127.0.0.1", "http/1.1");
+            let listener = smol::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let endpoint = Endpoint::new(&format!("https://{}", listener.local_addr().unwrap()));
+            let server = async {
+                loop {
+                    let mut stream = tls.accept(listener.accept().await.unwrap().0).await.unwrap();
+                    let (mut request, mut piece) = (Vec::new(), [0; 4096]);
+                    while !request.ends_with(b"}") {
+                        let count = stream.read(&mut piece).await.unwrap();
+                        assert!(count > 0);
+                        request.extend(&piece[..count]);
+                    }
+                    let response = format!("HTTP/1.1 200 OK\r\n{length}\r\n{sent}");
+                    stream.write_all(response.as_bytes()).await.unwrap();
+                    stream.flush().await.unwrap();
+                }
+            };
+            let connector = connect(endpoint.unwrap()).add_ca(ca).unwrap();
+            let client = Client::builder().era(Era::Modern).connect(connector);
+            let outcome = future::or(client, server).await;
+            assert_eq!(outcome.is_ok(), length.is_empty() && sent == reply, "{outcome:?}");
+        }
+    }
+
     async fn pem_without_a_certificate_is_refused(connect) {
         let error = connect(crate::rig::endpoint()).add_ca("not a PEM").unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
+    }
+}
+
+#[cfg(feature = "oauth")]
+on_both! {
+    async fn ca_that_is_added_after_a_login_is_trusted(connect) {
+        use mcp_http::{Login, oauth::{Config, Interaction, MemoryStore}};
+
+        let ((ca, mock), (other_ca, _)) = (secure("127.0.0.1", "h2", false), certify("a.test", "h2"));
+        let config = Config::new(&endpoint(&mock).uri().to_string()).unwrap();
+        let connector = connect(endpoint(&mock)).oauth(Login::new(config, Arc::new(MemoryStore::new())));
+        let connector = connector.add_ca(other_ca).unwrap();
+        let error = connector.login(Interaction::Device).await.unwrap_err();
+        assert!(error.to_string().contains("certificate"), "{error}");
+        Client::connect(connector.add_ca(ca).unwrap()).await.unwrap();
     }
 }
