@@ -129,3 +129,56 @@ fn a_client_secret_stays_with_its_issuer() {
     let moved = client().issuer("https://new.example");
     world.call(&authorizer(config().client_credentials(moved))).unwrap();
 }
+
+#[test]
+fn a_given_resource_is_asked_for_if_it_names_the_server() {
+    let (mut world, parent) = (World::new(), "https://mcp.example/");
+    let client = authorizer(config().resource(parent).unwrap().interactive(Interaction::Browser));
+    world.call(&client).unwrap();
+    world.pass(3600);
+    world.call(&client).unwrap();
+    let asked = world.requests("/token").into_iter().map(|request| &request.form["resource"]);
+    assert_eq!(Vec::from_iter(asked), [parent; 2]);
+    for other in
+        ["https://other.example/mcp", "https://mcp.example/b", "api://x", &format!("{SERVER}#a")]
+    {
+        assert_fails(config().resource(other), ErrorKind::InvalidInput, "the resource must");
+    }
+}
+
+const ODD_PLACE: &str = "https://id.example/odd/metadata.json";
+
+fn with_issuer_metadata_at(url: &str, world: &mut World) -> Authorizer {
+    let document = world.documents.remove(ISSUER_DOC).unwrap();
+    world.documents.insert(url.into(), document);
+    authorizer(config().issuer_metadata_url(url).unwrap().interactive(Interaction::Browser))
+}
+
+#[test]
+fn given_issuer_metadata_serves_with_or_without_that_of_the_resource() {
+    for publishes in [true, false] {
+        let mut world = World::new();
+        world.documents.retain(|url, _| publishes || url != RESOURCE_DOC);
+        world.dns.insert("id.example", vec![[10, 0, 0, 1].into()]);
+        let client = with_issuer_metadata_at(ODD_PLACE, &mut world);
+        world.call(&client).unwrap();
+        assert_eq!((world.urls().pop(), &*world.page()["resource"]), (Some(TOKEN), SERVER));
+    }
+    let plain = config().issuer_metadata_url("http://id.example/metadata");
+    assert_fails(plain, ErrorKind::InvalidInput, "HTTPS");
+}
+
+#[test]
+fn given_issuer_metadata_gets_no_refresh_token_of_an_issuer_that_it_cannot_speak_for() {
+    for (place, listed, words) in [
+        ("https://other.example/metadata", ISSUER, "another origin"),
+        (ODD_PLACE, "https://other.example", "does not list"),
+    ] {
+        let (mut world, _) = World::logged_in();
+        world.set(RESOURCE_DOC, "authorization_servers", json!([listed]));
+        world.valid = None;
+        let client = with_issuer_metadata_at(place, &mut world);
+        assert_fails(world.call(&client), ErrorKind::Mismatch, words);
+        assert!(world.requests("/token").is_empty());
+    }
+}

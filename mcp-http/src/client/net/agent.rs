@@ -55,6 +55,10 @@ impl Agent {
         Arc::new(Self { login, authorizer, flows, flow_ended })
     }
 
+    pub(super) fn is_for(&self, uri: &http::Uri) -> bool {
+        self.login.config.is_for(uri)
+    }
+
     pub(super) fn carrier(self: &Arc<Self>, pool: Arc<Pool>) -> Box<dyn Carrier> {
         let (notify, notices) = async_channel::bounded(1);
         let route = Route { agent: self.clone(), pool, notify };

@@ -89,6 +89,7 @@ impl HttpConnector {
 #[cfg(feature = "oauth")]
 impl HttpConnector {
     /// Authorizes every request with OAuth. Its token takes the place of an `Authorization` header.
+    /// The login's `Config` must be for the endpoint's URL or a parent of it, or connecting fails.
     pub fn oauth(mut self, login: Login) -> Self {
         self.agent = Some(Agent::new(login));
         self
@@ -128,6 +129,11 @@ impl Connector for HttpConnector {
     }
 
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
+        #[cfg(feature = "oauth")]
+        if self.agent.as_ref().is_some_and(|agent| !agent.is_for(self.endpoint.uri())) {
+            let wrong = "the OAuth `Config` is for another server than the `Endpoint`";
+            return Box::pin(async move { Err(Error::new(crate::ErrorKind::InvalidInput, wrong)) });
+        }
         let dialer = self.dialer(runtime);
         let link = Link::new(self.endpoint.clone(), limits, RandomState::new().hash_one(()));
         let clock = dialer.clock.clone();

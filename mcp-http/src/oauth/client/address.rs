@@ -23,8 +23,9 @@ pub(super) async fn check(port: &Port, url: &Url, local: bool) -> Result<Vec<Soc
         Some(ip) => vec![ip],
         None => resolve(port, host).await?,
     };
-    // The caller chose the server's origin, wherever it is, and TLS vouches for who answers there.
-    let chosen = url.origin() == config.server.origin() && !names_loopback(url);
+    // The caller chose these origins, wherever they are, and TLS vouches for who answers there.
+    let mut given = config.issuer_metadata_url.iter().chain([&config.server]);
+    let chosen = given.any(|given| given.origin() == url.origin()) && !names_loopback(url);
     let named = config.private_hosts.iter().any(|allowed| allowed == host);
     for &ip in &addresses {
         if url.scheme() == "http" && !is_loopback(ip) {

@@ -90,6 +90,8 @@ impl RegisteredClient {
 pub struct Config {
     pub(super) server: Url,
     profile: String,
+    pub(super) resource: Option<Secret>,
+    pub(super) issuer_metadata_url: Option<Url>,
     pub(super) client: Option<RegisteredClient>,
     pub(super) client_credentials: bool,
     pub(super) client_metadata_url: Option<String>,
@@ -113,6 +115,8 @@ impl Config {
                 ErrorKind::InvalidInput,
             )?,
             profile: "default".to_owned(),
+            resource: None,
+            issuer_metadata_url: None,
             client: None,
             client_credentials: false,
             client_metadata_url: None,
@@ -154,6 +158,30 @@ impl Config {
                 .because("a client ID metadata document needs an HTTPS URL with a path"));
         }
         self.client_metadata_url = Some(url.to_owned());
+        Ok(self)
+    }
+
+    /// The resource indicator to ask for, in place of the one in the server's metadata.
+    ///
+    /// It must be the server's URL or a parent of it: a token for any other resource would be
+    /// handed to a server that it was not issued for.
+    pub fn resource(mut self, url: &str) -> Result<Self, Error> {
+        let parsed = location::secure(url, "the resource", ErrorKind::InvalidInput)?;
+        if url.contains('#') || !location::covers(&parsed, &self.server) {
+            return Err(ErrorKind::InvalidInput
+                .because("the resource must be the server's URL or a parent of it"));
+        }
+        self.resource = Some(Secret::new(url.trim()));
+        Ok(self)
+    }
+
+    /// Where the authorization server's metadata is, if discovery cannot find it.
+    ///
+    /// The `issuer` in it must have the origin of `url`, which may be a private one. If the MCP
+    /// server lists its authorization servers, the issuer must be among them.
+    pub fn issuer_metadata_url(mut self, url: &str) -> Result<Self, Error> {
+        let what = "the URL of the issuer's metadata";
+        self.issuer_metadata_url = Some(location::secure(url, what, ErrorKind::InvalidInput)?);
         Ok(self)
     }
 
@@ -208,6 +236,12 @@ impl Config {
     pub fn login_timeout(mut self, timeout: Duration) -> Self {
         self.login_timeout = timeout;
         self
+    }
+
+    /// Whether its tokens are meant for the server at `uri`.
+    #[cfg(all(feature = "client", any(feature = "tokio", feature = "smol")))]
+    pub(crate) fn is_for(&self, uri: &http::Uri) -> bool {
+        Url::parse(&uri.to_string()).is_ok_and(|url| location::covers(&self.server, &url))
     }
 
     /// The key of this client's credentials in a store.

@@ -41,12 +41,26 @@ pub(super) async fn probe(port: &Port) -> Result<Challenge, Error> {
     }
 }
 
-/// Of several issuers, prefers the configured one, then one that is `known`, then the first.
 pub(super) async fn discover(
     port: &Port,
     challenge: &Challenge,
     known: &[Credentials],
 ) -> Result<Discovered, Error> {
+    let (config, metadata) = (port.config(), resource_metadata(port, challenge).await?);
+    let published = metadata.as_ref().and_then(|metadata| metadata.text("resource"));
+    let given = config.resource.as_ref().map(Secret::expose);
+    let audience = given.or(published).unwrap_or(location::canonical(&config.server));
+    let found = match (&config.issuer_metadata_url, &metadata) {
+        (Some(url), metadata) => at_given_url(port, url, metadata.as_ref(), audience).await?,
+        (None, Some(metadata)) => at_listed_issuer(port, metadata, known, audience).await?,
+        (None, None) => at_server_origin(port, audience).await?,
+    };
+    let scopes = metadata.iter().flat_map(|metadata| metadata.list("scopes_supported"));
+    Ok(Discovered { resource_scopes: Scopes::of(scopes), ..found })
+}
+
+/// What the server publishes about itself, which one of revision 2025-03-26 does not.
+async fn resource_metadata(port: &Port, challenge: &Challenge) -> Result<Option<Reply>, Error> {
     let server = &port.config().server;
     let mut places = Vec::new();
     if let Some(url) = challenge.parameter("resource_metadata") {
@@ -60,7 +74,7 @@ pub(super) async fn discover(
             let problem = format!("{} holds no protected resource metadata", shown(&places[0]));
             return Err(ErrorKind::Protocol.because(problem));
         }
-        return at_server_origin(port).await;
+        return Ok(None);
     };
 
     let audience = metadata.required("resource")?;
@@ -69,6 +83,16 @@ pub(super) async fn discover(
         let problem = format!("the metadata of {} is for another resource, {named}", shown(server));
         return Err(ErrorKind::Mismatch.because(problem));
     }
+    Ok(Some(metadata))
+}
+
+/// Of several issuers, prefers the configured one, then one that is `known`, then the first.
+async fn at_listed_issuer(
+    port: &Port,
+    metadata: &Reply,
+    known: &[Credentials],
+    audience: &str,
+) -> Result<Discovered, Error> {
     let listed = metadata.list("authorization_servers");
     let pinned = port.config().client.as_ref().and_then(|client| client.issuer.as_ref());
     let mut preferred = pinned.into_iter().chain(known.iter().map(|held| &held.issuer));
@@ -81,15 +105,40 @@ pub(super) async fn discover(
         ErrorKind::Protocol
             .because(format!("{} publishes no OAuth or OpenID metadata", shown(&url)))
     })?;
-    let resource_scopes = Scopes::of(metadata.list("scopes_supported"));
-    Ok(Discovered { resource_scopes, ..read(&document, &[issuer], audience)? })
+    read(&document, &[issuer], audience)
+}
+
+/// A document speaks only for an issuer of its own origin. Otherwise it could name a token endpoint
+/// of its choice, and be sent the refresh token that the real issuer gave.
+async fn at_given_url(
+    port: &Port,
+    url: &Url,
+    metadata: Option<&Reply>,
+    audience: &str,
+) -> Result<Discovered, Error> {
+    let document =
+        first_with(port, std::slice::from_ref(url), names_loopback(url), "issuer").await?;
+    let document = document.ok_or_else(|| {
+        ErrorKind::Protocol.because(format!("{} holds no OAuth or OpenID metadata", shown(url)))
+    })?;
+    let issuer = document.required("issuer")?;
+    let is_listed = |it: &Reply| it.list("authorization_servers").iter().any(|it| it == issuer);
+    let problem = if !Url::parse(issuer).is_ok_and(|issuer| issuer.origin() == url.origin()) {
+        "is of another origin"
+    } else if !metadata.is_none_or(is_listed) {
+        "the MCP server does not list"
+    } else {
+        return read(&document, &[issuer], audience);
+    };
+    Err(ErrorKind::Mismatch
+        .because(format!("{} names the issuer {issuer}, which {problem}", shown(url))))
 }
 
 /// Revision 2025-03-26: the server's origin is the issuer, with fixed paths if it has no metadata.
-async fn at_server_origin(port: &Port) -> Result<Discovered, Error> {
+async fn at_server_origin(port: &Port, audience: &str) -> Result<Discovered, Error> {
     let server = &port.config().server;
     let (root, local) = (with_path(server, "/"), names_loopback(server));
-    let (issuer, audience) = (location::origin(server), location::canonical(server));
+    let issuer = location::origin(server);
     if let Some(document) = first_with(port, &issuer_places(&root), local, "issuer").await? {
         // Nobody told us how this issuer spells itself, so both spellings of the origin are right.
         return read(&document, &[issuer, root.as_str()], audience);

@@ -9,7 +9,7 @@ use std::{
 use futures_lite::future;
 use mcp_driver::{ExchangeId, Frame, Input, Transmit};
 use mcp_http::{
-    BoxFuture, Client, Connector, Delivery, ErrorKind, Limits, Login, Object, Prompt,
+    BoxFuture, Client, Connector, Delivery, Endpoint, ErrorKind, Limits, Login, Object, Prompt,
     oauth::{self, Config, Interaction, MemoryStore, TokenStore},
 };
 use smol::channel::{self, Receiver, Sender};
@@ -126,6 +126,19 @@ on_both! {
         assert_eq!(error.kind(), ErrorKind::Unauthorized);
         assert_eq!(cause.unwrap().kind(), oauth::ErrorKind::PersonNeeded);
         assert_eq!(mock.count("initialize"), 0);
+    }
+
+    async fn login_for_another_server_is_refused_before_its_token_is_sent(connect) {
+        let ((mock, _), (other, _)) = (protected(), protected());
+        let login = interactive(&mock, Arc::default());
+        connect(mock.endpoint()).oauth(login.clone()).login(Interaction::Browser).await.unwrap();
+        let before = mock.seen().len();
+        for url in [other.url(), mock.url().replace("/mcp", "/tenant/mcp")] {
+            let connector = connect(Endpoint::new(&url).unwrap()).oauth(login.clone());
+            let error = Client::connect(connector).await.unwrap_err();
+            assert!(error.to_string().contains("another server"), "{error}");
+        }
+        assert_eq!((mock.seen().len(), other.seen().len()), (before, 0));
     }
 
     async fn calls_that_are_refused_share_one_refresh(connect) {
