@@ -82,3 +82,21 @@ fn our_client_logs_in_by_our_metadata() {
     world.call(&browser()).unwrap();
     assert_eq!(world.page()["scope"], "read write");
 }
+
+#[test]
+fn a_broad_scope_counts_for_all_that_it_implies_in_any_order() {
+    let rules = [("admin", "write"), ("write", "edit"), ("edit", "read")];
+    for order in [[0, 1, 2], [2, 1, 0], [0, 2, 1]] {
+        let imply =
+            |it: ProtectedResource, at: usize| it.implied_scopes(rules[at].0, [rules[at].1]);
+        let resource = order.into_iter().try_fold(resource(), imply).unwrap();
+        let verifier = |it: &Presented| Ok(Principal::new(ISSUER, "s").with_scopes([it.token()]));
+        for (token, count) in [("admin", Some(4)), ("edit", Some(2)), ("other", None)] {
+            let value = format!("Bearer {token}").parse().unwrap();
+            let headers = HeaderMap::from_iter([(http::header::AUTHORIZATION, value)]);
+            let verdict = block_on(resource.authorize(START, &headers, &verifier));
+            assert_eq!(verdict.ok().map(|who| who.scopes().count()), count, "{token}");
+        }
+    }
+    assert_fails(resource().implied_scopes("a b", ["c"]), ErrorKind::InvalidInput, "one scope");
+}

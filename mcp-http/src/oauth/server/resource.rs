@@ -38,6 +38,8 @@ pub struct ProtectedResource {
     issuers: Vec<String>,
     supported: Scopes,
     required: Scopes,
+    /// Broad scopes, each with all that it implies, directly or not.
+    implied: Vec<(String, Scopes)>,
 }
 
 impl ProtectedResource {
@@ -50,6 +52,7 @@ impl ProtectedResource {
             issuers: Vec::new(),
             supported: Scopes::default(),
             required: Scopes::default(),
+            implied: Vec::new(),
         };
         this.issuer(issuer)
     }
@@ -76,6 +79,28 @@ impl ProtectedResource {
         scopes: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {
         self.required = valid(scopes)?;
+        Ok(self)
+    }
+
+    /// Lets a token with the scope `broad` count as having `narrower` too, and all that those imply.
+    pub fn implied_scopes(
+        mut self,
+        broad: &str,
+        narrower: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, Error> {
+        if !valid([broad])?.contains(broad) {
+            return Err(ErrorKind::InvalidInput.because(format!("{broad:?} is not one scope")));
+        }
+        let mut all = valid(narrower)?;
+        for (other, implied) in &self.implied {
+            if all.contains(other) {
+                all.extend(implied.iter());
+            }
+        }
+        for (_, implied) in self.implied.iter_mut().filter(|(_, it)| it.contains(broad)) {
+            implied.extend(all.iter());
+        }
+        self.implied.push((broad.to_owned(), all));
         Ok(self)
     }
 
@@ -129,12 +154,17 @@ impl ProtectedResource {
         verifier: &dyn Verifier,
     ) -> Result<Principal, Denial> {
         let presented = Presented::new(bearer_token(headers)?, &self.resource, now);
-        let principal = verifier.verify(&presented).await.map_err(|mut denial| {
+        let mut principal = verifier.verify(&presented).await.map_err(|mut denial| {
             denial.description = presented.token.scrub(&denial.description);
             denial
         })?;
         if principal.expires_at().is_some_and(|end| now >= end) {
             return Err(Denial::invalid_token("the token has expired"));
+        }
+        for (broad, implied) in &self.implied {
+            if principal.scopes().any(|scope| scope == broad) {
+                principal = principal.with_scopes(implied.iter());
+            }
         }
         principal.require(self.required.iter())?;
         Ok(principal)

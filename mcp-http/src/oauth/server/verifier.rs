@@ -70,7 +70,7 @@ impl Principal {
         Self { issuer, subject, scopes: Scopes::default(), expires_at: None, claims: Object::new() }
     }
 
-    /// Adds scopes. Where one implies narrower ones, add those too.
+    /// Adds the scopes that were granted.
     pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.scopes.extend(scopes);
         self
