@@ -1,11 +1,13 @@
 //! The command line.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mcp_driver::{Json, Object};
 
 use crate::{
+    bridge::args::BridgeArgs,
+    direct::Direct,
     host::args::Files,
     remote::args::{LoginArgs, Remote},
 };
@@ -80,6 +82,8 @@ pub(crate) enum Action {
         #[command(flatten)]
         server: Server,
     },
+    /// Serve a command's server over HTTP, or the server at --url over stdio, in both eras
+    Bridge(BridgeArgs),
     /// Start the servers of --config, and show where each stands and why
     #[command(mut_arg("config", |config| config.required(true)))]
     Status(Files),
@@ -94,31 +98,17 @@ pub(crate) enum Action {
 /// Which server to talk to.
 #[derive(Debug, Args)]
 #[command(group(
-    clap::ArgGroup::new("direct")
+    clap::ArgGroup::new("one")
         .args(["env", "inherit_env", "cwd", "era", "command", "url"])
         .multiple(true)
         .conflicts_with("Files")
 ))]
+#[command(mut_arg("command", |command| command.required_unless_present_any(["url", "config"])))]
 pub(crate) struct Server {
-    /// Set a variable for the server, or with only a name pass ours on
-    #[arg(long, value_name = "K=V", value_parser = variable, conflicts_with = "url")]
-    pub(crate) env: Vec<(String, OsString)>,
-    /// Pass all of our variables on, secrets included
-    #[arg(long, conflicts_with = "url")]
-    pub(crate) inherit_env: bool,
-    /// The server's working directory
-    #[arg(long, value_name = "DIR", conflicts_with = "url")]
-    pub(crate) cwd: Option<PathBuf>,
-    /// Speak only this era
-    #[arg(long, value_enum)]
-    pub(crate) era: Option<EraName>,
-    /// The command that starts the server
-    #[arg(last = true, required_unless_present_any = ["url", "config"], conflicts_with = "Remote")]
-    pub(crate) command: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) direct: Direct,
     #[command(flatten)]
     pub(crate) files: Files,
-    #[command(flatten)]
-    pub(crate) remote: Remote,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -128,17 +118,25 @@ pub(crate) enum RuntimeName {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum EraName {
-    Legacy,
-    Modern,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Kind {
     Tools,
     Resources,
     Templates,
     Prompts,
+}
+
+impl Cli {
+    /// A global option that was given although this command has no use for it.
+    pub(crate) fn idle_option(&self) -> Option<&'static str> {
+        let given =
+            [("--json", self.json), ("--trace", self.trace), ("--timeout", self.timeout.is_some())];
+        let idle = match self.action {
+            Action::Bridge(_) => &given[..1],
+            Action::Login(_) | Action::Logout(_) => &given,
+            _ => &[],
+        };
+        idle.iter().find_map(|(name, is_given)| is_given.then_some(*name))
+    }
 }
 
 impl Action {
@@ -150,7 +148,7 @@ impl Action {
             | Self::Read { server, .. }
             | Self::Prompt { server, .. }
             | Self::Info { server } => Some(server),
-            Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
+            Self::Bridge(_) | Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
         }
     }
 
@@ -171,15 +169,4 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 fn object(text: &str) -> Result<Object, String> {
     let json: Json = text.parse().map_err(|error| format!("{error}"))?;
     json.try_into().map_err(|error| format!("{error}"))
-}
-
-fn variable(text: &str) -> Result<(String, OsString), &'static str> {
-    match text.split_once('=') {
-        Some(("", _)) => Err("the name before `=` is empty"),
-        Some((name, value)) => Ok((name.into(), value.into())),
-        None => Ok((
-            text.into(),
-            std::env::var_os(text).ok_or("expected K=V, or the name of a variable that is set")?,
-        )),
-    }
 }

@@ -1,20 +1,26 @@
 //! From the command line to a client.
 
+use std::time::Duration;
+
 use mcp_driver::{Client, ClientBuilder, Command, Era, types::Implementation};
 
 use crate::{
-    args::{Cli, EraName, Server},
+    direct::{Direct, EraName},
     failure::Failure,
     remote,
     runtime::Runtime,
 };
 
 /// A client that has not connected yet.
-pub(crate) fn client(cli: &Cli, server: &Server, runtime: &Runtime) -> Result<Client, Failure> {
+pub(crate) fn client(
+    builder: ClientBuilder,
+    server: &Direct,
+    runtime: &Runtime,
+) -> Result<Client, Failure> {
     let builder = match server.era {
-        Some(EraName::Legacy) => builder(cli).era(Era::Legacy),
-        Some(EraName::Modern) => builder(cli).era(Era::Modern),
-        None => builder(cli),
+        Some(EraName::Legacy) => builder.era(Era::Legacy),
+        Some(EraName::Modern) => builder.era(Era::Modern),
+        None => builder,
     };
     Ok(match server.remote.url {
         Some(_) => {
@@ -30,15 +36,15 @@ pub(crate) fn info() -> Implementation {
     Implementation::new("mcpctl").version(env!("CARGO_PKG_VERSION"))
 }
 
-fn builder(cli: &Cli) -> ClientBuilder {
+pub(crate) fn builder(timeout: Option<Duration>) -> ClientBuilder {
     let builder = Client::builder().info(info());
-    match cli.timeout {
+    match timeout {
         Some(timeout) => builder.connect_timeout(timeout),
         None => builder,
     }
 }
 
-fn command(server: &Server) -> Command {
+fn command(server: &Direct) -> Command {
     let mut words = server.command.iter();
     let mut command = Command::new(words.next().cloned().unwrap_or_default())
         .args(words)

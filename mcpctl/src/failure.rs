@@ -5,17 +5,24 @@ use std::{io, process::ExitCode};
 use mcp_driver::Error;
 use mcp_http::oauth;
 
-use crate::{output::note, signals::INTERRUPTED};
+use crate::output::note;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
     Client(Error),
     Io(io::Error),
     Message(String),
-    Interrupted,
+    /// The arguments are wrong in a way that their parser cannot see.
+    Usage(String),
+    /// With the exit status.
+    Interrupted(u8),
 }
 
 impl Failure {
+    pub(crate) fn usage(problem: impl ToString) -> Self {
+        Self::Usage(problem.to_string())
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::Client(error) if needs_login(&error) => {
@@ -32,7 +39,11 @@ impl Failure {
             }
             Self::Io(error) => note(error),
             Self::Message(message) => note(message),
-            Self::Interrupted => return INTERRUPTED.into(),
+            Self::Usage(message) => {
+                note(message);
+                return ExitCode::from(2);
+            }
+            Self::Interrupted(status) => return status.into(),
         }
         ExitCode::FAILURE
     }

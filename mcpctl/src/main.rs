@@ -4,9 +4,12 @@
 
 mod args;
 mod batch;
+mod bridge;
 mod connect;
+mod direct;
 mod failure;
 mod host;
+mod input;
 mod output;
 mod remote;
 mod render;
@@ -23,6 +26,7 @@ use self::{
     args::{Action, Cli},
     failure::Failure,
     runtime::Runtime,
+    signals::Interruption,
 };
 
 fn main() -> ExitCode {
@@ -30,13 +34,23 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli) -> Result<(), Failure> {
-    let interruption = signals::interruption()?;
+    if let Some(option) = cli.idle_option() {
+        return Err(Failure::Usage(format!("this command has no use for {option}")));
+    }
+    let interruption = Interruption::watch()?;
     let runtime = Runtime::start(cli.runtime)?;
     let interrupted = async {
-        interruption.cancelled().await;
+        let status = interruption.wait().await;
         // A signal is one of the ways to end a batch.
-        if matches!(cli.action, Action::Batch { .. }) { Ok(()) } else { Err(Failure::Interrupted) }
+        match cli.action {
+            Action::Batch { .. } => Ok(()),
+            _ => Err(Failure::Interrupted(status)),
+        }
     };
+
+    if let Action::Bridge(args) = &cli.action {
+        return bridge::run(cli, args, &runtime, &interruption);
+    }
 
     if let Some(files) = cli.action.files() {
         return runtime.block_on(host::run(cli, files, interrupted));
@@ -50,7 +64,7 @@ fn run(cli: &Cli) -> Result<(), Failure> {
             }
         }));
     };
-    let client = connect::client(cli, server, &runtime)?;
+    let client = connect::client(connect::builder(cli.timeout), &server.direct, &runtime)?;
     let watcher = trace::watch(&client, cli.trace, String::new())?;
     let outcome = runtime.block_on(smol::future::or(interrupted, single::run(cli, &client)));
     runtime.block_on(client.close());

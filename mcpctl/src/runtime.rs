@@ -1,9 +1,12 @@
 //! The choice of runtime. It runs on a thread of its own, so the main thread may block on output.
 
-use std::io;
+use std::{io, net::SocketAddr, sync::Arc};
 
-use mcp_driver::{Command, Connector, Tokio};
-use mcp_http::{Endpoint, HttpConnector};
+use mcp_driver::{Command, Connector, Server, Smol, Tokio};
+use mcp_http::{
+    Endpoint, HttpConnector,
+    server::{HttpServer, HttpServerBuilder, Listener},
+};
 
 use crate::args::RuntimeName;
 
@@ -36,6 +39,36 @@ impl Runtime {
         match self {
             Self::Tokio(_) => HttpConnector::tokio(endpoint),
             Self::Smol => HttpConnector::smol(endpoint),
+        }
+    }
+
+    pub(crate) fn executor(&self) -> Arc<dyn mcp_driver::Runtime> {
+        match self {
+            Self::Tokio(runtime) => Arc::new(Tokio::from(runtime.handle().clone())),
+            Self::Smol => Arc::new(Smol::default()),
+        }
+    }
+
+    pub(crate) fn http_server(&self, server: &Server) -> HttpServerBuilder {
+        match self {
+            Self::Tokio(runtime) => {
+                HttpServer::builder(server, Tokio::from(runtime.handle().clone()))
+            }
+            Self::Smol => HttpServer::builder(server, Smol::default()),
+        }
+    }
+
+    pub(crate) async fn listen(&self, address: SocketAddr) -> io::Result<Listener> {
+        Ok(match self {
+            Self::Tokio(_) => tokio::net::TcpListener::bind(address).await?.into(),
+            Self::Smol => smol::net::TcpListener::bind(address).await?.into(),
+        })
+    }
+
+    pub(crate) fn stdio(&self) -> Box<dyn Connector> {
+        match self {
+            Self::Tokio(_) => Box::new(mcp_stdio_tokio::stdio()),
+            Self::Smol => Box::new(mcp_stdio_smol::stdio()),
         }
     }
 

@@ -43,7 +43,7 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
             let result = call.on_progress(move |progress| line.show(&progress)).await?;
             show_tool_result(&result, json)?;
         }
-        Action::Status(_) | Action::Login(_) | Action::Logout(_) => {}
+        Action::Bridge(_) | Action::Status(_) | Action::Login(_) | Action::Logout(_) => {}
         Action::Batch { .. } => {
             batch::run(async |tool, arguments| timed(cli, client.call_tool(tool, arguments)).await)
                 .await?

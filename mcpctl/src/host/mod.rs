@@ -103,7 +103,7 @@ impl Host<'_> {
     async fn perform(&self) -> Result<(), Failure> {
         let (registry, json) = (self.provider.registry(), self.cli.json);
         let server = || {
-            let missing = || Failure::Message("name one server with --server NAME".into());
+            let missing = || Failure::Usage("name one server with --server NAME".into());
             self.files.only.as_ref().map(|name| registry.server(name)).ok_or_else(missing)
         };
         match &self.cli.action {
@@ -142,7 +142,7 @@ impl Host<'_> {
                     batch::run(async |tool, arguments| registry.call(tool, arguments).await);
                 or(self.warn_of_changes(), calls).await?;
             }
-            Action::Login(_) | Action::Logout(_) => {}
+            Action::Bridge(_) | Action::Login(_) | Action::Logout(_) => {}
         }
         Ok(())
     }

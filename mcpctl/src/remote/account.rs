@@ -12,7 +12,7 @@ use crate::failure::Failure;
 
 /// Whether OAuth can be used. If options asked for it and it cannot, that is an error.
 pub(super) fn is_possible(remote: &Remote) -> Result<bool, Failure> {
-    let is_asked_for = remote.client_id.is_some() || remote.profile.is_some();
+    let is_asked_for = remote.asks_for_oauth();
     match Config::new(remote.url.as_deref().unwrap_or_default()) {
         Err(error) if is_asked_for => Err(error.into()),
         config => Ok(is_asked_for || (config.is_ok() && token_file(remote).is_some())),

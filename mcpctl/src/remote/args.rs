@@ -42,6 +42,16 @@ pub(crate) struct Remote {
     pub(crate) allow_private_host: Vec<String>,
 }
 
+impl Remote {
+    pub(super) fn asks_for_oauth(&self) -> bool {
+        self.client_id.is_some()
+            || self.profile.is_some()
+            || self.tokens.is_some()
+            || !self.scope.is_empty()
+            || !self.allow_private_host.is_empty()
+    }
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct LoginArgs {
     /// Log in by typing a short code on any other device

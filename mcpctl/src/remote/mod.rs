@@ -19,6 +19,9 @@ use crate::{failure::Failure, output::note, runtime::Runtime};
 pub(crate) fn connector(remote: &Remote, runtime: &Runtime) -> Result<HttpConnector, Failure> {
     let endpoint = endpoint(remote)?;
     let wants_oauth = !endpoint.headers().contains_key(AUTHORIZATION);
+    if !wants_oauth && remote.asks_for_oauth() {
+        return Err(Failure::usage("an Authorization header leaves no use for OAuth's options"));
+    }
     let connector = plain(remote, endpoint, runtime)?;
     Ok(match wants_oauth && account::is_possible(remote)? {
         true => connector.oauth(account::login(remote)?),
@@ -46,12 +49,13 @@ pub(crate) async fn logout(remote: &Remote, runtime: &Runtime) -> Result<(), Fai
 }
 
 fn endpoint(remote: &Remote) -> Result<Endpoint, Failure> {
-    let mut endpoint = Endpoint::new(remote.url.as_deref().unwrap_or_default())?;
+    let mut endpoint =
+        Endpoint::new(remote.url.as_deref().unwrap_or_default()).map_err(Failure::usage)?;
     for header in &remote.header {
         // Not a parser of clap's, whose error would quote a secret.
-        let lacks_colon = || Failure::Message("--header takes 'Name: value'".into());
+        let lacks_colon = || Failure::usage("--header takes 'Name: value'");
         let (name, value) = header.split_once(':').ok_or_else(lacks_colon)?;
-        endpoint = endpoint.header(name, value)?;
+        endpoint = endpoint.header(name, value).map_err(Failure::usage)?;
     }
     Ok(endpoint.flavor(match remote.transport {
         Some(TransportName::Http) => Flavor::Streamable,

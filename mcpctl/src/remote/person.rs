@@ -9,7 +9,7 @@ use std::{
 use mcp_http::{BoxFuture, Prompt};
 use smol::channel::Receiver;
 
-use crate::{batch::read_lines, output::note};
+use crate::{input::read_lines, output::note};
 
 pub(super) struct Person {
     opens_browser: bool,

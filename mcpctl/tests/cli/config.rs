@@ -27,7 +27,7 @@ fn server() {
 
 fn says(name: &str, word: &str) -> String {
     let program = Json::from(std::env::current_exe().unwrap().to_str().unwrap());
-    let args = r#"["--exact", "server", "--ignored", "--nocapture", "--quiet"]"#;
+    let args = r#"["--exact", "config::server", "--ignored", "--nocapture", "--quiet"]"#;
     format!(
         r#""{name}": {{"command": {program}, "args": {args}, "env": {{"SERVER_WORD": "{word}"}}}}"#
     )
@@ -77,7 +77,6 @@ fn list_and_call_use_registry_names_and_later_files_win() {
         for (line, cause) in [
             ("call quits__who", "no ***"),
             ("call git__what", r#"no tool named "git__what""#),
-            ("list prompts", "--server NAME"),
             ("list --server quits", "no server is ready"),
             ("list --server who", r#"no server named "who""#),
         ] {
@@ -122,6 +121,7 @@ fn wrong_options_and_files_are_refused_with_the_cause() {
         ("list --config a.json --url http://127.0.0.1:1", 2, "cannot be used with"),
         ("list --dialect zed -- cat", 2, "--dialect"),
         ("list --config a.json --dialect emacs", 2, "claude-code"),
+        ("list prompts --config a.json --dialect cursor", 2, "--server NAME"),
         ("list --config none.json", 1, "none.json"),
         ("list --config a.json", 1, "name the dialect"),
         ("list --config a.json --dialect cursor", 1, "no-such-program"),

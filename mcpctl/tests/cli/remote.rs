@@ -52,11 +52,13 @@ fn wrong_options_are_named_before_anything_is_sent() {
         (format!("list --url {here}"), "http://"),
         (format!("list --url http://{here} --header secret"), "Name: value"),
         (format!("list --url http://me:secret@{here}"), "user name"),
+        (format!("list --url http://{here} --header Authorization:secret --scope a"), "no use for"),
+        (format!("logout --url http://{here} --timeout 5"), "no use for --timeout"),
         ("list --header a:b -- server".to_owned(), "cannot be used with"),
     ] {
         let output = mcpctl(&line.split(' ').collect::<Vec<_>>()).output().unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(!output.status.success() && stderr.contains(words), "{line}: {stderr}");
+        assert!(output.status.code() == Some(2) && stderr.contains(words), "{line}: {stderr}");
         assert!(!stderr.contains("secret"), "{stderr}");
     }
     assert!(listener.accept().is_err());

@@ -3,9 +3,11 @@
 #![cfg(unix)]
 
 use std::{
-    io::Write,
+    io::{BufRead, BufReader, Write},
     process::{Command, Stdio},
 };
+
+use rustix::process::{Pid, Signal, kill_process};
 
 /// Answers the probe, and then each request with the members in `$1`.
 const SERVER: &str = r#"read _; echo '{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}}'
@@ -124,6 +126,21 @@ fn trace_shows_frames_and_teardown_steps() {
         "exited with status 0",
     ] {
         assert!(stderr.contains(expected), "{stderr}");
+    }
+}
+
+#[test]
+fn the_exit_status_names_the_signal_that_interrupted_a_call() {
+    for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+        let mut child = Command::new(env!("CARGO_BIN_EXE_mcpctl"))
+            .args(["call", "t", "--", "/bin/sh", "-c", "echo up >&2; cat >/dev/null"])
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut stderr = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert_eq!(stderr.next().unwrap().unwrap(), "up");
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(status));
     }
 }
 

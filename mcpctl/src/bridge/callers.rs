@@ -1,0 +1,118 @@
+//! Which call a question belongs to, when the server does not say.
+//!
+//! A legacy server on stdio never says. A guess could show one client another's question, so there
+//! is an answer only if every call that the server may be working on is the same client's.
+
+use std::collections::BTreeMap;
+
+/// Who made a call, as far as the bridge can tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Caller {
+    /// The only client that there is.
+    Sole,
+    /// The client of this legacy HTTP session.
+    Session(Vec<u8>),
+    /// Anyone: a modern request over HTTP has nothing to tie it to another.
+    Stranger,
+}
+
+impl Caller {
+    fn is(&self, other: &Self) -> bool {
+        self == other && *self != Self::Stranger
+    }
+}
+
+/// The calls at the server, each with a `T`. A `P` names one of the server's processes.
+#[derive(Debug)]
+pub(super) struct Callers<T, P> {
+    running: BTreeMap<u64, (Caller, T)>,
+    /// Whose calls a process was told to stop. It never says whether it has.
+    abandoned: Option<(Caller, P)>,
+    last: u64,
+}
+
+impl<T, P> Callers<T, P> {
+    pub(super) fn new() -> Self {
+        Self { running: BTreeMap::new(), abandoned: None, last: 0 }
+    }
+
+    pub(super) fn begin(&mut self, caller: Caller, value: T) -> u64 {
+        self.last += 1;
+        self.running.insert(self.last, (caller, value));
+        self.last
+    }
+
+    /// The server has answered the call, or never got it.
+    pub(super) fn end(&mut self, id: u64) {
+        self.running.remove(&id);
+    }
+}
+
+impl<T, P: PartialEq> Callers<T, P> {
+    /// The call is over for its client, but `process` may go on with it.
+    pub(super) fn abandon(&mut self, id: u64, process: P) {
+        let Some((caller, _)) = self.running.remove(&id) else { return };
+        let is_shared = self.has_abandoned_others(&caller, &process);
+        self.abandoned = Some((if is_shared { Caller::Stranger } else { caller }, process));
+    }
+
+    /// The calls that a question from `process` may go to, newest first, or why there is none.
+    pub(super) fn heirs(&self, process: &P) -> Result<impl Iterator<Item = &T>, &'static str> {
+        let mut callers = self.running.values().map(|(caller, _)| caller);
+        let first = callers.next().ok_or("no call is running")?;
+        if !callers.all(|other| first.is(other)) {
+            Err("calls that may be different clients' are running; see --one-client")
+        } else if self.has_abandoned_others(first, process) {
+            Err("it may belong to a cancelled call of another client; see --one-client")
+        } else {
+            Ok(self.running.values().rev().map(|(_, value)| value))
+        }
+    }
+
+    fn has_abandoned_others(&self, caller: &Caller, process: &P) -> bool {
+        self.abandoned.as_ref().is_some_and(|(whose, at)| at == process && !whose.is(caller))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Caller::*, *};
+
+    fn heir(callers: &Callers<char, u8>, process: u8) -> Option<char> {
+        callers.heirs(&process).ok()?.next().copied()
+    }
+
+    #[test]
+    fn two_calls_have_an_heir_only_if_they_are_known_to_be_one_clients() {
+        for (first, second, expected) in [
+            (Sole, Sole, Some('b')),
+            (Session(vec![1]), Session(vec![1]), Some('b')),
+            (Session(vec![1]), Session(vec![2]), None),
+            (Session(vec![1]), Stranger, None),
+            (Stranger, Stranger, None),
+        ] {
+            let mut callers = Callers::new();
+            assert_eq!(heir(&callers, 0), None);
+            let id = callers.begin(first, 'a');
+            callers.begin(second, 'b');
+            assert_eq!(heir(&callers, 0), expected);
+            callers.end(id);
+            assert_eq!(heir(&callers, 0), Some('b'));
+        }
+    }
+
+    #[test]
+    fn an_abandoned_call_counts_against_other_clients_while_its_process_lives() {
+        let mut callers = Callers::new();
+        let abandon = |callers: &mut Callers<_, _>, session| {
+            let id = callers.begin(Session(vec![session]), 'x');
+            callers.abandon(id, 0);
+        };
+        abandon(&mut callers, 1);
+        callers.begin(Session(vec![1]), 'a');
+        assert_eq!(heir(&callers, 0), Some('a'));
+        abandon(&mut callers, 2);
+        abandon(&mut callers, 1);
+        assert_eq!((heir(&callers, 0), heir(&callers, 1)), (None, Some('a')));
+    }
+}

@@ -1,0 +1,97 @@
+//! Passing on what the server says outside any call.
+
+use std::{
+    future::pending,
+    sync::{Arc, Mutex},
+};
+
+use mcp_driver::{
+    CancelToken, Client, Event, Events, Json, Printable, Server,
+    types::{Change, ChangeFilter},
+};
+use mcp_proto::method;
+
+use super::upstream::lock;
+use crate::output::note;
+
+/// The bridge's subscriptions at the server.
+#[derive(Clone)]
+pub(super) struct Changes {
+    client: Client,
+    /// A token for each that is being set up, which is cancelled when that is over.
+    starting: Arc<Mutex<Vec<CancelToken>>>,
+}
+
+struct Starting(CancelToken);
+
+impl Drop for Starting {
+    fn drop(&mut self) {
+        self.0.cancel("it is in force, or no longer wanted");
+    }
+}
+
+impl Changes {
+    pub(super) fn new(client: &Client) -> Self {
+        Self { client: client.clone(), starting: Arc::default() }
+    }
+
+    /// Announces these changes for as long as the future runs.
+    pub(super) fn follow(
+        &self,
+        server: Server,
+        wanted: Vec<Change>,
+    ) -> impl Future<Output = ()> + use<> {
+        let filter = match &wanted[..] {
+            [Change::Resource(uri)] => ChangeFilter::new().uris(vec![uri.clone()]),
+            _ => ChangeFilter::lists(),
+        };
+        let (client, starting) = (self.client.clone(), Starting(CancelToken::new()));
+        let mut all = lock(&self.starting);
+        all.retain(|token| token.cancellation().is_none());
+        all.push(starting.0.clone());
+        async move {
+            let subscribed = client.subscribe(filter).await;
+            drop(starting);
+            let mut subscription = match subscribed {
+                Ok(subscription) => subscription,
+                Err(error) => return note(format_args!("cannot subscribe: {}", error.summary())),
+            };
+            while let Some(Ok(change)) = subscription.next().await {
+                match change {
+                    Change::Gap => wanted.iter().for_each(|it| server.announce(it.clone())),
+                    change => server.announce(change),
+                }
+            }
+        }
+    }
+
+    /// Waits for the subscriptions made so far, so that a change which a call causes is not missed.
+    pub(super) async fn in_force(&self) {
+        let starting = lock(&self.starting).clone();
+        for token in starting {
+            token.cancelled().await;
+        }
+    }
+}
+
+/// Gives logs and custom notifications to the only client. They name no call, so where there may be
+/// several clients a log goes to stderr instead.
+pub(super) async fn pass_notices<T>(mut events: Events, only_client: Option<&Server>) -> T {
+    while let Some(event) = events.next().await {
+        match (event, only_client) {
+            (Event::Log(log), Some(server)) => server.broadcast(method::LOG, log.into()),
+            (Event::Log(log), None) => {
+                let text = Json::from(log).to_string();
+                note(format_args!("the server logs {}", Printable::line(&text)));
+            }
+            (Event::Notification(it), Some(server)) if Change::from_notification(&it).is_none() => {
+                server.broadcast(&it.method, it.params);
+            }
+            (Event::Down(error), _) => {
+                note(format_args!("the server is down: {}", error.summary()))
+            }
+            _ => {}
+        }
+    }
+    pending().await
+}

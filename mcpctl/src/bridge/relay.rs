@@ -1,0 +1,168 @@
+//! Serving a client's call with one call at the server, however many questions that has.
+//!
+//! A handler returns at each question and is run again with the answer, while the server's call must
+//! go on. So the call waits here between runs, under a ticket that can be redeemed only once.
+
+use std::{
+    collections::BTreeMap,
+    future::pending,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use mcp_driver::{Call, CancelToken, Canceller, Event, Events, Object, RpcError, Runtime, Stop};
+use mcp_http::http::request::Parts;
+use mcp_proto::meta;
+use smol::future::{or, poll_once};
+
+use super::{
+    callers::Caller,
+    upstream::{Flight, INPUT_TIMEOUT, Question, Upstream, lock},
+};
+
+pub(super) struct Relay {
+    upstream: Arc<Upstream>,
+    runtime: Arc<dyn Runtime>,
+    has_one_client: bool,
+    /// By ticket, each with a token that says it has been redeemed.
+    parked: Mutex<BTreeMap<u64, (Flight, Question, CancelToken)>>,
+    tickets: AtomicU64,
+}
+
+enum Step {
+    Asked(Question),
+    Over(Result<Object, RpcError>),
+}
+
+impl Relay {
+    pub(super) fn new(
+        upstream: Arc<Upstream>,
+        runtime: Arc<dyn Runtime>,
+        has_one_client: bool,
+    ) -> Arc<Self> {
+        let (parked, tickets) = Default::default();
+        Arc::new(Self { upstream, runtime, has_one_client, parked, tickets })
+    }
+
+    pub(super) async fn serve(self: Arc<Self>, cx: Call) -> Result<Object, Stop> {
+        // The modern era has logs only within a call.
+        let wants_logs = self.has_one_client && !cx.meta()[meta::LOG_LEVEL].is_null();
+        let mut logs = wants_logs.then(|| self.upstream.client().events());
+        let (mut flight, mut open) = self.flight(&cx)?;
+        let (questions, cancel) = (flight.questions.clone(), flight.cancel.clone());
+        loop {
+            if let Some((ticket, question)) = open.take() {
+                let Question { method, params, answer } = &question;
+                let reply = match cx.request().check_question(method, params) {
+                    Err(unable) => Err(unable),
+                    Ok(()) => {
+                        match cx.ask_custom(&format!("input-{ticket}"), method, params.clone()) {
+                            Ok(result) => Ok(result),
+                            Err(stop) => {
+                                self.park(cx, ticket, flight, question);
+                                return Err(stop);
+                            }
+                        }
+                    }
+                };
+                let _ = answer.try_send(reply);
+            }
+            let asked = async {
+                let Ok(question) = questions.recv().await else { return pending().await };
+                Step::Asked(question)
+            };
+            let cancelled = async {
+                cancel.cancel(cx.cancelled().await.reason);
+                pending().await
+            };
+            let over = async { Step::Over(flight.outcome().await) };
+            // A question comes before the end, since it may have been given this call for another's.
+            let step = or(or(cancelled, pass_logs(&cx, &mut logs)), or(asked, over)).await;
+            let _: Option<()> = poll_once(pass_logs(&cx, &mut logs)).await;
+            match step {
+                Step::Over(outcome) => return Ok(outcome?),
+                Step::Asked(withdrawn) if withdrawn.answer.is_closed() => {}
+                Step::Asked(question) => {
+                    open = Some((self.tickets.fetch_add(1, Ordering::Relaxed), question));
+                }
+            }
+        }
+    }
+
+    /// The call that an earlier run left, with its ticket and open question, or else a new one.
+    fn flight(&self, cx: &Call) -> Result<(Flight, Option<(u64, Question)>), RpcError> {
+        let Some(ticket) = cx.kept().and_then(|note| note["ticket"].as_u64()) else {
+            if cx.request().params().has("inputResponses") {
+                return Err(RpcError::invalid_params("answers need their `requestState`"));
+            }
+            return Ok((self.upstream.start(cx, self.caller(cx)), None));
+        };
+        let spent = "this round is over, and the bridge does not run its call again";
+        let (flight, question, redeemed) =
+            lock(&self.parked).remove(&ticket).ok_or_else(|| RpcError::internal(spent))?;
+        redeemed.cancel("the client is back");
+        *lock(&flight.run) = cx.clone();
+        Ok((flight, Some((ticket, question))))
+    }
+
+    fn caller(&self, cx: &Call) -> Caller {
+        let session = cx.context::<Parts>().and_then(|head| head.headers.get("mcp-session-id"));
+        match session {
+            _ if self.has_one_client => Caller::Sole,
+            // Only in a legacy request has the header been checked.
+            Some(id) if !cx.request().version().is_modern() => {
+                Caller::Session(id.as_bytes().into())
+            }
+            _ => Caller::Stranger,
+        }
+    }
+
+    /// Keeps the call for the next run, and ends it if none comes.
+    fn park(self: Arc<Self>, cx: Call, ticket: u64, flight: Flight, question: Question) {
+        cx.keep(Object::new().with("ticket", ticket));
+        let redeemed = CancelToken::new();
+        lock(&self.parked).insert(ticket, (flight, question, redeemed.clone()));
+        self.runtime.clone().spawn(Box::pin(async move {
+            let expired = or(async { drop(redeemed.cancelled().await) }, cx.sleep(INPUT_TIMEOUT));
+            let cause = or(async { Some(cx.cancelled().await) }, async {
+                expired.await;
+                None
+            });
+            let cause = cause.await;
+            let Some((mut flight, question, _)) = lock(&self.parked).remove(&ticket) else {
+                return;
+            };
+            let reason = match cause {
+                Some(cause) if matches!(cause.by, Canceller::Caller | Canceller::Close) => {
+                    flight.cancel.cancel(cause.reason);
+                    return drop(flight.outcome().await);
+                }
+                Some(cause) => cause.reason,
+                None => "the client did not answer in time".into(),
+            };
+            // The server learns that it gets no answers, and decides what becomes of its call.
+            let (mut next, questions) = (Ok(question), flight.questions.clone());
+            let refuse = async {
+                while let Ok(question) = next {
+                    let _ = question.answer.try_send(Err(RpcError::internal(&reason)));
+                    next = questions.recv().await;
+                }
+                pending().await
+            };
+            or(async { drop(flight.outcome().await) }, refuse).await;
+        }));
+    }
+}
+
+async fn pass_logs<T>(cx: &Call, events: &mut Option<Events>) -> T {
+    while let Some(events) = events
+        && let Some(event) = events.next().await
+    {
+        if let Event::Log(message) = event {
+            cx.log_message(message);
+        }
+    }
+    pending().await
+}

@@ -1,0 +1,45 @@
+//! The command line's options for one server, named by its command or its URL.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use crate::remote::args::Remote;
+
+#[derive(Debug, Args)]
+pub(crate) struct Direct {
+    /// Set a variable for the server, or with only a name pass ours on
+    #[arg(long, value_name = "K=V", value_parser = variable, conflicts_with = "url")]
+    pub(crate) env: Vec<(String, OsString)>,
+    /// Pass all of our variables on, secrets included
+    #[arg(long, conflicts_with = "url")]
+    pub(crate) inherit_env: bool,
+    /// The server's working directory
+    #[arg(long, value_name = "DIR", conflicts_with = "url")]
+    pub(crate) cwd: Option<PathBuf>,
+    /// Speak only this era to the server
+    #[arg(long, value_enum)]
+    pub(crate) era: Option<EraName>,
+    /// The command that starts the server
+    #[arg(last = true, conflicts_with = "Remote")]
+    pub(crate) command: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) remote: Remote,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum EraName {
+    Legacy,
+    Modern,
+}
+
+fn variable(text: &str) -> Result<(String, OsString), &'static str> {
+    match text.split_once('=') {
+        Some(("", _)) => Err("the name before `=` is empty"),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => Ok((
+            text.into(),
+            std::env::var_os(text).ok_or("expected K=V, or the name of a variable that is set")?,
+        )),
+    }
+}

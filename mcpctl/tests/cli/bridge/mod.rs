@@ -1,0 +1,6 @@
+//! `mcpctl bridge`.
+
+mod behind;
+mod passing;
+mod rig;
+mod sharing;

@@ -1,0 +1,7 @@
+//! The real program, against real servers.
+
+#[cfg(unix)]
+mod bridge;
+mod commands;
+mod config;
+mod remote;
