@@ -171,6 +171,7 @@ record! {
 
 /// The content of a sampling message.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum SamplingContent {
     /// One block.
     One(Content),
