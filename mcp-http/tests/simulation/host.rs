@@ -154,6 +154,13 @@ impl Host {
         }
     }
 
+    /// The credentials of an answer's request run out at `end`.
+    pub(crate) fn authorize_until(&mut self, answer: &Answer, end: Time) {
+        if let Some((index, id)) = answer.from {
+            self.links[index].link.authorize_until(id, end);
+        }
+    }
+
     pub(crate) fn announce(&mut self) {
         self.open_links().for_each(|it| it.session.announce(&Change::Tools, None));
     }

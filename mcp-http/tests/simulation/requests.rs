@@ -21,6 +21,7 @@ pub(crate) fn play(script: &[u8]) -> Result<(), Box<dyn Error>> {
     options.replay_size = pick(setup[1], &[1 << 20, 0, 600]);
     options.stream_lifetime = pick(setup[2], &[Duration::MAX, Duration::from_secs(1)]);
     options.idle_timeout = Duration::from_secs(pick(setup[3], &[1800, 10]));
+    let token_life = pick(setup[2] / 2, &[None, Some(1), Some(20)]).map(Duration::from_secs);
     let mut client = Client::default();
     let (mut host, mut now) = (Host::new(options), Time::ZERO);
 
@@ -28,7 +29,11 @@ pub(crate) fn play(script: &[u8]) -> Result<(), Box<dyn Error>> {
     for &[op, a, b, c] in [[0, 0, 0, setup[3] / 2], [6, 0, 0, 0]].iter().chain(records) {
         let chosen = usize::from(a) % client.open.len().max(1);
         match op % 12 {
-            0..=3 => client.open.push(host.accept(now, client.request(op / 12, a, b, c))),
+            0..=3 => {
+                let answer = host.accept(now, client.request(op / 12, a, b, c));
+                token_life.inspect(|life| host.authorize_until(&answer, now + *life));
+                client.open.push(answer);
+            }
             4 if chosen < client.open.len() => host.disconnect(now, client.open.remove(chosen)),
             5 => _ = host.step(now),
             6 | 7 => {
