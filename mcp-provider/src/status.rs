@@ -41,6 +41,8 @@ pub struct ServerStatus {
     pub tools: usize,
     /// Why entries of its listing were left out, other than by its allow and deny lists.
     pub skipped: Vec<String>,
+    /// The fields of its config that are not used, and why. Show these to the person.
+    pub warnings: Vec<String>,
     /// What it said of itself when it last connected. This is a peer's text.
     pub server: Option<Arc<ServerInfo>>,
     /// The cause of its state, with the exit status and the stderr tail of its last process. A

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use http::{HeaderName, HeaderValue, Uri};
+#[cfg(feature = "oauth")]
+use mcp_http::oauth::Config as OAuthConfig;
 
 use super::error::Error;
 use super::redact::{HIDDEN, Redactor, Text};
@@ -44,13 +46,13 @@ pub struct OAuth {
     pub redirect_uri: Option<String>,
     /// The loopback port on which to await the redirect.
     pub callback_port: Option<u16>,
-    /// The resource indicator, if it is not the server's URL.
+    /// The resource indicator. The ready connectors take only the server's URL or a parent of it.
     pub resource: Option<String>,
     /// Where the authorization server's metadata is.
     pub metadata_url: Option<String>,
-    /// The authorization endpoint.
+    /// The authorization endpoint. The ready connectors discover it instead.
     pub authorization_url: Option<String>,
-    /// The token endpoint.
+    /// The token endpoint. The ready connectors discover it instead.
     pub token_url: Option<String>,
 }
 
@@ -119,6 +121,38 @@ impl Http {
         if let Some(secret) = self.oauth().and_then(|oauth| oauth.client_secret.as_ref()) {
             redactor.hide(secret);
         }
+    }
+}
+
+#[cfg(feature = "oauth")]
+impl OAuth {
+    /// Gives `config` the fields that say what a token is for and who issues it, and names those
+    /// that cannot be used. Discovery then takes their place, which may well work.
+    pub(crate) fn locate(&self, mut config: OAuthConfig) -> (OAuthConfig, Vec<String>) {
+        type Set = fn(OAuthConfig, &str) -> Result<OAuthConfig, mcp_http::oauth::Error>;
+        let (resource, metadata): (Set, Set) =
+            (OAuthConfig::resource, OAuthConfig::issuer_metadata_url);
+        // Not the error's own words, which quote a URL that may have come from a variable.
+        let by_hand = "MCP has a client read the endpoints from the issuer's metadata";
+        let mut warnings = Vec::new();
+        for (name, value, set, why) in [
+            ("resource", &self.resource, Some(resource), "it is not the server's URL or a parent"),
+            (
+                "authServerMetadataUrl",
+                &self.metadata_url,
+                Some(metadata),
+                "it must be HTTPS, with no user name",
+            ),
+            ("authorizationUrl", &self.authorization_url, None, by_hand),
+            ("tokenUrl", &self.token_url, None, by_hand),
+        ] {
+            let Some(value) = value else { continue };
+            match set.and_then(|set| set(config.clone(), value).ok()) {
+                Some(changed) => config = changed,
+                None => warnings.push(format!("the OAuth field `{name}` is not used: {why}")),
+            }
+        }
+        (config, warnings)
     }
 }
 

@@ -73,6 +73,18 @@ impl ServerConfig {
         text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
     }
 
+    /// Names the fields that the ready connectors cannot use.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        #[cfg(feature = "oauth")]
+        if let Transport::Http(http) = &self.transport
+            && let (Some(oauth), Ok(config)) =
+                (http.oauth(), mcp_http::oauth::Config::new(http.url()))
+        {
+            return oauth.locate(config).1;
+        }
+        Vec::new()
+    }
+
     pub(super) fn check(&self) -> Result<(), Error> {
         match &self.transport {
             Transport::Stdio(stdio) => stdio.check(),

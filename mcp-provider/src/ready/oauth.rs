@@ -11,7 +11,8 @@ use crate::config::Http;
 use crate::launch::Launch;
 
 impl Http {
-    /// How to authorize at the server, with the client, scopes and redirect of its config.
+    /// How to authorize at the server, with what its config says about OAuth. Its
+    /// [status](crate::ServerStatus::warnings) names any field that cannot be used.
     ///
     /// `None` if OAuth is turned off, an `Authorization` header is set, or the URL is plain HTTP
     /// off loopback. To log a person in, add a [prompt](Login::prompt), run
@@ -22,6 +23,7 @@ impl Http {
         else {
             return Ok(None);
         };
+        let (config, _) = oauth.locate(config);
         let client = oauth.client_id.as_ref().map(RegisteredClient::new);
         let client =
             client.map(|client| oauth.client_secret.iter().fold(client, RegisteredClient::secret));

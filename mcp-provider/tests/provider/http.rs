@@ -159,6 +159,27 @@ async fn server_needs_authorization_until_a_login_and_a_reconnect() {
 }
 
 #[tokio::test]
+async fn login_uses_the_resource_and_the_metadata_url_of_the_config() {
+    let listed = issuer();
+    let url = protected(Era::Modern, &listed).0;
+    let (origin, person) = (url.trim_end_matches("/mcp"), Person::default());
+    let log_in = |issuer: &str| {
+        let mut oauth = OAuth::default();
+        (oauth.client_id, oauth.resource) = (Some("my-host".into()), Some(origin.into()));
+        oauth.metadata_url = Some(format!("{issuer}/metadata"));
+        let http = Http::new(&url).with_oauth(Some(oauth));
+        let login = http.login(Arc::new(MemoryStore::new())).unwrap().unwrap();
+        let connector = HttpConnector::tokio(http.endpoint().unwrap());
+        connector.oauth(login.prompt(person.clone())).login(Interaction::Browser)
+    };
+    let error = log_in(&issuer()).await.unwrap_err().to_string();
+    assert!(error.contains("/metadata names the issuer"), "{error}");
+    log_in(&listed).await.unwrap();
+    let shown = person.0.lock().unwrap().clone();
+    assert!(shown.split('&').any(|pair| pair == format!("resource={origin}")), "{shown}");
+}
+
+#[tokio::test]
 async fn server_that_goes_away_shows_as_backing_off_and_keeps_its_tools() {
     let ((listener, url), stop) = (listen(), CancelToken::new());
     let (http, stopped) = (HttpServer::new(&server(Era::Modern), Tokio::current()), stop.clone());

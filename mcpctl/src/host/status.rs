@@ -41,6 +41,7 @@ pub(super) fn warn(status: &ServerStatus) {
 fn advise(status: &ServerStatus) {
     let name = &status.name;
     status.skipped.iter().for_each(|why| note(format_args!("server \"{name}\": left out {why}")));
+    status.warnings.iter().for_each(|warning| note(format_args!("server \"{name}\": {warning}")));
     if status.state == ServerState::NeedsAuthorization {
         note(format_args!("server \"{name}\": check its key, or use `mcpctl login --url URL`"));
     }

@@ -168,3 +168,22 @@ fn batch_goes_on_with_some_servers_and_reloads_on_hangup() {
     drop(call);
     assert!(batch.wait().unwrap().success());
 }
+
+#[test]
+fn oauth_fields_that_are_not_used_are_named() {
+    let entry = |name: &str, fields: &str| {
+        let server = r#""url": "https://mcp.invalid/mcp", "enabled": false"#;
+        format!(r#""{name}": {{{server}, "oauth": {{{fields}}}}}"#)
+    };
+    let good =
+        r#""resource": "https://mcp.invalid", "authServerMetadataUrl": "https://id.invalid/a""#;
+    let odd = r#""resource": "api://other", "authServerMetadataUrl": "http://id.invalid/a",
+        "authorizationUrl": "https://id.invalid/b", "tokenUrl": "https://id.invalid/c""#;
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path(), "a.json", &[&entry("good", good), &entry("odd", odd)]);
+    let (_, _, err) = run(folder.path(), "status --config a.json");
+    for field in ["resource", "authServerMetadataUrl", "authorizationUrl", "tokenUrl"] {
+        let warning = format!(r#"server "odd": the OAuth field `{field}` is not used"#);
+        assert!(err.contains(&warning) && !err.contains("good"), "{err}");
+    }
+}

@@ -275,6 +275,7 @@ impl Slot {
             transport: entry.server().ok().map(|server| server.transport.to_string()),
             tools: self.tools.len(),
             skipped: self.listing.iter().flat_map(|listing| listing.skipped.clone()).collect(),
+            warnings: entry.server().map(|server| server.warnings()).unwrap_or_default(),
             server: self.server.clone(),
             error: self.error.clone(),
         })
