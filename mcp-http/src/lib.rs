@@ -1,16 +1,35 @@
-//! The Model Context Protocol over HTTP, as pure machines over [`http`] types.
-//!
-//! With the feature `oauth`, the module `oauth` authorizes clients and protects servers:
+//! The Model Context Protocol over HTTP: a client, a server and OAuth, as pure machines over
+//! [`http`] types, with glue for tokio and smol.
 //!
 //! ```
-//! # #[cfg(feature = "oauth")] {
-//! use mcp_http::oauth::{Denial, ProtectedResource};
+//! # #[cfg(all(feature = "client", feature = "server", feature = "tokio"))]
+//! # tokio::runtime::Runtime::new()?.block_on(async {
+//! use mcp_http::server::{HttpServer, Listener};
+//! use mcp_http::{Call, Client, Endpoint, HttpConnector, Object, Server, Tokio};
 //!
-//! let resource = ProtectedResource::new("https://mcp.example/mcp", "https://id.example")?;
-//! assert_eq!(resource.refuse(&Denial::missing_token()).status(), 401);
-//! # }
+//! let server = Server::new("greeter", "1.0");
+//! server.raw_tool("greet", |_: Call, _: Object| async { Ok("hello") });
+//! let listener = Listener::tokio(0)?;
+//! let endpoint = Endpoint::new(&format!("http://{}/mcp", listener.local_addr()?))?;
+//! let http = HttpServer::new(&server, Tokio::current());
+//! tokio::spawn(async move { http.serve(listener).await });
+//!
+//! let client = Client::connect(HttpConnector::tokio(endpoint)).await?;
+//! assert_eq!(client.call_tool("greet", ()).await?.text(), "hello");
+//! client.close().await;
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | feature | adds |
+//! | --- | --- |
+//! | none | [`client::Link`] and [`headers`], for any HTTP stack |
+//! | `tokio`, `smol` | A runtime for the next two |
+//! | `client` (default) | `HttpConnector`: connections, TLS and proxies |
+//! | `server` | `server::HttpServer` and its machines |
+//! | `ring` (default) | Cryptography for TLS, unless the program installs a provider in rustls |
+//! | `schemars` (default), `validation` | `server`, with tools' schemas derived, or arguments checked |
+//! | `oauth`, `oauth-jwt` | The module `oauth`; with keys and JWTs |
 
 #![forbid(unsafe_code)]
 

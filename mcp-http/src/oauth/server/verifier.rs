@@ -13,6 +13,7 @@ use crate::oauth::{error::printable, scopes::Scopes, secret::Secret};
 /// A closure `Fn(&Presented) -> Result<Principal, Denial>` is one too.
 pub trait Verifier: Send + Sync {
     /// Accepts only a token that is genuine, unexpired, and issued for [`Presented::resource`].
+    /// Give the principal the token's expiry, so that its streams end with it.
     fn verify<'a>(&'a self, presented: &'a Presented) -> BoxFuture<'a, Result<Principal, Denial>>;
 }
 

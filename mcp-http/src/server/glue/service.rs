@@ -24,6 +24,9 @@ use crate::server::machine::{Link, Options, Refusal, Reply, Route, SessionId, Se
 /// A [`Server`] at one URL, as a `tower` service. Clones are cheap and are the same endpoint.
 ///
 /// A handler gets the head of its request from `Call::context::<http::request::Parts>()`.
+///
+/// A modern handler runs up to its first wait inside [`Self::handle`], on the caller's task. If it
+/// blocks there, it blocks that task: nothing is sent for the call, and no disconnect is noticed.
 #[derive(Clone)]
 pub struct HttpServer(pub(super) Arc<Inner>);
 
