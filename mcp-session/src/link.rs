@@ -65,6 +65,26 @@ pub enum Transmit {
 }
 
 impl Transmit {
+    /// A [`Transmit::Open`].
+    pub fn open(id: ExchangeId, frame: Frame) -> Self {
+        Self::Open { id, frame }
+    }
+
+    /// A [`Transmit::Send`].
+    pub fn send(within: Option<ExchangeId>, frame: Frame) -> Self {
+        Self::Send { within, frame }
+    }
+
+    /// A [`Transmit::Finish`].
+    pub fn finish(via: Option<ExchangeId>, frame: Frame) -> Self {
+        Self::Finish { via, frame }
+    }
+
+    /// A [`Transmit::Abandon`].
+    pub fn abandon(id: ExchangeId, notice: Option<Frame>) -> Self {
+        Self::Abandon { id, notice }
+    }
+
     /// The frame to write on a transport that has one channel for everything.
     pub fn frame(&self) -> Option<&Frame> {
         match self {
@@ -111,6 +131,18 @@ pub enum Input {
     Step(Step),
     /// The link is closed and holds nothing more. This is its last input.
     Closed(Report),
+}
+
+impl Input {
+    /// An [`Input::Packet`]. One that came by no exchange's channel can also be made with `into`.
+    pub fn packet(via: Option<ExchangeId>, packet: Packet) -> Self {
+        Self::Packet { via, packet }
+    }
+
+    /// An [`Input::Ended`].
+    pub fn ended(id: ExchangeId, error: Error) -> Self {
+        Self::Ended { id, error }
+    }
 }
 
 impl From<Packet> for Input {
