@@ -91,6 +91,11 @@ impl Cancellation {
     pub fn new(by: Canceller, reason: impl Into<String>) -> Self {
         Self { by, reason: reason.into() }
     }
+
+    /// The cause of a client's ordinary close.
+    pub fn closed() -> Self {
+        Self::new(Canceller::Close, "the client was closed")
+    }
 }
 
 /// Why a call or a connection failed. Its text is safe to print on a terminal.

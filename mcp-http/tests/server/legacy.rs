@@ -166,9 +166,9 @@ async fn a_change_waits_for_the_get_and_is_sent_on_one_stream_only() {
     assert_eq!(first.next().await.unwrap()["method"], "notifications/tools/list_changed");
 
     let mut second = session.send(Post::bare(Method::GET)).await;
-    session.server.announce(mcp_http::types::Change::Prompts);
+    session.server.announce(mcp_http::types::Change::Tools);
     assert_eq!(first.next().await, None);
-    assert_eq!(second.next().await.unwrap()["method"], "notifications/prompts/list_changed");
+    assert_eq!(second.next().await.unwrap()["method"], "notifications/tools/list_changed");
 }
 
 #[tokio::test(start_paused = true)]

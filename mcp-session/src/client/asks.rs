@@ -84,7 +84,7 @@ impl Session {
         let refusal = match supported {
             _ if matches!(self.phase, Phase::Down) => return,
             _ if request.method == method::PING => Ok(Object::new()),
-            Some(false) => Err(RpcError::method_not_found(&request.method)),
+            Some(false) => Err(self.undeclared(&request.method)),
             _ if self.asks.len() >= self.options.max_in_flight => {
                 Err(RpcError::internal("the client has too many open questions"))
             }
@@ -293,6 +293,20 @@ impl Session {
     /// Whether the client declared what a standard question needs. `None` for any other method.
     fn can_answer(&self, method: &str, params: &Object) -> Option<bool> {
         self.options.capabilities.missing_for(method, params).map(|missing| missing.is_empty())
+    }
+
+    /// The error for a standard question that the client did not declare, in whole or in part.
+    fn undeclared(&self, method: &str) -> RpcError {
+        let declared = &self.options.capabilities;
+        match method {
+            method::ELICIT if declared.elicitation.is_some() => {
+                RpcError::invalid_params("the client did not declare this mode of elicitation")
+            }
+            method::SAMPLE if declared.sampling.is_some() => {
+                RpcError::invalid_params("the client did not declare sampling with tools")
+            }
+            _ => RpcError::method_not_found(method),
+        }
     }
 
     fn fit_answer(&self, question: Question, mut result: Object) -> Object {

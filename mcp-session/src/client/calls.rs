@@ -5,7 +5,7 @@ use alloc::{boxed::Box, format, string::ToString, sync::Arc};
 use mcp_proto::{Frame, Object, Stamp, Version, meta, method};
 
 use super::{
-    CallOptions, Event, Session,
+    CallOptions, Event, Phase, Session,
     clock::Clock,
     pages::Pages,
     table::{Call, Kind, Owner, Place},
@@ -27,9 +27,7 @@ impl Session {
         mut params: Object,
         options: CallOptions,
     ) -> CallId {
-        for (key, value) in options.meta.iter() {
-            params.update("_meta", |meta| meta.insert(key.to_string(), value.clone()));
-        }
+        add_meta(&mut params, &options.meta);
         let kind = match method::list_member(method) {
             _ if options.single_exchange => Kind::Single,
             Some(member) => Kind::List(Box::new(Pages::new(member))),
@@ -38,11 +36,16 @@ impl Session {
         self.admit(now, kind, method, params, &options)
     }
 
-    /// Starts a call that follows a task which is already running, and ends with its result.
+    /// Starts a call that follows a task which is already running, and ends with its result. With
+    /// `single_exchange` or `detach` it ends with the task as it stands.
     pub fn join_task(&mut self, now: Time, task_id: &str, options: CallOptions) -> CallId {
-        let task = Following::new(task_id.into(), now);
-        let params = task.params();
-        self.admit(now, Kind::Task(Box::new(task)), method::GET_TASK, params, &options)
+        let mut params = Object::new().with("taskId", task_id);
+        add_meta(&mut params, &options.meta);
+        let kind = match options.single_exchange || options.detach {
+            true => Kind::Single,
+            false => Kind::Task(Box::new(Following::new(now, params.clone()))),
+        };
+        self.admit(now, kind, method::GET_TASK, params, &options)
     }
 
     /// Starts a call that ends when this notification has been handed to the link.
@@ -132,14 +135,18 @@ impl Session {
         id
     }
 
-    /// Sends a request whose answer nobody needs, ahead of the calls that are waiting.
+    /// Sends a request whose answer nobody needs, ahead of the calls that are waiting. During a
+    /// handshake it waits its turn, and it is not worth a new link.
     pub(super) fn send_first(&mut self, now: Time, method: &str, params: Object) {
-        let Some(version) = self.server().map(|server| server.version) else { return };
+        if matches!(self.phase, Phase::Down | Phase::Opening) {
+            return;
+        }
         // One that times out leaves the table, but not the queue of a server that is not reading.
         let most = self.options.max_in_flight.saturating_mul(2);
         if self.calls.len() < most && self.urgent.len() < most.saturating_mul(2) {
             let id = self.spawn(now, Owner::Nobody, method, params);
-            let transmit = self.take_turn(now, id, version);
+            let version = self.server().map(|server| server.version);
+            let transmit = version.and_then(|version| self.take_turn(now, id, version));
             self.urgent.extend(transmit);
         }
     }
@@ -189,6 +196,10 @@ impl Session {
         if call.emits_progress || call.method() == method::CALL_TOOL {
             call.additions.update("_meta", |it| it.insert(meta::PROGRESS_TOKEN, exchange.0));
         }
+        if call.owner == Owner::Health {
+            // The time that it spent in the queue is not the server's to answer for.
+            call.clock.extend(now);
+        }
         let own = call.capabilities.as_ref().filter(|_| version.is_modern());
         let own = own.map(|capabilities| self.options.stamp(version, capabilities));
         let stamp = own.as_ref().unwrap_or(&self.stamp);
@@ -212,6 +223,7 @@ impl Session {
 
     /// Sends a call again if that cannot run it twice, and else ends it.
     pub(super) fn attempt_failed(&mut self, now: Time, id: CallId, error: Error) {
+        let passing = error.kind() == ErrorKind::Disconnected || self.restarts_handshake(&error);
         let Some(call) = self.calls.get(id) else { return };
         let harmless = call.repeatable || only_reads(call.method());
         let resends = match error.delivery() {
@@ -220,8 +232,6 @@ impl Session {
             Delivery::Refused => 1,
             Delivery::MaybeExecuted => u8::from(harmless),
         };
-        let passing = error.kind() == ErrorKind::Disconnected || self.restarts_handshake(&error);
-        let Some(call) = self.calls.get(id) else { return };
         call.delivery = call.delivery.max(error.delivery());
         if passing && call.resends < resends {
             call.resends += 1;
@@ -269,10 +279,16 @@ impl Session {
 
     fn abandon(&mut self, id: ExchangeId, reason: &str) {
         let params = Object::new().with("requestId", id.0).with("reason", reason);
-        let notice = self.server().map(|server| {
-            Frame::notification(method::CANCELLED, params).in_version(server.version)
-        });
+        let notice = self
+            .agreed
+            .map(|version| Frame::notification(method::CANCELLED, params).in_version(version));
         self.urgent.push_back(Transmit::Abandon { id, notice });
+    }
+}
+
+fn add_meta(params: &mut Object, members: &Object) {
+    for (key, value) in members.iter() {
+        params.update("_meta", |meta| meta.insert(key.to_string(), value.clone()));
     }
 }
 

@@ -13,6 +13,8 @@ pub(super) struct Clock {
     cap: Time,
     /// What the cap is, for the error.
     cap_name: &'static str,
+    /// Whether the cap cut the latest extension short.
+    capped: bool,
     fixed: bool,
     pauses: u32,
     paused_at: Time,
@@ -26,6 +28,7 @@ impl Clock {
             deadline: now + timeout,
             cap: now + cap.max(timeout),
             cap_name: "it reported progress for too long; raise `progress_timeout`",
+            capped: false,
             fixed: false,
             pauses: 0,
             paused_at: now,
@@ -45,7 +48,9 @@ impl Clock {
     /// Starts the timeout again, from `from`.
     pub(super) fn extend(&mut self, from: Time) {
         let from = if self.pauses > 0 { self.paused_at } else { from };
-        self.deadline = (from + self.timeout).min(self.cap);
+        let wanted = from + self.timeout;
+        self.deadline = wanted.min(self.cap);
+        self.capped = self.deadline != wanted;
     }
 
     /// Lets a task run until `expiry`.
@@ -87,7 +92,7 @@ impl Clock {
             "a question or a login was left open for too long; raise `input_timeout`".into()
         } else if self.fixed {
             format!("no answer within its timeout of {timeout:?}")
-        } else if self.deadline == self.cap && self.paused_at + timeout < self.cap {
+        } else if self.capped {
             self.cap_name.into()
         } else {
             format!("no answer within {timeout:?}; raise `call_timeout`")

@@ -87,6 +87,7 @@ pub enum Event {
     Notification(Notification),
     /// The start of something that the server wrote and that is no message. This is a peer's text.
     Noise(String),
-    /// The client is closed, and this is how its last link ended. This is the last event.
+    /// The client is closed, and this is how its last link ended. Only the refusals of later calls
+    /// can follow it.
     Closed(Report),
 }

@@ -1,5 +1,7 @@
 //! The probe for a server that is alive but wedged, which also keeps an HTTP session alive.
 
+use alloc::format;
+
 use mcp_proto::{ErrorCode, Object, method};
 
 use super::{
@@ -7,7 +9,7 @@ use super::{
     clock::Clock,
     table::{Call, Kind, Owner},
 };
-use crate::{Error, ErrorKind, Time};
+use crate::{Delivery, Error, ErrorKind, Time};
 
 #[derive(Debug, Default)]
 pub(super) struct Health {
@@ -15,12 +17,14 @@ pub(super) struct Health {
     /// A call has timed out since the server last spoke.
     suspected: bool,
     probe: Option<crate::CallId>,
+    /// A probe has expired unsent since the server last spoke.
+    stalled: bool,
     lacks_ping: bool,
 }
 
 impl Health {
     pub(super) fn heard(&mut self, now: Time) {
-        (self.quiet_since, self.suspected) = (now, false);
+        (self.quiet_since, self.suspected, self.stalled) = (now, false, false);
     }
 
     pub(super) fn suspect(&mut self) {
@@ -52,7 +56,9 @@ impl Session {
         if due <= now {
             let pings = check.ping && !self.health.lacks_ping && !self.is_modern();
             let method = if pings { method::PING } else { method::LIST_TOOLS };
-            let clock = Clock::fixed(now, check.timeout, self.options.input_timeout);
+            // It has its timeout to be sent, and then again to be answered.
+            let both = check.timeout.saturating_mul(2);
+            let clock = Clock::new(now, check.timeout, both, self.options.input_timeout);
             let id = self.new_call_id();
             self.health.probe = Some(id);
             self.enqueue(
@@ -66,10 +72,16 @@ impl Session {
     pub(super) fn health_result(&mut self, now: Time, outcome: Result<Object, Error>) {
         match outcome {
             Err(error) if error.kind() == ErrorKind::Timeout => {
-                self.lose(
-                    now,
-                    error.under(ErrorKind::Disconnected, "the server failed its health check"),
-                );
+                let why = match error.delivery() {
+                    // The host may have been asleep. A second in a row shows a link that is stuck.
+                    Delivery::NotSent if !core::mem::replace(&mut self.health.stalled, true) => {
+                        return;
+                    }
+                    Delivery::NotSent => "it is not reading",
+                    _ => "it did not answer in time",
+                };
+                let message = format!("the server failed its health check: {why}");
+                self.lose(now, Error::new(ErrorKind::Disconnected, message));
                 self.restart = true;
             }
             // Any answer shows life, and a link that broke is noticed by other means.

@@ -10,7 +10,7 @@ use super::{
     table::{Kind, Owner, Place},
 };
 use crate::{
-    Cancellation, Canceller, Delivery, Error, ErrorKind, Input, LinkTraits, Report, Time, Transmit,
+    Cancellation, Delivery, Error, ErrorKind, Input, LinkTraits, Report, Time, Transmit,
     supervisor::{self, Action, State},
 };
 
@@ -263,6 +263,7 @@ impl Session {
 
     fn become_ready(&mut self, now: Time, server: Arc<ServerInfo>) {
         let version = server.version;
+        self.agreed = Some(version);
         if let Phase::Greeting(handshake) =
             core::mem::replace(&mut self.phase, Phase::Ready(server.clone()))
         {
@@ -298,12 +299,5 @@ impl Session {
             let params = Object::new().with("level", level.clone());
             self.send_first(now, method::SET_LOG_LEVEL, params);
         }
-    }
-}
-
-impl Cancellation {
-    /// The cause of an ordinary close.
-    pub fn closed() -> Self {
-        Self::new(Canceller::Close, "the client was closed")
     }
 }

@@ -24,7 +24,7 @@ use alloc::{
 };
 
 pub use event::{Ask, AskId, Event, LinkId, ServerInfo};
-use mcp_proto::Stamp;
+use mcp_proto::{Stamp, Version};
 pub use options::{CallOptions, HealthCheck, Options};
 
 use self::{
@@ -55,6 +55,8 @@ pub struct Session {
     restart: bool,
     last_error: Option<Error>,
     last_report: Report,
+    /// The revision of the last handshake that succeeded, in which the calls that are out were sent.
+    agreed: Option<Version>,
     stamp: Stamp,
     calls: Table,
     asks: Asks,
@@ -92,6 +94,7 @@ impl Session {
             restart: false,
             last_error: None,
             last_report: Report::default(),
+            agreed: None,
             stamp: Stamp::default(),
             calls: Table::default(),
             asks: Asks::default(),

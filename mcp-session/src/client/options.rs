@@ -86,7 +86,8 @@ impl Options {
     }
 }
 
-/// A probe of a server that has gone quiet. If it gets no answer, the server is restarted.
+/// A probe of a server that has gone quiet. If it gets no answer, or two in a row cannot even be
+/// sent, the server is restarted.
 ///
 /// It is a `ping` where the revision and the server have that, and else a tool listing. It is held
 /// back while calls are running, unless one has timed out, since many servers do one thing at a time.

@@ -93,8 +93,8 @@ impl Session {
                 return self.start_round(now, id, questions.unwrap_or_default(), state);
             }
             (Kind::Request { detach: false }, "task") if is_tool => {
-                let task_id = result["taskId"].as_str().unwrap_or_default();
-                call.kind = Kind::Task(Box::new(Following::new(task_id.into(), now)));
+                let params = Object::new().with("taskId", result["taskId"].clone());
+                call.kind = Kind::Task(Box::new(Following::new(now, params)));
                 return self.task_seen(now, id, result, true);
             }
             (_, "task") if is_tool => Ok(result),
@@ -106,7 +106,9 @@ impl Session {
                 Ok(result)
             }
             // An extension's method may have result types of its own.
-            _ if !is_standard(method) => Ok(result),
+            (_, other) if !is_standard(method) && !matches!(other, "task" | "input_required") => {
+                Ok(result)
+            }
             (_, other) => {
                 let message =
                     format!("the server answered `{method}` with a result of type {other:?}");
@@ -169,6 +171,6 @@ impl Session {
 }
 
 fn is_standard(method: &str) -> bool {
-    let family = method.split('/').next();
-    matches!(family, Some("tools" | "prompts" | "resources" | "completion" | "server" | "ping"))
+    let family = method.split('/').next().unwrap_or_default();
+    ["tools", "prompts", "resources", "completion", "server", "ping", "tasks"].contains(&family)
 }

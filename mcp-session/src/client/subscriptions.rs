@@ -13,7 +13,7 @@ use super::{
     clock::Clock,
     table::{Call, Kind, Owner, Place},
 };
-use crate::{CallId, Error, ErrorKind, ExchangeId, Time};
+use crate::{CallId, Error, ErrorKind, ExchangeId, Time, Transmit};
 
 #[derive(Debug)]
 pub(super) struct Subscription {
@@ -170,6 +170,9 @@ impl Session {
 
     pub(super) fn stream_cancelled(&mut self, now: Time, exchange: ExchangeId) {
         if let Some((call_id, _)) = self.stream(Some(exchange)) {
+            // The server has ended it, so only the link needs to be told.
+            self.calls.put(call_id, Place::Held);
+            self.urgent.push_back(Transmit::Abandon { id: exchange, notice: None });
             self.finish(now, call_id, Ok(Object::new()));
         }
     }
@@ -182,7 +185,7 @@ impl Session {
             let is_addressed = to_all || addressee == Some(*id);
             if is_addressed
                 && subscription.active_since.is_some()
-                && subscription.filter.admits(&change)
+                && covers(&subscription.filter, &change)
             {
                 self.events.push_back(Event::Changed(*id, change.clone()));
             }
@@ -235,7 +238,7 @@ impl Session {
         for call in subscription.calls {
             self.discard(call);
         }
-        if !self.is_modern() {
+        if self.server().is_some_and(|server| !server.version.is_modern()) {
             let needed = |uri: &String| {
                 self.subscriptions
                     .values()
@@ -260,6 +263,16 @@ impl Session {
             self.end_subscription(now, *id, error.clone());
         }
     }
+}
+
+/// A server may announce a change to a part of the resource that was subscribed to.
+fn covers(filter: &ChangeFilter, change: &Change) -> bool {
+    let Change::Resource(uri) = change else { return filter.admits(change) };
+    filter.uris.iter().flatten().any(|whole| {
+        uri.strip_prefix(whole.as_str()).is_some_and(|part| {
+            part.is_empty() || whole.ends_with('/') || part.starts_with(['/', '?', '#'])
+        })
+    })
 }
 
 /// Whether the server turned the subscription itself down, so that asking again is pointless.

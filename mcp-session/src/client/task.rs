@@ -16,7 +16,8 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 pub(super) struct Following {
-    pub(super) id: String,
+    /// What each request about it carries.
+    params: Object,
     since: Time,
     /// A poll repeats the questions that are still open, and nobody should be asked twice.
     asked: BTreeSet<String>,
@@ -29,8 +30,8 @@ pub(super) enum Standing {
 }
 
 impl Following {
-    pub(super) fn new(id: String, now: Time) -> Self {
-        Self { id, since: now, asked: BTreeSet::new() }
+    pub(super) fn new(now: Time, params: Object) -> Self {
+        Self { params, since: now, asked: BTreeSet::new() }
     }
 
     /// Reads a task, and also says when it expires. A task that was just `created` has no details.
@@ -66,6 +67,6 @@ impl Following {
     }
 
     pub(super) fn params(&self) -> Object {
-        Object::new().with("taskId", &self.id)
+        self.params.clone()
     }
 }

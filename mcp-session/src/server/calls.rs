@@ -57,7 +57,8 @@ impl Session {
     pub fn progress(&mut self, id: CallId, progress: Progress) {
         let Some(call) = self.calls.get_mut(&id) else { return };
         let token = &call.request.params["_meta"][meta::PROGRESS_TOKEN];
-        if !token.is_null() && progress.progress.as_f64() > call.last_progress {
+        if RequestId::from_json(token).is_some() && progress.progress.as_f64() > call.last_progress
+        {
             call.last_progress = progress.progress.as_f64();
             let params = Object::from(progress).with(meta::PROGRESS_TOKEN, token.clone());
             self.notify(id, Notification::new(method::PROGRESS, params));
@@ -147,11 +148,19 @@ impl Session {
                 result
             }
             Outcome::Error(error) => return self.respond(&to, &request, Err(error)),
-            Outcome::Ask(inputs) => input_required(now, &self.options, &request, &inputs),
-            Outcome::Task(task) => match request.check_tasks() {
-                Ok(()) => Object::from(*task).with("resultType", "task"),
-                Err(error) => return self.respond(&to, &request, Err(error)),
-            },
+            Outcome::Ask(inputs) if request.takes_input() => {
+                input_required(now, &self.options, &request, &inputs)
+            }
+            Outcome::Task(task) if request.method == method::CALL_TOOL => {
+                match request.check_tasks() {
+                    Ok(()) => Object::from(*task).with("resultType", "task"),
+                    Err(error) => return self.respond(&to, &request, Err(error)),
+                }
+            }
+            Outcome::Ask(_) | Outcome::Task(_) => {
+                let message = format!("`{}` must end with a result or an error", request.method);
+                return self.respond(&to, &request, Err(RpcError::internal(message)));
+            }
         };
         // Large arguments make room for the frame.
         drop(request);

@@ -1,9 +1,14 @@
 //! Telling clients of changes: on listen streams, and to a legacy client directly.
 
-use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+use alloc::{
+    collections::{BTreeSet, VecDeque},
+    format,
+    string::String,
+    vec::Vec,
+};
 
 use mcp_proto::{
-    Frame, Notification, Object, RequestId, RpcError, Version, meta, method,
+    Frame, Json, Notification, Object, RequestId, RpcError, Version, meta, method,
     types::{Change, ChangeFilter, Feature},
 };
 
@@ -13,6 +18,10 @@ use crate::Transmit;
 #[derive(Debug, Default)]
 pub(super) struct Listeners {
     streams: Vec<Stream>,
+    /// The lists whose changes a legacy client was promised in its handshake.
+    lists: ChangeFilter,
+    /// The latest URL elicitations that a legacy client was sent, by id.
+    elicitations: VecDeque<String>,
     /// The resources that a legacy client has subscribed to.
     uris: BTreeSet<String>,
     /// Changes that found the client not reading. Each is kept once, so there are no more of
@@ -73,11 +82,17 @@ impl Session {
         deferred.extend(wanted.then(|| change.clone()));
     }
 
-    /// Sends a notification that belongs to no call. Only a legacy client can be sent one.
+    /// Sends a notification that belongs to no call. Only a legacy client can be sent one, and the
+    /// end of a URL elicitation goes only to the client that was sent its start, once.
     pub fn broadcast(&mut self, notification: Notification) {
         let Some(version) = self.legacy_version().filter(|_| !self.closed) else { return };
         let wanted = match notification.method.as_str() {
-            method::ELICITATION_COMPLETE => version == Version::V2025_11_25,
+            method::ELICITATION_COMPLETE => {
+                let (open, id) =
+                    (&mut self.listeners.elicitations, &notification.params["elicitationId"]);
+                let place = open.iter().position(|open| *id == open.as_str());
+                place.and_then(|place| open.remove(place)).is_some()
+            }
             method::LOG => {
                 super::request::severity(&notification.params["level"]) >= Some(self.log_level)
             }
@@ -89,6 +104,21 @@ impl Session {
         }
     }
 
+    /// Notes a URL elicitation that is being sent, so that its end can find this client.
+    pub(super) fn await_elicitation(&mut self, version: Version, id: &Json) {
+        if let (Version::V2025_11_25, Some(id)) = (version, id.as_str()) {
+            let open = &mut self.listeners.elicitations;
+            open.retain(|other| other != id);
+            open.push_back(id.into());
+            open.drain(..open.len().saturating_sub(self.options.max_in_flight));
+        }
+    }
+
+    /// Notes which lists the capabilities in a legacy handshake promise to announce.
+    pub(super) fn promise_lists(&mut self) {
+        self.listeners.lists = self.offered(ChangeFilter::lists());
+    }
+
     pub(super) fn send_deferred_changes(&mut self) {
         while !self.listeners.deferred.is_empty() && self.wants_input() {
             let change = self.listeners.deferred.remove(0);
@@ -97,11 +127,10 @@ impl Session {
     }
 
     fn legacy_wants(&self, change: &Change) -> bool {
-        self.greeting.is_some()
-            && match change {
-                Change::Resource(uri) => self.listeners.uris.contains(uri),
-                change => matches!(change, Change::Tools | Change::Prompts | Change::Resources),
-            }
+        match change {
+            Change::Resource(uri) => self.listeners.uris.contains(uri),
+            change => self.listeners.lists.admits(change),
+        }
     }
 
     fn send_change(&mut self, change: &Change) {
@@ -119,6 +148,9 @@ impl Session {
         let uri = request.params["uri"]
             .as_str()
             .ok_or_else(|| RpcError::invalid_params("`uri` must be a string"))?;
+        if self.offered(ChangeFilter::new().uris([])).uris.is_none() {
+            return Err(RpcError::method_not_found(&request.method));
+        }
         let uris = &mut self.listeners.uris;
         uris.remove(uri);
         if request.method == method::SUBSCRIBE {
@@ -140,7 +172,6 @@ impl Session {
         }
     }
 
-    /// The part of what a client asks for that this server can announce.
     fn grant(&self, request: &Request) -> Result<ChangeFilter, RpcError> {
         let asked = ChangeFilter::try_from(request.params["notifications"].clone())
             .map_err(|error| RpcError::invalid_params(format!("`notifications`: {error}")))?;
@@ -149,6 +180,11 @@ impl Session {
         if asked.task_ids.is_some() {
             request.check_tasks()?;
         }
+        Ok(self.offered(asked))
+    }
+
+    /// The part of what a client asks for that this server can announce.
+    fn offered(&self, asked: ChangeFilter) -> ChangeFilter {
         let offers = self.options.capabilities_for(self.offer);
         let both = |asked: Option<bool>, offer: &Option<Feature>| {
             (asked? && offer.as_ref()?.list_changed?).then_some(true)
@@ -160,7 +196,7 @@ impl Session {
         granted.uris =
             asked.uris.filter(|_| offers.resources.is_some_and(|it| it.subscribe == Some(true)));
         granted.task_ids = asked.task_ids.filter(|_| self.offer.tasks);
-        Ok(granted)
+        granted
     }
 
     /// Ends every stream with the result that tells the client it was on purpose.
@@ -168,6 +204,13 @@ impl Session {
         for stream in core::mem::take(&mut self.listeners).streams {
             let result = stream.tagged(Object::new().with("resultType", "complete"));
             self.send_result(&stream.to, stream.version, &result);
+            // Where there is no channel of its own to close, this notice stands for that.
+            if stream.to.via.is_none() {
+                let params = Object::new()
+                    .with("requestId", stream.to.id.clone())
+                    .with("reason", "the server is shutting down");
+                self.outbox.push(stream.transmit(method::CANCELLED, params));
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 use alloc::{format, sync::Arc};
 
 use mcp_proto::{
-    Frame, Json, Message, Notification, Object, Packet, RequestId, RpcError, Stamp, Version, meta,
-    method,
+    ErrorCode, Frame, Json, Message, Notification, Object, Packet, RequestId, RpcError, Stamp,
+    Version, meta, method,
 };
 
 use super::{
@@ -183,6 +183,7 @@ impl Session {
 
     fn initialize(&mut self, version: Version, params: &Object) -> Object {
         self.greeting = Some(Arc::new(Greeting { version, params: params.clone() }));
+        self.promise_lists();
         let result = Object::new().with("protocolVersion", version.as_str());
         self.introduction(result).with("serverInfo", self.options.info.clone())
     }
@@ -206,6 +207,12 @@ impl Session {
             }
             Err(mut error) => {
                 request.version.fit_error(&mut error);
+                if let (ErrorCode::URL_ELICITATION_REQUIRED, Some(data)) = (error.code, &error.data)
+                {
+                    for elicitation in data["elicitations"].as_array().unwrap_or_default() {
+                        self.await_elicitation(request.version, &elicitation["elicitationId"]);
+                    }
+                }
                 let frame = Frame::error(Some(&to.id), error).in_version(request.version);
                 self.outbox.settle(to.via, to.batch, Some(frame));
             }

@@ -27,6 +27,7 @@ impl fmt::Debug for StateKey {
 
 /// The settings of a server, which all its sessions share. `Duration::MAX` turns a deadline off.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Options {
     pub(super) info: Implementation,
     pub(super) stamp: Stamp,

@@ -41,6 +41,7 @@ impl Session {
                 question.params.insert("elicitationId", format!("{}-{number}", question.key));
             }
             version.fit_params(&question.method, &mut question.params);
+            self.await_elicitation(version, &question.params["elicitationId"]);
             let request = Arc::new((question.method, question.params));
             let frame =
                 Frame::call(Some(&number.into()), request, &Object::new(), &Stamp::default());

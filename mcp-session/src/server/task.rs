@@ -211,12 +211,12 @@ impl TaskRecord {
             })
         };
         match json["format"].as_u64() {
-            Some(FORMAT) | None => {
-                read().ok_or_else(|| RpcError::internal("the stored task is damaged"))
-            }
-            Some(other) => Err(RpcError::internal(format!(
+            Some(other) if other != FORMAT => Err(RpcError::internal(format!(
                 "the stored task has format {other}, and this release reads {FORMAT}"
             ))),
+            format => format
+                .and_then(|_| read())
+                .ok_or_else(|| RpcError::internal("the stored task is damaged")),
         }
     }
 }

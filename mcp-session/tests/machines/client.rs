@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use mcp_proto::{Era, Object, types::Implementation};
 use mcp_session::{
-    CallId, Error, ErrorKind, Input, LinkTraits, Report, Time,
+    CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, Input, LinkTraits, Report, Time,
+    Transmit,
     client::{Ask, CallOptions, Event, LinkId, Options, Session},
 };
 use serde_json::{Value, json};
 
-use crate::{frames, message, object};
+use crate::{frames, message, object, turns};
 
 pub(crate) struct Client {
     pub(crate) session: Session,
@@ -26,6 +27,37 @@ pub(crate) fn discovered() -> Value {
 pub(crate) fn initialized() -> Value {
     let offers = json!({ "logging": {}, "tools": { "listChanged": true }, "resources": { "subscribe": true } });
     json!({ "protocolVersion": "2025-11-25", "capabilities": offers })
+}
+
+/// A client that is ready, with the default options.
+pub(crate) fn modern() -> Client {
+    Client::ready(Era::Modern, |_| {})
+}
+
+pub(crate) fn legacy() -> Client {
+    Client::ready(Era::Legacy, |_| {})
+}
+
+pub(crate) fn exchange(request: &Value) -> ExchangeId {
+    ExchangeId::new(request["id"].as_u64().unwrap())
+}
+
+pub(crate) fn progress(request: &Value, amount: u32) -> Value {
+    let params =
+        json!({ "progressToken": request["params"]["_meta"]["progressToken"], "progress": amount });
+    json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params })
+}
+
+/// A question whose one field has a default.
+pub(crate) fn form() -> Value {
+    json!({ "method": "elicitation/create", "params": { "message": "?", "requestedSchema": { "properties": { "size": { "default": 3 } } } } })
+}
+
+/// The form as a legacy server's request.
+pub(crate) fn form_request(id: &str) -> Value {
+    let mut request = form();
+    request["id"] = id.into();
+    request
 }
 
 impl Client {
@@ -47,7 +79,10 @@ impl Client {
 
     /// Answers the handshake of a link that has just opened.
     pub(crate) fn greet(&mut self, era: Era) {
-        while self.session.server().is_none() {
+        for () in turns() {
+            if self.session.server().is_some() {
+                break;
+            }
             let request = self.next();
             let result = match (request["method"] == "initialize", era) {
                 (true, _) => initialized(),
@@ -63,7 +98,8 @@ impl Client {
 
     /// Opens and closes links as the session asks, and keeps its other events.
     pub(crate) fn pump(&mut self) {
-        while let Some(event) = self.session.poll_event() {
+        for () in turns() {
+            let Some(event) = self.session.poll_event() else { break };
             match event {
                 Event::Connect(link) => {
                     self.links.push(link);
@@ -121,6 +157,56 @@ impl Client {
         self.feed(json!({ "id": request["id"], "error": { "code": code, "message": "no", "data": data } }));
     }
 
+    /// Feeds a message by the channel of a request, as HTTP does.
+    pub(crate) fn feed_via(&mut self, request: &Value, value: Value) {
+        self.input(Input::packet(Some(exchange(request)), message(value)));
+    }
+
+    /// Ends the exchange of a request without an answer.
+    pub(crate) fn end(&mut self, request: &Value, error: Error) {
+        self.input(Input::ended(exchange(request), error));
+    }
+
+    pub(crate) fn cancel(&mut self, call: CallId) {
+        self.run(|it, now| it.cancel(now, call, Cancellation::new(Canceller::Caller, "why")));
+    }
+
+    pub(crate) fn answer(&mut self, ask: usize, answer: Value) {
+        let id = self.asks()[ask].id;
+        self.run(|session, now| session.answer(now, id, Ok(object(answer))));
+    }
+
+    /// Accepts the latest question.
+    pub(crate) fn accept(&mut self) {
+        self.answer(self.asks().len() - 1, json!({ "action": "accept" }));
+    }
+
+    /// Checks that a call times out after just this long, and gives the error's text.
+    #[track_caller]
+    pub(crate) fn expires_in(&mut self, call: CallId, time: Duration) -> String {
+        self.wait(time - crate::millis(1));
+        assert!(self.outcome(call).is_none(), "it ended early: {:?}", self.outcome(call));
+        self.wait(crate::millis(1));
+        assert_eq!(self.error(call).kind(), ErrorKind::Timeout);
+        self.error(call).to_string()
+    }
+
+    pub(crate) fn transmits(&mut self) -> Vec<Transmit> {
+        self.run(|session, now| turns().map_while(|()| session.poll_transmit(now)).collect())
+    }
+
+    /// The methods of all that is waiting to be sent.
+    pub(crate) fn methods(&mut self) -> Vec<Value> {
+        self.sent().into_iter().map(|mut it| it["method"].take()).collect()
+    }
+
+    pub(crate) fn noise(&self) -> Vec<&str> {
+        let events = self.events.iter();
+        events
+            .filter_map(|it| if let Event::Noise(text) = it { Some(&**text) } else { None })
+            .collect()
+    }
+
     pub(crate) fn crash(&mut self) {
         self.input(Input::Lost(Error::new(ErrorKind::Disconnected, "it died")));
     }
@@ -151,7 +237,8 @@ impl Client {
     /// Lets time pass, stopping at each timer.
     pub(crate) fn wait(&mut self, duration: Duration) {
         let end = self.now + duration;
-        while let Some(due) = self.session.poll_timeout().filter(|due| *due <= end) {
+        for () in turns() {
+            let Some(due) = self.session.poll_timeout().filter(|due| *due <= end) else { break };
             self.now = self.now.max(due);
             self.run(Session::handle_timeout);
         }

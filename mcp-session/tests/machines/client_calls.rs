@@ -1,29 +1,10 @@
-//! A client's calls: ids, order, deadlines, pages and restarts.
+//! A client's calls: admission, cancellation, and when one is sent again.
 
-use mcp_proto::{Era, Limits, LineDecoder};
-use mcp_session::{Cancellation, Canceller, Delivery, ErrorKind, Input, Report, client::Event};
+use mcp_proto::{Era, Object};
+use mcp_session::{Cancellation, Canceller, Delivery, Error, ErrorKind, Input};
 use serde_json::{Value, json};
 
-use crate::{client::*, packet, seconds};
-
-fn modern() -> Client {
-    Client::ready(Era::Modern, |_| {})
-}
-
-fn progress(request: &Value, amount: u32) -> Value {
-    let params =
-        json!({ "progressToken": request["params"]["_meta"]["progressToken"], "progress": amount });
-    json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params })
-}
-
-#[test]
-fn a_reply_whose_id_changed_type_is_matched() {
-    let mut client = modern();
-    let (call, request) = client.send("tools/call");
-    client.feed(json!({ "id": request["id"].to_string(), "result": {} }));
-    client.result(call);
-    assert_eq!((client.session.entries(), client.session.poll_timeout()), (0, None));
-}
+use crate::{client::*, seconds};
 
 #[test]
 fn late_reply_after_cancel_is_dropped() {
@@ -41,97 +22,6 @@ fn late_reply_after_cancel_is_dropped() {
     client.reply(&second, json!({ "for": "second" }));
     assert_eq!(client.error(cancelled).delivery(), Delivery::MaybeExecuted);
     assert_eq!((&client.result(other)["for"], client.links.len()), (&"second".into(), 1));
-}
-
-#[test]
-fn progress_comes_in_order_grows_and_stops_with_the_reply() {
-    let mut client = modern();
-    let (_, request) = client.send("tools/call");
-    let reply = json!({ "jsonrpc": "2.0", "id": request["id"], "result": {} });
-    let write = [
-        progress(&request, 1),
-        progress(&request, 2),
-        progress(&request, 2),
-        reply,
-        progress(&request, 3),
-    ]
-    .map(|it| format!("{it}\n"))
-    .concat();
-    let (mut decoder, mut bytes) = (LineDecoder::new(Limits::default()), write.as_bytes());
-    while let Some(packet) = decoder.decode(&mut bytes) {
-        client.input(packet);
-    }
-    let [Event::Progress(_, first), Event::Progress(_, second), Event::Finished(..)] =
-        &client.events[..]
-    else {
-        panic!("{:?}", client.events)
-    };
-    assert_eq!([first.progress.as_f64(), second.progress.as_f64()], [1.0, 2.0]);
-}
-
-#[test]
-fn noise_and_echoes_are_reported_and_never_answered() {
-    for era in [Era::Legacy, Era::Modern] {
-        let mut client = Client::ready(era, |_| {});
-        let (call, request) = client.send("tools/call");
-        for line in [
-            "got a line".into(),
-            request.to_string(),
-            format!("got {request}"),
-            json!({ "id": request["id"], "result": {}, "level": 1 }).to_string(),
-        ] {
-            client.input(packet(&line));
-        }
-        assert!(
-            client.events.len() == 4
-                && client.events.iter().all(|event| matches!(event, Event::Noise(_)))
-        );
-        assert!(client.sent().is_empty() && client.outcome(call).is_none());
-    }
-}
-
-#[test]
-fn a_bad_reply_fails_its_own_call_at_once() {
-    for (rest, kind) in [
-        (r#""error":{"code":-1,"message":null}}"#.into(), ErrorKind::Rpc),
-        (r#""result":7}"#.into(), ErrorKind::Protocol),
-        (r#""result":{"x":nan}}"#.into(), ErrorKind::Protocol),
-        (r#""result":{"resultType":"hologram"}}"#.into(), ErrorKind::Protocol),
-        (format!(r#""result":{}"#, "[".repeat(200)), ErrorKind::Limit),
-    ] {
-        let mut client = modern();
-        let ((call, request), (other, _)) = (client.send("tools/call"), client.send("tools/call"));
-        client.input(packet(&format!(r#"{{"jsonrpc":"2.0","id":{},{rest}"#, request["id"])));
-        assert_eq!(
-            (client.error(call).kind(), client.error(call).delivery()),
-            (kind, Delivery::MaybeExecuted),
-            "{rest}"
-        );
-        assert!(client.outcome(other).is_none());
-    }
-}
-
-#[test]
-fn a_call_times_out_and_progress_extends_it_up_to_a_cap() {
-    let mut client = modern();
-    let ((quiet, _), (busy, request)) = (client.send("tools/call"), client.send("tools/call"));
-    let fixed = client.call_with("tools/call", |options| options.timeout = Some(seconds(70)));
-    let fixed_request = client.expect("tools/call");
-    for second in 1..=600 {
-        let ended = [quiet, fixed, busy].map(|call| client.outcome(call).is_some());
-        assert_eq!(ended, [second > 60, second > 70, false], "{second}");
-        client.feed(progress(&request, second));
-        client.feed(progress(&fixed_request, second));
-        client.wait(seconds(1));
-    }
-    assert!(
-        client
-            .error(quiet)
-            .to_string()
-            .contains("within 60s; raise `call_timeout` (the call may have run)")
-    );
-    assert!(client.error(fixed).to_string().contains("its timeout of 70s"));
-    assert!(client.error(busy).to_string().contains("raise `progress_timeout`"));
 }
 
 #[test]
@@ -169,104 +59,145 @@ fn after_a_crash_only_what_is_safe_is_sent_again() {
 }
 
 #[test]
-fn a_dead_links_late_inputs_never_touch_its_successor() {
-    let mut client = modern();
-    client.crash();
-    let call = client.call_with("tools/call", |_| {});
-    client.greet(Era::Modern);
-    let (request, dead) = (client.expect("tools/call"), client.links[0]);
-    for input in [
-        crate::message(json!({ "id": request["id"], "result": {} })).into(),
-        Input::Eof,
-        Input::Closed(Report::default()),
+fn a_call_is_sent_again_only_as_often_as_its_delivery_allows() {
+    for (method, repeatable, delivery, sends) in [
+        ("tools/call", false, Delivery::NotSent, 4),
+        ("tools/call", false, Delivery::Refused, 2),
+        ("tools/call", false, Delivery::MaybeExecuted, 1),
+        ("tools/call", true, Delivery::MaybeExecuted, 2),
+        ("resources/read", false, Delivery::MaybeExecuted, 2),
+        ("prompts/list", false, Delivery::MaybeExecuted, 2),
+        ("example/write", false, Delivery::MaybeExecuted, 1),
     ] {
-        client.run(|session, now| session.handle(now, dead, input));
-    }
-    assert!(client.outcome(call).is_none() && client.era().is_some());
-}
-
-#[test]
-fn restarts_back_off_with_jitter_up_to_a_cap_and_a_stable_link_resets_them() {
-    let mut client = modern();
-    let mut delays = Vec::new();
-    for _ in 0..13 {
-        client.crash();
-        delays.push(client.session.resting(client.now).unwrap_or_default());
-        let eager = client.call_with("ping", |_| {});
-        assert_eq!(
+        let mut client = modern();
+        let call = client.call_with(method, |options| options.repeatable = repeatable);
+        for _ in 0..sends {
+            let request = client.expect(method);
             client
-                .outcome(eager)
-                .is_some_and(|it| it.unwrap_err().kind() == ErrorKind::Unavailable),
-            delays.len() >= 5
-        );
-        client.run(|session, now| session.cancel(now, eager, Cancellation::closed()));
-        client.wait(*delays.last().unwrap());
-        client.connect();
-        client.greet(Era::Modern);
-    }
-    assert_eq!(delays[0], seconds(0));
-    for (doublings, delay) in delays[1..].iter().enumerate() {
-        let nominal = (seconds(1) / 10 * (1 << doublings)).min(seconds(30));
-        assert!(nominal / 2 <= *delay && *delay <= nominal, "{delays:?}");
-    }
-    assert_ne!(delays[11], delays[12]);
-    client.wait(seconds(10));
-    client.crash();
-    assert_eq!(client.session.resting(client.now), None);
-}
-
-#[test]
-fn an_empty_cursor_is_followed_until_it_brings_nothing_new() {
-    let mut client = modern();
-    let (call, mut request) = client.send("tools/list");
-    for (names, ttl) in [(["a", "b"], 9), (["b", "c"], 4), (["c", "a"], 7)] {
-        let scope = if ttl == 4 { "private" } else { "public" };
-        client.reply(&request, json!({ "tools": names.map(|name| json!({ "name": name })), "nextCursor": "", "ttlMs": ttl, "cacheScope": scope }));
-        if client.outcome(call).is_none() {
-            request = client.expect("tools/list");
-            assert_eq!(request["params"]["cursor"], "");
+                .end(&request, Error::new(ErrorKind::Disconnected, "cut").with_delivery(delivery));
         }
+        assert_eq!((client.error(call).delivery(), client.sent()), (delivery, vec![]), "{method}");
     }
-    assert_eq!(
-        client.result(call),
-        crate::object(
-            json!({ "tools": [{ "name": "a" }, { "name": "b" }, { "name": "c" }], "ttlMs": 4, "cacheScope": "private" })
-        )
-    );
 }
 
 #[test]
-fn an_endless_list_meets_its_limit() {
-    let mut client = Client::ready(Era::Modern, |options| options.max_pages = 3);
-    let call = client.call_with("prompts/list", |_| {});
-    for page in 0..3 {
-        let request = client.expect("prompts/list");
-        client.reply(&request, json!({ "prompts": [], "nextCursor": page.to_string() }));
-    }
-    assert!(client.error(call).to_string().contains("more than 3 pages; raise `max_pages`"));
-}
-
-#[test]
-fn a_server_that_pings_without_reading_cannot_grow_the_client() {
-    let mut client = Client::ready(Era::Legacy, |options| options.max_in_flight = 8);
-    (0..1000).for_each(|id| client.feed(json!({ "id": id, "method": "ping" })));
-    assert!((8..20).contains(&client.session.entries()));
-}
-
-#[test]
-fn an_extensions_method_may_have_result_types_of_its_own() {
-    let mut client = modern();
-    let (call, request) = client.send("example/render");
-    client.reply(&request, json!({ "resultType": "hologram" }));
-    assert_eq!(client.result(call)["resultType"], "hologram");
-}
-
-#[test]
-fn a_list_of_public_pages_stays_public() {
+fn a_failure_that_will_not_pass_is_final_and_tells_the_worst_of_all_attempts() {
     let mut client = modern();
     let (call, first) = client.send("tools/list");
-    client.reply(&first, json!({ "tools": [], "nextCursor": "a", "cacheScope": "public" }));
+    client.end(&first, Error::new(ErrorKind::Disconnected, "cut").with_delivery(Delivery::Refused));
     let second = client.expect("tools/list");
-    client.reply(&second, json!({ "tools": [], "cacheScope": "public" }));
-    assert_eq!(client.result(call)["cacheScope"], "public");
+    client.end(&second, Error::new(ErrorKind::Unauthorized, "401"));
+    let error = client.error(call);
+    assert_eq!((error.kind(), error.delivery()), (ErrorKind::Unauthorized, Delivery::Refused));
+}
+
+#[test]
+fn a_call_that_is_cancelled_in_the_queue_is_never_heard_of() {
+    let mut client = modern();
+    let call = client.call_with("tools/call", |_| {});
+    client.cancel(call);
+    client.cancel(call);
+    assert_eq!((client.error(call).delivery(), client.transmits()), (Delivery::NotSent, vec![]));
+}
+
+#[test]
+fn a_cancel_during_a_repeated_handshake_still_tells_the_server() {
+    let mut client = legacy();
+    let (call, request) = client.send("tools/call");
+    client.input(Input::Expired);
+    client.expect("initialize");
+    client.cancel(call);
+    assert_eq!(client.expect("notifications/cancelled")["params"]["requestId"], request["id"]);
+}
+
+#[test]
+fn subscriptions_count_against_the_limit_too() {
+    let mut client = Client::ready(Era::Modern, |options| options.max_in_flight = 3);
+    let subscribe =
+        |client: &mut Client| client.run(|it, now| it.subscribe(now, Default::default()));
+    let admitted =
+        [subscribe(&mut client), client.call_with("ping", |_| {}), subscribe(&mut client)];
+    assert!(admitted.iter().all(|call| client.outcome(*call).is_none()));
+    for refused in [subscribe(&mut client), client.call_with("ping", |_| {})] {
+        assert_eq!(client.error(refused).kind(), ErrorKind::Limit);
+    }
+}
+
+#[test]
+fn a_connect_ends_at_once_when_the_server_is_ready_and_other_calls_go_on() {
+    let mut client = Client::new(|_| {});
+    let call = client.call_with("tools/call", |_| {});
+    client.greet(Era::Modern);
+    let connect = client.connect();
+    assert_eq!((client.result(connect), client.outcome(call).is_none()), (Object::new(), true));
+    assert_eq!(client.methods(), ["tools/call"]);
+}
+
+#[test]
+fn calls_whose_headers_are_refused_share_one_listing_and_are_sent_once_more() {
+    let mut client = modern();
+    let calls = [client.send("tools/call"), client.send("tools/call")];
+    calls.iter().for_each(|(_, request)| client.refuse(request, -32020, Value::Null));
+    let listing = client.expect("tools/list");
+    assert!(client.sent().is_empty());
+    client.reply(&listing, json!({ "tools": [] }));
+    let again = [client.expect("tools/call"), client.expect("tools/call")];
+    client.reply(&again[0], json!({}));
+    client.refuse(&again[1], -32020, Value::Null);
+    client.result(calls[0].0);
+    assert_eq!((client.error(calls[1].0).kind(), client.sent()), (ErrorKind::Rpc, vec![]));
+
+    let (late, request) = client.send("tools/call");
+    client.refuse(&request, -32020, Value::Null);
+    client.expect("tools/list");
+    client.cancel(late);
+    assert_eq!(client.error(late).delivery(), Delivery::Refused);
+}
+
+#[test]
+fn no_listing_is_made_where_it_cannot_help() {
+    for (mut client, method, code) in [
+        (legacy(), "tools/call", -32020),
+        (modern(), "prompts/get", -32020),
+        (modern(), "tools/call", -32602),
+        (legacy(), "tools/call", -32022),
+    ] {
+        let (call, request) = client.send(method);
+        client.refuse(&request, code, Value::Null);
+        assert_eq!((client.error(call).kind(), client.sent()), (ErrorKind::Rpc, vec![]));
+    }
+}
+
+#[test]
+fn a_modern_server_that_drops_its_revision_is_greeted_again_and_gets_the_call() {
+    let mut client = modern();
+    let (call, request) = client.send("tools/call");
+    client.refuse(&request, -32022, json!({ "supported": ["2025-11-25"] }));
+    client.greet(Era::Legacy);
+    let request = client.expect("tools/call");
+    client.reply(&request, json!({}));
+    client.result(call);
+}
+
+#[test]
+fn entries_show_all_that_a_client_holds_and_come_back_to_nothing() {
+    let mut client = legacy();
+    let mut counts = vec![client.session.entries()];
+    let steps: [fn(&mut Client); 6] = [
+        |it| it.feed(json!({ "id": 1, "method": "ping" })),
+        |it| it.feed(form_request("q")),
+        |it| _ = it.run(|it, now| it.subscribe(now, Default::default())),
+        |it| _ = it.call_with("ping", |_| {}),
+        |it| _ = it.call_with("ping", |options| options.timeout = Some(std::time::Duration::MAX)),
+        |it| it.session.handle(it.now, it.links[0], crate::packet("noise").into()),
+    ];
+    for step in steps {
+        step(&mut client);
+        counts.push(client.session.entries());
+    }
+    assert!(counts[0] == 0 && counts.is_sorted_by(|a, b| a < b), "{counts:?}");
+    client.sent();
+    assert!(client.session.entries() > 4);
+    client.run(|session, now| session.close(now, Cancellation::closed()));
+    assert_eq!(client.session.entries(), 0);
 }

@@ -62,10 +62,7 @@ fn a_modern_error_or_a_network_failure_causes_no_fallback() {
     assert_eq!((client.error(connect).kind(), client.sent()), (ErrorKind::Rpc, vec![]));
 
     let (mut client, connect, _) = probing();
-    client.input(Input::Ended {
-        id: ExchangeId::new(1),
-        error: Error::new(ErrorKind::Transport, "503"),
-    });
+    client.input(Input::ended(ExchangeId::new(1), Error::new(ErrorKind::Transport, "503")));
     assert_eq!((client.error(connect).kind(), client.sent()), (ErrorKind::Transport, vec![]));
 }
 
@@ -172,7 +169,7 @@ fn an_expired_session_is_greeted_once_and_each_refused_call_is_sent_once_more() 
     let calls = [client.send("tools/call"), client.send("tools/call")];
     let expire = |client: &mut Client, request: &Value| {
         let error = Error::new(ErrorKind::Disconnected, "expired").with_delivery(Delivery::Refused);
-        client.input(Input::Ended { id: ExchangeId::new(request["id"].as_u64().unwrap()), error });
+        client.input(Input::ended(ExchangeId::new(request["id"].as_u64().unwrap()), error));
         client.input(Input::Expired);
     };
     calls.iter().for_each(|(_, request)| expire(&mut client, request));
@@ -198,4 +195,135 @@ fn a_connect_has_its_own_deadline_and_a_pinned_modern_client_starts_no_second_ch
         format!("{:?}", client.session.last_error().unwrap()),
         "Disconnected, NotSent: it died"
     );
+}
+
+#[test]
+fn a_ready_client_knows_what_the_server_said_of_itself() {
+    let (info, offers) = (json!({ "name": "s", "version": "1" }), json!({ "tools": {} }));
+    for (version, result) in [
+        (
+            Version::V2026_07_28,
+            json!({ "supportedVersions": ["2026-07-28"], "capabilities": offers, "instructions": "use me", "_meta": { "io.modelcontextprotocol/serverInfo": info } }),
+        ),
+        (
+            Version::V2025_06_18,
+            json!({ "protocolVersion": "2025-06-18", "capabilities": offers, "instructions": "use me", "serverInfo": info }),
+        ),
+    ] {
+        let mut client = Client::new(|options| options.versions = vec![version]);
+        client.connect();
+        let request = client.next();
+        client.reply(&request, result);
+        let server = client.session.server().unwrap();
+        assert_eq!((server.version, server.instructions.as_deref()), (version, Some("use me")));
+        assert!(server.capabilities.tools.is_some());
+        assert_eq!(server.implementation.as_ref().unwrap().name, "s");
+    }
+}
+
+#[test]
+fn the_fallback_offers_the_newest_revision_that_the_server_listed() {
+    let listed = json!(["2024-11-05", "2025-03-26"]);
+    for answer in [
+        json!({ "id": 1, "result": { "supportedVersions": listed } }),
+        json!({ "id": 1, "error": { "code": -32022, "message": "no", "data": { "supported": listed } } }),
+    ] {
+        let (mut client, ..) = probing();
+        client.feed(answer);
+        assert_eq!(client.expect("initialize")["params"]["protocolVersion"], "2025-03-26");
+    }
+}
+
+#[test]
+fn a_server_that_has_shown_itself_modern_may_take_its_time() {
+    let (mut client, _, probe) = probing();
+    client.refuse(&probe, -32022, json!({ "supported": ["2026-07-28"] }));
+    client.wait(seconds(20));
+    assert_eq!(client.methods(), ["server/discover"]);
+}
+
+#[test]
+fn a_probe_that_is_retried_while_initialize_is_out_starts_no_second_fallback() {
+    let (mut client, connect, probe) = probing();
+    client.wait(seconds(3));
+    let initialize = client.expect("initialize");
+    client.refuse(&probe, -32022, json!({ "supported": ["2026-07-28"] }));
+    let probe = client.expect("server/discover");
+    client.refuse(&probe, -32601, Value::Null);
+    client.feed(json!({ "id": 99, "result": discovered() }));
+    assert!(client.sent().is_empty() && client.outcome(connect).is_none());
+    client.reply(&initialize, initialized());
+    assert_eq!(client.era(), Some(Era::Legacy));
+}
+
+#[test]
+fn an_error_without_an_id_is_not_guessed_at_while_two_requests_are_out() {
+    let (mut client, ..) = probing();
+    client.wait(seconds(3));
+    client.feed(json!({ "id": null, "error": { "code": -32021, "message": "x" } }));
+    assert_eq!((client.noise().len(), client.session.last_error().is_none()), (1, true));
+}
+
+#[test]
+fn a_probe_that_was_never_answered_is_dropped_without_a_notice() {
+    let (mut client, _, probe) = probing();
+    client.wait(seconds(3));
+    let initialize = client.expect("initialize");
+    client.reply(&initialize, initialized());
+    assert_eq!(client.transmits()[0], mcp_session::Transmit::abandon(exchange(&probe), None));
+}
+
+#[test]
+fn a_server_that_refuses_both_eras_fails_at_once_with_its_answer_to_initialize() {
+    let (mut client, connect, probe) = probing();
+    client.refuse(&probe, -32601, Value::Null);
+    let initialize = client.expect("initialize");
+    client.reply(&initialize, json!({ "protocolVersion": 5 }));
+    assert!(client.error(connect).to_string().starts_with("the answer to `initialize` is wrong"));
+}
+
+#[test]
+fn a_remembered_era_that_is_refused_waits_only_so_long_for_the_probe() {
+    let mut client = legacy();
+    client.crash();
+    let connect = client.connect();
+    let initialize = client.expect("initialize");
+    client.refuse(&initialize, -5, Value::Null);
+    let probe = client.expect("server/discover");
+    client.refuse(&probe, -32022, json!({ "supported": ["2026-07-28"] }));
+    client.wait(seconds(3));
+    assert_eq!(client.error(connect).rpc().unwrap().code.0, -5);
+}
+
+#[test]
+fn the_probe_is_blamed_only_for_the_death_of_a_child_that_was_sent_it() {
+    let mut remote = Client::new(|_| {});
+    remote.traits.always_answers = true;
+    for mut client in [remote, Client::new(|options| options.versions = vec![Version::V2025_11_25])]
+    {
+        let connect = client.connect();
+        client.crash();
+        assert_eq!(
+            (client.error(connect).kind(), client.links.len()),
+            (ErrorKind::Disconnected, 1)
+        );
+    }
+}
+
+#[test]
+fn a_probe_that_is_cut_off_fails_over_http_and_waits_for_the_last_words_of_a_child() {
+    for always_answers in [true, false] {
+        let mut client = Client::new(|_| {});
+        client.traits.always_answers = always_answers;
+        let (connect, probe) = (client.connect(), client.next());
+        client.end(&probe, Error::new(ErrorKind::Disconnected, "cut"));
+        assert_eq!(client.outcome(connect).is_some(), always_answers);
+    }
+}
+
+#[test]
+fn a_client_without_a_revision_says_so() {
+    let mut client = Client::new(|options| options.versions.clear());
+    let connect = client.connect();
+    assert_eq!(client.error(connect).kind(), ErrorKind::InvalidInput);
 }

@@ -2,20 +2,40 @@
 
 mod client;
 mod client_calls;
+mod client_deadlines;
+mod client_health;
+mod client_inbound;
+mod client_links;
 mod client_probe;
 mod client_questions;
-mod client_watching;
+mod client_requests;
+mod client_results;
+mod client_subscriptions;
+mod client_tasks;
 #[cfg(feature = "server")]
 mod cost;
+mod errors;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "server")]
+mod server_backlog;
 #[cfg(feature = "server")]
 mod server_calls;
 #[cfg(feature = "server")]
 mod server_catalog;
 #[cfg(feature = "server")]
+mod server_changes;
+#[cfg(feature = "server")]
+mod server_handshake;
+#[cfg(feature = "server")]
 mod server_questions;
+#[cfg(feature = "server")]
+mod server_requests;
+#[cfg(feature = "server")]
+mod server_tasks;
 mod streams;
+mod supervisor;
+mod teardown;
 
 use std::time::Duration;
 
@@ -25,6 +45,15 @@ use serde_json::Value;
 
 fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
+}
+
+fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// The turns of a loop that must come to rest, so that a machine which spins fails and never hangs.
+fn turns() -> impl Iterator<Item = ()> {
+    (0..).map(|turn| assert!(turn < 20_000, "the machine never comes to rest"))
 }
 
 fn object(value: Value) -> Object {
@@ -42,5 +71,7 @@ fn message(mut value: Value) -> Packet {
 }
 
 fn frames(transmits: impl Iterator<Item = Transmit>) -> Vec<Value> {
-    transmits.filter_map(|it| Some(serde_json::from_slice(it.frame()?.bytes()).unwrap())).collect()
+    let read =
+        |(it, ()): (Transmit, ())| Some(serde_json::from_slice(it.frame()?.bytes()).unwrap());
+    transmits.zip(turns()).filter_map(read).collect()
 }

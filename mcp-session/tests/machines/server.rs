@@ -2,14 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use mcp_proto::types::Implementation;
+use mcp_proto::{Object, types::Implementation};
 use mcp_session::{
-    Input, Time,
-    server::{Event, Options, Outcome, Run, Session, StateKey},
+    ExchangeId, Input, Time, Transmit,
+    server::{Event, Inputs, Offer, Options, Outcome, Run, Session, StateKey},
 };
 use serde_json::{Value, json};
 
-use crate::{frames, message, object};
+use crate::{frames, message, object, turns};
 
 pub(crate) struct Server {
     pub(crate) session: Session,
@@ -23,6 +23,38 @@ pub(crate) fn modern(id: u64, method: &str, mut params: Value) -> Value {
     params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
         json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
     json!({ "id": id, "method": method, "params": params })
+}
+
+pub(crate) fn call(id: u64) -> Value {
+    modern(id, "tools/call", json!({}))
+}
+
+pub(crate) fn listen(id: u64, filter: Value) -> Value {
+    modern(id, "subscriptions/listen", json!({ "notifications": filter }))
+}
+
+pub(crate) fn legacy(id: u64, method: &str, params: Value) -> Value {
+    json!({ "id": id, "method": method, "params": params })
+}
+
+pub(crate) fn cancel(id: u64) -> Value {
+    json!({ "method": "notifications/cancelled", "params": { "requestId": id } })
+}
+
+/// The handshake of a client that can answer any question.
+pub(crate) fn initialize(version: &str) -> Value {
+    let can = json!({ "elicitation": { "form": {}, "url": {} }, "sampling": { "tools": {} }, "roots": {} });
+    let info = json!({ "name": "old", "version": "1" });
+    legacy(
+        0,
+        "initialize",
+        json!({ "protocolVersion": version, "capabilities": can, "clientInfo": info }),
+    )
+}
+
+/// Asks a form with this text, as a handler does.
+pub(crate) fn ask(run: &Run, inputs: &mut Inputs, key: &str, text: &str) -> Option<Object> {
+    inputs.ask(&run.request, key, "elicitation/create", object(json!({ "message": text }))).unwrap()
 }
 
 impl Server {
@@ -42,9 +74,30 @@ impl Server {
     }
 
     pub(crate) fn greeted(version: &str) -> Self {
-        let mut server = Self::plain();
-        server.ask(json!({ "id": 0, "method": "initialize", "params": { "protocolVersion": version, "capabilities": { "elicitation": {} } } }));
-        server
+        Self::plain().greet(version)
+    }
+
+    pub(crate) fn greet(mut self, version: &str) -> Self {
+        self.ask(initialize(version));
+        self
+    }
+
+    /// The same server with everything on offer.
+    pub(crate) fn offering(mut self) -> Self {
+        let mut offer = Offer::default();
+        (offer.tools, offer.prompts, offer.resources) = (true, true, true);
+        (offer.completions, offer.tasks) = (true, true);
+        self.session.set_offer(offer);
+        self
+    }
+
+    /// Feeds a message by an exchange of its own, as HTTP does.
+    pub(crate) fn feed_via(&mut self, exchange: u64, value: Value) {
+        self.input(Input::packet(Some(ExchangeId::new(exchange)), message(value)));
+    }
+
+    pub(crate) fn transmits(&mut self) -> Vec<Transmit> {
+        turns().map_while(|()| self.session.poll_transmit()).collect()
     }
 
     pub(crate) fn input(&mut self, input: impl Into<Input>) {
@@ -74,7 +127,7 @@ impl Server {
     }
 
     pub(crate) fn events(&mut self) -> Vec<Event> {
-        std::iter::from_fn(|| self.session.poll_event()).collect()
+        turns().map_while(|()| self.session.poll_event()).collect()
     }
 
     #[track_caller]
@@ -97,7 +150,8 @@ impl Server {
 
     pub(crate) fn wait(&mut self, duration: Duration) {
         let end = self.now + duration;
-        while let Some(due) = self.session.poll_timeout().filter(|due| *due <= end) {
+        for () in turns() {
+            let Some(due) = self.session.poll_timeout().filter(|due| *due <= end) else { break };
             self.session.handle_timeout(due);
         }
         self.now = end;

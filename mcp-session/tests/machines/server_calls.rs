@@ -1,83 +1,29 @@
-//! A server's eras, ids, limits and endings.
+//! A server's calls: ids, limits, what they send, and how they end.
 
 use mcp_proto::{
-    Version,
-    types::{Change, LogLevel, LogMessage, Progress},
+    Notification, Object, RpcError,
+    types::{LogLevel, LogMessage, Progress, Task, TaskStatus},
 };
 use mcp_session::{
-    ExchangeId, Input, Transmit,
-    server::{Event, Offer},
+    Canceller, Error, ErrorKind, ExchangeId, Input, Report, Transmit,
+    server::{Event, Inputs, Outcome},
 };
 use serde_json::{Value, json};
 
-use crate::{message, packet, seconds, server::*};
-
-fn call(id: u64) -> Value {
-    modern(id, "tools/call", json!({}))
-}
-
-fn cancel(id: u64) -> Value {
-    json!({ "method": "notifications/cancelled", "params": { "requestId": id } })
-}
-
-#[test]
-fn initialize_offering_a_modern_revision_gets_the_newest_legacy_one() {
-    let initialize = |version| json!({ "id": "7", "method": "initialize", "params": { "protocolVersion": version } });
-    for (offered, chosen) in
-        [("2026-07-28", "2025-11-25"), ("1999", "2025-11-25"), ("2024-11-05", "2024-11-05")]
-    {
-        let reply = Server::plain().ask(initialize(offered));
-        assert_eq!(
-            (&reply["id"], &reply["result"]["protocolVersion"]),
-            (&json!("7"), &json!(chosen))
-        );
-    }
-    let refusal = Server::new(None, |options| options.versions = vec![Version::V2026_07_28])
-        .ask(initialize("2025-11-25"));
-    assert_eq!(refusal["error"]["data"]["supported"], json!(["2026-07-28"]));
-}
-
-#[test]
-fn a_request_before_the_initialized_notification_is_served_and_so_is_a_modern_one() {
-    let mut server = Server::greeted("2025-06-18");
-    assert_eq!(
-        server.start(json!({ "id": 4, "method": "tools/list", "params": null })).request.version(),
-        Version::V2025_06_18
-    );
-    assert_eq!(server.start(call(5)).request.version(), Version::V2026_07_28);
-}
-
-#[test]
-fn a_modern_request_must_say_what_it_speaks() {
-    let with = |key: &str, value: Value| {
-        let mut request = call(1);
-        request["params"]["_meta"][format!("io.modelcontextprotocol/{key}")] = value;
-        request
-    };
-    for (request, code) in [
-        (json!({ "id": 1, "method": "tools/list" }), -32602),
-        (with("clientCapabilities", Value::Null), -32602),
-        (with("logLevel", "shouting".into()), -32602),
-        (with("protocolVersion", "2099-01-01".into()), -32022),
-        (modern(1, "ping", json!({})), -32601),
-        (modern(1, "initialize", json!({})), -32601),
-    ] {
-        assert_eq!(Server::plain().ask(request.clone())["error"]["code"], code, "{request}");
-    }
-}
+use crate::{message, millis, packet, seconds, server::*};
 
 #[test]
 fn two_exchanges_with_one_id_each_get_their_own_reply_and_neither_is_cancelled_by_a_guess() {
     let mut server = Server::greeted("2025-11-25");
     let runs = [1, 2].map(|exchange| {
         let packet = message(json!({ "id": 1, "method": "tools/call" }));
-        server.input(Input::Packet { via: Some(ExchangeId::new(exchange)), packet });
+        server.input(Input::packet(Some(ExchangeId::new(exchange)), packet));
         server.next_run()
     });
     server.feed(cancel(1));
     for exchange in [2, 1] {
         server.finish(&runs[exchange - 1], json!({ "for": exchange }));
-        let Some(Transmit::Finish { via, frame }) = server.session.poll_transmit() else {
+        let Some(Transmit::Finish { via, frame, .. }) = server.session.poll_transmit() else {
             panic!()
         };
         assert!(
@@ -190,7 +136,7 @@ fn at_eof_calls_finish_within_a_bound_and_streams_end_gracefully() {
     server.ask(modern(9, "subscriptions/listen", json!({ "notifications": {} })));
     let (quick, _slow) = (server.start(call(1)), server.start(call(2)));
     server.input(Input::Eof);
-    assert_eq!(server.only()["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"], 9);
+    assert_eq!(server.sent()[0]["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"], 9);
     server.wait(seconds(9));
     server.finish(&quick, json!({}));
     assert!(server.only().get("result").is_some() && server.events().is_empty());
@@ -210,44 +156,179 @@ fn a_handler_has_a_deadline() {
     assert!(server.only()["error"]["message"].as_str().unwrap().contains("`call_timeout`"));
 }
 
-#[test]
-fn a_client_that_does_not_read_cannot_grow_the_server_and_misses_no_change() {
-    let (mut server, mut offer) = (Server::plain(), Offer::default());
-    (offer.tools, offer.prompts) = (true, true);
-    server.session.set_offer(offer);
-    server.ask(modern(
-        1,
-        "subscriptions/listen",
-        json!({ "notifications": { "toolsListChanged": true, "promptsListChanged": true } }),
-    ));
-    (0..20_000).for_each(|_| server.session.announce(&Change::Tools, None));
-    [Change::Prompts, Change::Resources]
-        .iter()
-        .for_each(|change| server.session.announce(change, None));
-    assert!(server.session.entries() < 4200 && !server.session.wants_input());
-    assert_eq!(server.sent().last().unwrap()["method"], "notifications/prompts/list_changed");
-    assert!(server.session.wants_input());
+fn gone() -> Error {
+    Error::new(ErrorKind::Disconnected, "gone")
 }
 
 #[test]
-fn a_legacy_server_knows_no_discovery() {
-    let mut server = Server::new(None, |options| options.versions = vec![Version::V2025_11_25]);
-    assert_eq!(server.ask(modern(1, "server/discover", json!({})))["error"]["code"], -32601);
-    assert_eq!(server.ask(call(2))["error"]["code"], -32600);
+fn a_cancel_tells_only_its_handler_and_why_and_frees_its_id() {
+    let mut server = Server::plain();
+    let (first, other) = (server.start(call(1)), server.start(call(2)));
+    server.ask(listen(3, json!({})));
+    let mut notice = cancel(1);
+    notice["params"]["reason"] = "bored".into();
+    server.feed(notice);
+    server.feed(cancel(1));
+    let [Event::Cancelled(id, cause)] = &server.events()[..] else { panic!() };
+    assert_eq!((*id, cause.by, &*cause.reason), (first.id, Canceller::Caller, "bored"));
+
+    let second = server.start(call(1));
+    server.feed(cancel(1));
+    assert!(matches!(server.events()[..], [Event::Cancelled(id, _)] if id == second.id));
+    [first, second, other].iter().for_each(|run| server.finish(run, json!({})));
+    assert_eq!((server.only()["id"].take(), server.session.poll_timeout()), (json!(2), None));
 }
 
 #[test]
-fn a_broadcast_reaches_only_a_client_whose_revision_has_it() {
-    let notice = mcp_proto::Notification::new(
-        "notifications/elicitation/complete",
-        mcp_proto::Object::new(),
-    );
-    for (mut server, count) in [
-        (Server::greeted("2025-11-25"), 1),
-        (Server::greeted("2025-06-18"), 0),
-        (Server::plain(), 0),
-    ] {
-        server.session.broadcast(notice.clone());
-        assert_eq!(server.sent().len(), count);
+fn a_cancelled_handler_keeps_its_place_until_it_returns_or_its_grace_is_over() {
+    let mut server = Server::new(None, |options| options.max_concurrency = 1);
+    server.start(call(1));
+    [call(2), cancel(1)].into_iter().for_each(|message| server.feed(message));
+    server.wait(millis(999));
+    server.session.handle_timeout(server.now);
+    assert!(matches!(server.events()[..], [Event::Cancelled(..)]));
+    server.wait(millis(1));
+    assert!(matches!(server.events()[..], [Event::Abort(_), Event::Run(_)]));
+}
+
+#[test]
+fn the_end_of_an_exchange_cancels_its_call_and_no_other() {
+    let (mut server, ended) = (Server::plain(), ExchangeId::new(1));
+    let runs = [1, 2].map(|exchange| {
+        server.feed_via(exchange, call(1));
+        server.next_run()
+    });
+    server.input(Input::ended(ended, gone()));
+    assert_eq!(runs[0].via, Some(ended));
+    assert!(matches!(server.events()[..], [Event::Cancelled(id, _)] if id == runs[0].id));
+    assert_eq!(server.transmits(), [Transmit::abandon(ended, None)]);
+}
+
+#[test]
+fn a_client_that_is_gone_has_its_calls_cancelled_and_is_sent_nothing() {
+    for input in [Input::Lost(gone()), Input::Closed(Report::default())] {
+        let mut server = Server::plain();
+        let run = server.start(call(1));
+        server.feed(listen(2, json!({})));
+        server.input(input);
+        assert!(
+            matches!(&server.events()[..], [Event::Cancelled(_, it)] if it.by == Canceller::Close)
+        );
+        server.finish(&run, json!({}));
+        assert!(matches!(server.events()[..], [Event::Closed]) && server.sent().is_empty());
     }
+}
+
+#[test]
+fn a_shutdown_refuses_new_calls_and_closes_once_when_the_last_answer_is_taken() {
+    let mut server = Server::plain();
+    let run = server.start(call(1));
+    server.session.shutdown(server.now);
+    assert_eq!(server.ask(call(2))["error"]["message"], "the server is shutting down");
+    server.finish(&run, json!({}));
+    assert!(server.events().is_empty());
+    server.only();
+    assert!(matches!(server.events()[..], [Event::Closed]));
+    server.session.handle_timeout(server.now + seconds(100));
+    assert!(server.events().is_empty());
+}
+
+#[test]
+fn a_batch_whose_calls_are_cancelled_is_answered_without_them_or_not_at_all() {
+    let mut server = Server::greeted("2025-03-26");
+    let request = |id, method| format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}"}}"#);
+    server.input(packet(&format!("[{}]", request(1, "tools/call"))));
+    server.input(packet(&format!("[{},{}]", request(2, "tools/call"), request(3, "ping"))));
+    server.feed(cancel(1));
+    assert!(server.sent().is_empty());
+    server.feed(cancel(2));
+    assert_eq!(server.only(), json!([{ "jsonrpc": "2.0", "id": 3, "result": {} }]));
+}
+
+#[test]
+fn a_result_and_an_error_are_fitted_to_the_revision_of_their_request() {
+    let mut server = Server::greeted("2025-11-25");
+    let stamp = json!({ "io.modelcontextprotocol/serverInfo": { "name": "test", "version": "" } });
+    for (request, result, code) in [
+        (legacy(1, "example/get", json!({})), json!({}), -32002),
+        (
+            modern(1, "example/get", json!({})),
+            json!({ "resultType": "complete", "_meta": stamp }),
+            -32602,
+        ),
+    ] {
+        for outcome in [Ok(Object::new()), Err(RpcError::resource_not_found("a:b"))] {
+            let run = server.start(request.clone());
+            server.session.finish(server.now, run.id, outcome.into());
+        }
+        let sent = server.sent();
+        assert_eq!((&sent[0]["result"], &sent[1]["error"]["code"]), (&result, &json!(code)));
+    }
+}
+
+#[test]
+fn only_the_methods_that_may_are_answered_with_a_task_or_a_round() {
+    let task = || Outcome::Task(Box::new(Task::new("t", TaskStatus::Working)));
+    for (request, outcome, expected) in [
+        (call(1), task(), json!(["task", null])),
+        (legacy(1, "tools/call", json!({})), task(), json!([null, -32600])),
+        (modern(1, "prompts/get", json!({})), task(), json!([null, -32603])),
+        (
+            modern(1, "prompts/get", json!({})),
+            Outcome::Ask(Inputs::default()),
+            json!(["input_required", null]),
+        ),
+        (
+            modern(1, "tools/list", json!({})),
+            Outcome::Ask(Inputs::default()),
+            json!([null, -32603]),
+        ),
+    ] {
+        let mut server = Server::greeted("2025-11-25");
+        let run = server.start(request);
+        server.session.finish(server.now, run.id, outcome);
+        let reply = server.only();
+        assert_eq!(json!([reply["result"]["resultType"], reply["error"]["code"]]), expected);
+    }
+}
+
+#[test]
+fn a_progress_token_that_is_neither_text_nor_a_number_is_not_echoed() {
+    let mut server = Server::plain();
+    let run = server.start(modern(1, "tools/call", json!({ "_meta": { "progressToken": {} } })));
+    server.session.progress(run.id, Progress::new(1));
+    assert!(server.sent().is_empty());
+}
+
+#[test]
+fn a_legacy_client_gets_every_log_message_until_it_sets_a_level() {
+    let mut server = Server::greeted("2025-11-25");
+    let run = server.start(legacy(1, "tools/call", json!({})));
+    let logged = |server: &mut Server| {
+        let levels = [LogLevel::Debug, LogLevel::Error];
+        levels
+            .into_iter()
+            .for_each(|level| server.session.log(run.id, LogMessage::new(level, "x")));
+        server.sent().len()
+    };
+    let set = |level: &str| legacy(2, "logging/setLevel", json!({ "level": level }));
+    assert_eq!(server.ask(set("shouting"))["error"]["code"], -32602);
+    assert_eq!(logged(&mut server), 2);
+    assert_eq!(server.ask(set("error"))["result"], json!({}));
+    assert_eq!(logged(&mut server), 1);
+}
+
+#[test]
+fn notifications_pass_both_ways_but_those_that_the_machine_acts_on() {
+    let mut server = Server::plain();
+    server.feed_via(4, call(1));
+    let run = server.next_run();
+    server.session.notify(run.id, Notification::new("example/news", Object::new()));
+    assert!(matches!(server.transmits()[..], [Transmit::Send { within, .. }] if within == run.via));
+    for method in ["notifications/initialized", "notifications/cancelled", "example/hello"] {
+        server.feed(json!({ "method": method }));
+    }
+    assert!(
+        matches!(&server.events()[..], [Event::Notification(it)] if it.method == "example/hello")
+    );
 }

@@ -1,17 +1,13 @@
-//! A server's input rounds, its signed state, and tasks.
+//! A server's input rounds, and the signed state that carries them.
 
 use mcp_proto::Object;
 use mcp_session::{
-    Input, Time,
-    server::{Inputs, Outcome, Run, StateKey, TaskRecord},
+    Input,
+    server::{Event, Inputs, Outcome, Run, StateKey},
 };
 use serde_json::{Value, json};
 
-use crate::{object, seconds, server::*};
-
-fn ask(run: &Run, inputs: &mut Inputs, key: &str, text: &str) -> Option<Object> {
-    inputs.ask(&run.request, key, "elicitation/create", object(json!({ "message": text }))).unwrap()
-}
+use crate::{object, packet, seconds, server::*};
 
 /// A handler that asks `a`, then `b` with this text, and then gives both answers.
 fn handle(server: &mut Server, run: &Run, text: &str) -> Vec<Value> {
@@ -143,85 +139,143 @@ fn a_legacy_handler_that_always_asks_something_new_meets_the_limit() {
     }
 }
 
-/// A record as the first format stored it. Every later release must read it.
-const FORMAT_1: &str = r#"{"format":1,"task":{"taskId":"t","status":"working","createdAt":"2024-02-29T23:59:58.000Z","lastUpdatedAt":"2024-02-29T23:59:58.000Z","ttlMs":3600000,"pollIntervalMs":500},"expiresMs":1709254798000,"revision":0,"method":"tools/call","params":{"_meta":{"io.modelcontextprotocol/clientCapabilities":{"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"io.modelcontextprotocol/protocolVersion":"2026-07-28"}},"version":"2026-07-28","principal":"owner","answers":{},"rounds":0,"asked":{}}"#;
-
 #[test]
-fn a_task_goes_on_from_its_stored_form_and_only_for_its_owner() {
-    let (mut server, now) =
-        (Server::new(Some("owner"), |_| {}), Time::ZERO + seconds(1_709_251_198));
-    let run = server.start(modern(1, "tools/call", json!({})));
-    let mut record =
-        TaskRecord::new(now, "t".into(), &server.options, run.request.clone(), run.inputs.clone());
-    assert_eq!(TaskRecord::from_json(&FORMAT_1.parse().unwrap()).unwrap(), record);
-    assert!(
-        TaskRecord::from_json(&FORMAT_1.replace("\"format\":1", "\"format\":2").parse().unwrap())
-            .unwrap_err()
-            .message
-            .contains("format 2")
-    );
-
-    let mut inputs = run.inputs.clone();
-    assert_eq!((ask(&run, &mut inputs, "a", "?"), ask(&run, &mut inputs, "b", "?")), (None, None));
-    record.finish(now, &server.options, Outcome::Ask(inputs));
-    for (key, complete, open) in
-        [("other", false, 2), ("1:a", false, 1), ("1:a", false, 1), ("1:b", true, 0)]
-    {
-        record = TaskRecord::from_json(&record.to_json()).unwrap();
-        let update = server.start(modern(
-            2,
-            "tasks/update",
-            json!({ "inputResponses": { key: { "from": key } } }),
-        ));
-        assert_eq!(record.answer(now, &update.request), Ok(complete));
-        assert_eq!(record.task().input_requests.as_ref().map_or(0, Object::len), open);
-    }
-    assert_eq!(
-        ask(&run, &mut record.inputs().clone(), "a", "?"),
-        Some(object(json!({ "from": "1:a" })))
-    );
-
-    let stranger = Server::plain().start(modern(1, "tasks/get", json!({}))).request;
-    let visible = [(now, &run.request), (now, &stranger), (now + seconds(3600), &run.request)]
-        .map(|(at, who)| record.is_visible_to(at, who));
-    assert_eq!(visible, [true, false, false]);
-
-    record.cancel(now);
-    record.finish(now, &server.options, Outcome::Result(Object::new()));
-    assert_eq!((record.task().status.as_str(), record.revision()), ("cancelled", 4));
-}
-
-#[test]
-fn a_question_that_the_client_did_not_declare_names_the_capability() {
-    let request = Server::plain().start(modern(1, "tools/call", json!({}))).request;
-    let error = request
-        .check_question("sampling/createMessage", &object(json!({ "tools": [] })))
-        .unwrap_err();
-    assert_eq!(
-        json!(error.data),
-        json!({ "requiredCapabilities": { "sampling": { "tools": {} } } })
-    );
-}
-
-#[test]
-fn a_tasks_dates_are_right_across_leap_years_and_centuries() {
+fn state_is_bound_to_the_meaning_of_the_arguments_and_not_to_their_order() {
+    let send = |server: &mut Server, arguments: &str, state: &Value| {
+        let mut request = request(state, Value::Null);
+        (request["jsonrpc"], request["params"]["arguments"]) = ("2.0".into(), "HERE".into());
+        server.input(packet(&request.to_string().replace("\"HERE\"", arguments)));
+    };
     let mut server = Server::plain();
-    let run = server.start(modern(1, "tools/call", json!({})));
-    for (time, date) in [
-        (0, "1970-01-01T00:00:00"),
-        (951_782_400, "2000-02-29T00:00:00"),
-        (1_798_761_599, "2026-12-31T23:59:59"),
-        (4_107_542_399, "2100-02-28T23:59:59"),
-        (4_107_542_400, "2100-03-01T00:00:00"),
-        (13_574_563_200, "2400-02-29T00:00:00"),
+    send(&mut server, r#"{"a":[[1],2],"b":{"c":"xy","d":""}}"#, &Value::Null);
+    let run = server.next_run();
+    let state = handle(&mut server, &run, "").remove(0)["result"]["requestState"].take();
+    for (arguments, is_same) in [
+        (r#"{"b":{"d":"","c":"xy"},"a":[[1],2]}"#, true),
+        (r#"{"a":[[1,2]],"b":{"c":"xy","d":""}}"#, false),
+        (r#"{"a":[[1],3],"b":{"c":"xy","d":""}}"#, false),
+        (r#"{"a":[[1],2],"b":{"c":"xy"},"d":""}"#, false),
     ] {
-        let record = TaskRecord::new(
-            Time::ZERO + seconds(time),
-            "t".into(),
-            &server.options,
-            run.request.clone(),
-            Inputs::default(),
-        );
-        assert_eq!(record.task().created_at, format!("{date}.000Z"));
+        send(&mut server, arguments, &state);
+        assert_eq!(matches!(server.events()[..], [Event::Run(_)]), is_same, "{arguments}");
+    }
+}
+
+#[test]
+fn questions_are_batched_and_the_last_under_a_key_counts() {
+    let mut server = Server::plain();
+    let run = server.start(call(1));
+    let mut inputs = Inputs::default();
+    for (key, text) in [("a", "draft"), ("b", "second"), ("a", "first")] {
+        ask(&run, &mut inputs, key, text);
+    }
+    server.session.finish(server.now, run.id, Outcome::Ask(inputs));
+    let form = |text| json!({ "method": "elicitation/create", "params": { "message": text } });
+    assert_eq!(
+        server.only()["result"]["inputRequests"],
+        json!({ "a": form("first"), "b": form("second") })
+    );
+}
+
+#[test]
+fn answers_and_state_mean_nothing_to_a_method_or_an_era_that_has_no_rounds() {
+    let mut server = Server::greeted("2025-11-25");
+    let params = json!({ "requestState": "mine", "inputResponses": 5 });
+    for request in [modern(1, "example/get", params.clone()), legacy(2, "tools/call", params)] {
+        assert_eq!(server.start(request).inputs, Inputs::default());
+    }
+    assert_eq!(server.ask(request(&Value::Null, json!(5)))["error"]["code"], -32602);
+}
+
+/// Starts a legacy call that asks two questions at once, and gives their requests.
+fn two_questions(server: &mut Server, id: u64) -> Vec<Value> {
+    let (run, mut inputs) = (server.start(legacy(id, "tools/call", json!({}))), Inputs::default());
+    ["a", "b"].into_iter().for_each(|key| _ = ask(&run, &mut inputs, key, "?"));
+    server.session.finish(server.now, run.id, Outcome::Ask(inputs));
+    server.sent()
+}
+
+#[test]
+fn a_legacy_call_runs_again_when_its_own_questions_are_all_answered() {
+    let mut server = Server::new(None, |options| options.max_concurrency = 1).greet("2025-11-25");
+    let (first, _) = (two_questions(&mut server, 1), two_questions(&mut server, 2));
+    assert!(first[0]["params"].get("elicitationId").is_none());
+    server.feed(json!({ "id": first[1]["id"], "result": {} }));
+    server.feed(json!({ "id": first[1]["id"], "error": { "code": 1, "message": "twice" } }));
+    assert!(server.events().is_empty());
+    server.feed(json!({ "id": first[0]["id"], "result": {} }));
+    let run = server.next_run();
+    server.finish(&run, json!({}));
+    assert_eq!(server.only()["id"], 1);
+}
+
+#[test]
+fn a_cancelled_legacy_call_withdraws_its_own_questions() {
+    let mut server = Server::greeted("2025-11-25");
+    let (first, second) = (two_questions(&mut server, 1), two_questions(&mut server, 2));
+    server.feed(cancel(1));
+    let withdrawn: Vec<_> =
+        server.sent().iter().map(|it| it["params"]["requestId"].clone()).collect();
+    assert_eq!(withdrawn, [first[0]["id"].clone(), first[1]["id"].clone()]);
+    second.iter().for_each(|it| server.feed(json!({ "id": it["id"], "result": {} })));
+    assert!(matches!(server.events()[..], [Event::Unanswered(..), Event::Run(_)]));
+}
+
+#[test]
+fn a_legacy_call_is_told_why_it_gets_no_answer() {
+    let mut server = Server::new(None, |it| it.input_timeout = seconds(5)).greet("2025-11-25");
+    let failure = |server: &mut Server| {
+        server.events();
+        server.sent().pop().unwrap()["error"].to_string()
+    };
+    two_questions(&mut server, 1);
+    server.wait(seconds(5));
+    assert!(failure(&mut server).contains("more than 5s; raise the server's `input_timeout`"));
+
+    let id = two_questions(&mut server, 2)[0]["id"].take();
+    server.feed(json!({ "id": id, "result": 5 }));
+    assert!(failure(&mut server).contains("the client could not answer `a`"));
+
+    let run = server.start(legacy(3, "tools/call", json!({})));
+    server.input(Input::Eof);
+    assert!(
+        handle(&mut server, &run, "")[0]["error"].to_string().contains("whose input has ended")
+    );
+}
+
+#[test]
+fn a_legacy_url_elicitation_is_given_the_id_that_it_must_have() {
+    let mut server = Server::greeted("2025-11-25");
+    let mut run = server.start(legacy(1, "tools/call", json!({})));
+    for key in ["a", "b"] {
+        run.inputs
+            .ask(&run.request, key, "elicitation/create", object(json!({ "mode": "url" })))
+            .unwrap();
+    }
+    server.session.finish(server.now, run.id, Outcome::Ask(run.inputs));
+    let ids: Vec<_> =
+        server.sent().iter().map(|it| it["params"]["elicitationId"].clone()).collect();
+    assert!(ids.iter().all(Value::is_string) && ids[0] != ids[1], "{ids:?}");
+}
+
+#[test]
+fn a_handlers_note_comes_back_with_the_state_and_a_client_cannot_forge_one() {
+    let mut server = Server::plain();
+    let mut run = server.start(request(&Value::Null, json!({ "(kept)": { "forged": 1 } })));
+    assert_eq!(run.inputs.kept(), None);
+    run.inputs.keep(Object::new().with("step", 2));
+    let state = handle(&mut server, &run, "").remove(0)["result"]["requestState"].take();
+    let run = server.start(request(&state, json!({ "(kept)": { "forged": 1 } })));
+    assert_eq!(run.inputs.kept(), Some(&Object::new().with("step", 2)));
+}
+
+#[test]
+fn the_owner_hears_once_of_a_legacy_call_that_ends_between_its_runs() {
+    let endings: [fn(&mut Server); 2] = [|it| it.feed(cancel(1)), |it| it.input(Input::Eof)];
+    for ending in endings {
+        let mut server = Server::greeted("2025-11-25");
+        two_questions(&mut server, 1);
+        ending(&mut server);
+        assert!(matches!(server.events()[..], [Event::Unanswered(..)]));
     }
 }

@@ -4,10 +4,7 @@ use mcp_proto::{Frame, Object};
 use mcp_session::{Backlog, ExchangeId, LineWriter, Transmit};
 
 fn open(id: u64, size: usize) -> Transmit {
-    Transmit::Open {
-        id: ExchangeId::new(id),
-        frame: Frame::notification(&"m".repeat(size), Object::new()),
-    }
+    Transmit::open(ExchangeId::new(id), Frame::notification(&"m".repeat(size), Object::new()))
 }
 
 #[test]
@@ -56,4 +53,64 @@ fn a_backlog_keeps_the_last_bytes_and_counts_the_rest() {
     assert_eq!(backlog.text(), "xyz");
     assert_eq!(backlog.take(), (5, b"\xa9xyz".to_vec()));
     assert!(backlog.is_empty());
+}
+
+#[test]
+fn a_backlog_that_keeps_nothing_still_has_its_loss_to_tell() {
+    let (mut kept, mut lost) = (Backlog::new(4), Backlog::new(0));
+    [&mut kept, &mut lost].into_iter().for_each(|backlog| backlog.push(b"abc"));
+    assert!(!kept.is_empty() && !lost.is_empty());
+    kept.push(b"de");
+    kept.push(b"f");
+    assert_eq!((kept.take(), lost.take()), ((2, b"cdef".to_vec()), (3, vec![])));
+}
+
+#[test]
+fn only_a_character_that_the_limit_cut_is_left_out_of_a_backlogs_text() {
+    for (bytes, text) in [(&b"\xa9a"[..], "\u{fffd}a"), (b"xx\xc3\xa9a", "éa"), (b"x1 2", "1 2")] {
+        let mut backlog = Backlog::new(3);
+        backlog.push(bytes);
+        assert_eq!(backlog.text(), text);
+    }
+}
+
+#[test]
+fn small_frames_share_a_write_and_a_large_one_is_not_copied() {
+    let (mut writer, large) = (LineWriter::default(), open(3, 100_000));
+    let small = [open(1, 5), open(2, 2000)];
+    small.iter().chain([&large]).for_each(|transmit| writer.push(transmit));
+    assert_eq!(writer.chunk().iter().filter(|byte| **byte == b'\n').count(), 2);
+    writer.advance(usize::MAX);
+    assert_eq!(writer.chunk().as_ptr(), large.frame().unwrap().bytes().as_ptr());
+    writer.advance(usize::MAX);
+    assert_eq!(writer.chunk(), b"\n");
+}
+
+#[test]
+fn a_writer_has_room_until_a_page_of_bytes_is_waiting() {
+    let mut writer = LineWriter::default();
+    let overhead = open(1, 0).frame().unwrap().bytes().len() + 1;
+    writer.push(&open(1, 4096 - overhead));
+    assert!(!writer.has_room());
+    writer.advance(1);
+    assert!(writer.has_room());
+}
+
+#[test]
+fn a_writer_remembers_only_its_latest_requests() {
+    let mut writer = LineWriter::default();
+    (1..=5000).for_each(|id| writer.push(&open(id, 5)));
+    let unsent: Vec<_> = writer.abort(0).map(ExchangeId::number).collect();
+    assert_eq!((unsent.len(), unsent.last(), writer.chunk()), (1024, Some(&5000), &[][..]));
+}
+
+#[test]
+fn an_abandoned_exchange_writes_its_notice_or_nothing() {
+    let (mut writer, id) = (LineWriter::default(), ExchangeId::new(1));
+    writer.push(&Transmit::abandon(id, None));
+    assert!(writer.chunk().is_empty());
+    let notice = Frame::notification("stop", Object::new());
+    writer.push(&Transmit::abandon(id, Some(notice.clone())));
+    assert_eq!(writer.chunk(), format!("{notice}\n").as_bytes());
+    assert_eq!(writer.abort(0).count(), 0);
 }

@@ -54,15 +54,17 @@ fn death_in_the_middle_of_a_reply_is_reported_as_a_death() {
 }
 
 #[test]
-fn health_probe_that_expires_in_the_queue_closes_the_link_before_any_call_is_sent() {
+fn second_health_probe_to_expire_in_the_queue_closes_the_link_before_any_call_is_sent() {
     let checker = Checker::new();
     let (mut client, _) = ready(&checker, Version::V2026_07_28, |options| {
         options.health_check =
             Some(HealthCheck::new(Duration::from_secs(1), Duration::from_secs(1)));
     });
     client.handle_timeout(at(1));
-    client.call(at(1), "tools/call", Object::new(), CallOptions::default());
     assert_eq!(client.poll_transmit(at(5)), None);
+    client.handle_timeout(at(5));
+    client.call(at(5), "tools/call", Object::new(), CallOptions::default());
+    assert_eq!(client.poll_transmit(at(9)), None);
     assert!(
         std::iter::from_fn(|| client.poll_event()).any(|it| matches!(it, Event::Disconnect(_)))
     );
