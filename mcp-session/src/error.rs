@@ -15,6 +15,7 @@ use crate::{Exit, Report};
 
 /// What became of a request that failed. Later ones are less safe to send again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Delivery {
     /// The server never got it.
     NotSent,

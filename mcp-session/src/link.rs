@@ -30,10 +30,12 @@ impl ExchangeId {
     }
 }
 
-/// What a session has for its link.
+/// What a session has for its link. Of a kind that it does not know, a link sends [`Self::frame`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Transmit {
     /// A client's request, which starts an exchange.
+    #[non_exhaustive]
     Open {
         /// The new exchange.
         id: ExchangeId,
@@ -41,6 +43,7 @@ pub enum Transmit {
         frame: Frame,
     },
     /// A notification, or a legacy server's request to its client.
+    #[non_exhaustive]
     Send {
         /// The exchange that it belongs to.
         within: Option<ExchangeId>,
@@ -48,6 +51,7 @@ pub enum Transmit {
         frame: Frame,
     },
     /// A response.
+    #[non_exhaustive]
     Finish {
         /// The exchange that its request came by.
         via: Option<ExchangeId>,
@@ -56,6 +60,7 @@ pub enum Transmit {
     },
     /// The end of an exchange without an answer. A byte stream writes the notice, modern HTTP
     /// drops the exchange's stream, and legacy HTTP does both.
+    #[non_exhaustive]
     Abandon {
         /// The exchange.
         id: ExchangeId,
@@ -101,6 +106,7 @@ impl Transmit {
 #[non_exhaustive]
 pub enum Input {
     /// Something arrived.
+    #[non_exhaustive]
     Packet {
         /// The exchange whose channel it came by.
         via: Option<ExchangeId>,
@@ -109,6 +115,7 @@ pub enum Input {
     },
     /// An exchange is over without an answer. The error's delivery must be true: a client sends
     /// the request again if it is [`Disconnected`](crate::ErrorKind::Disconnected) and did not run.
+    #[non_exhaustive]
     Ended {
         /// The exchange.
         id: ExchangeId,

@@ -66,6 +66,7 @@ pub enum Input {
 
 /// What to do with the link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Action {
     /// Open one.
     Start,

@@ -81,6 +81,7 @@ pub enum Input {
 
 /// What to do to the child, or tell its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Action {
     /// Take this step.
     Step(Step),

@@ -231,6 +231,7 @@ impl Child {
                 }
                 Action::Lost => Input::Lost(self.loss()),
                 Action::Closed => Input::Closed(self.report()),
+                _ => continue,
             };
             self.inputs.push_back(input);
         }
@@ -243,9 +244,8 @@ impl Child {
             (Step::CloseStdin, _) => {
                 let unread = self.stdin.take().map_or(0, |stdin| stdin.never_read());
                 let error = self.loss();
-                self.inputs.extend(
-                    self.writer.abort(unread).map(|id| Input::Ended { id, error: error.clone() }),
-                );
+                self.inputs
+                    .extend(self.writer.abort(unread).map(|id| Input::ended(id, error.clone())));
             }
             (Step::Terminate, Some(process)) => process.terminate(),
             (Step::Kill | Step::Sweep, Some(process)) => process.kill(),

@@ -27,6 +27,7 @@ pub(super) fn route(call: &Call) -> Result<(Erased, Object), Outcome> {
     match server.catalog().route(call.request(), &server.options) {
         Route::Run(handler, variables) => Ok((handler.clone(), variables)),
         Route::Reply(reply) => Err(reply.into()),
+        _ => Err(Outcome::Error(RpcError::method_not_found(call.request().method()))),
     }
 }
 

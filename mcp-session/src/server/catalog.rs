@@ -29,6 +29,7 @@ type Shelf<H> = BTreeMap<String, (Arc<Json>, H)>;
 
 /// What to do with a request.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Route<'a, H> {
     /// Finish it with this.
     Reply(Result<Object, RpcError>),

@@ -12,6 +12,7 @@ fn route(catalog: &Catalog<&str>, method: &str, params: Value) -> Value {
         Route::Run(handler, variables) => json!([handler, variables]),
         Route::Reply(Ok(result)) => json!(result),
         Route::Reply(Err(error)) => error.code.0.into(),
+        other => panic!("{other:?}"),
     }
 }
 

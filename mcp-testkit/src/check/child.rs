@@ -58,6 +58,7 @@ impl ChildRules {
                 require!(self.step == Some(Step::Reap), NoSurvivors, "it closes without a reap");
                 self.closed = true;
             }
+            ChildFact::Does(_) => {}
             ChildFact::Rests(wake) => self.rest(now, wake)?,
             ChildFact::Leaves { survivors, unheard } => {
                 require!(survivors == 0 || self.spared, NoSurvivors, "a process has survived");

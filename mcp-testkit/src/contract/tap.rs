@@ -53,7 +53,7 @@ impl Log {
             {
                 self.ran.extend(it.params[meta::PROGRESS_TOKEN].as_u64());
             }
-            Input::Ended { id, error } if error.delivery() != Delivery::MaybeExecuted => {
+            Input::Ended { id, error, .. } if error.delivery() != Delivery::MaybeExecuted => {
                 self.undelivered.insert(id.number());
             }
             Input::Lost(_) if has_room => self.note(Rule::Room, "it has room after `Input::Lost`"),

@@ -180,7 +180,7 @@ impl Drill<'_> {
             pick(detail / 4, &[Disconnected, Disconnected, Disconnected, Transport, Rejected]);
         let error = Error::new(cause, "it broke").with_delivery(delivery);
         let input = match (kind % 20, recent(which, &self.exchanges)) {
-            (0..6, Some(id)) => Input::Ended { id, error },
+            (0..6, Some(id)) => Input::ended(id, error),
             (6..8, _) => Input::Expired,
             (8..10, _) => Input::Eof,
             (10..12, _) => Input::Closed(Report::default()),
@@ -204,7 +204,7 @@ impl Drill<'_> {
             self.client.handle_opened(self.now, *link, self.traits.clone());
         }
         while let Some(transmit) = self.transmit().filter(|_| !self.checker.is_broken()) {
-            let Transmit::Open { id, frame } = transmit else { continue };
+            let Transmit::Open { id, frame, .. } = transmit else { continue };
             let answer = match frame.method().unwrap_or_default() {
                 method::DISCOVER if self.server_is_legacy => NO_SUCH_METHOD,
                 method::DISCOVER => DISCOVERED,
@@ -237,10 +237,7 @@ impl Drill<'_> {
             _ => message,
         };
         let packet = super::packet(self.checker, self.now, &line, manner, self.script);
-        self.feed(
-            0,
-            Input::Packet { via: exchange.filter(|_| self.traits.always_answers), packet },
-        );
+        self.feed(0, Input::packet(exchange.filter(|_| self.traits.always_answers), packet));
     }
 
     /// Gives the client an input from its latest link, or from one that is older by `age`.

@@ -126,7 +126,7 @@ impl Drill<'_> {
             (57..60, _) => self.now = now + span(a),
             (60..63, _) => {
                 let id = ExchangeId::new(recent(a, &self.ids).unwrap_or_default());
-                self.server.handle(now, Input::Ended { id, error: gone });
+                self.server.handle(now, Input::ended(id, gone));
             }
             (63, _) if a % 3 == 0 => self.server.shutdown(now),
             (63, _) => self.server.handle(now, pick(a, &[Input::Eof, Input::Lost(gone)])),
@@ -168,7 +168,7 @@ impl Drill<'_> {
         let packet = super::packet(self.checker, self.now, &line, manner, self.script);
         let via = self.has_exchanges.then(|| ExchangeId::new(fresh));
         if self.server.wants_input() {
-            self.server.handle(self.now, Input::Packet { via, packet });
+            self.server.handle(self.now, Input::packet(via, packet));
         }
     }
 

@@ -179,6 +179,7 @@ impl Link {
                     self.checker.record(now, Fact::Child(leaves));
                     Input::Closed(self.report())
                 }
+                _ => continue,
             };
             self.inputs.push_back((input, false));
         }
@@ -191,7 +192,7 @@ impl Link {
             let (unread, error) =
                 (if has_reader { 0 } else { self.process.stdin.len() }, self.loss());
             let unsent = self.writer.abort(unread as u64);
-            self.inputs.extend(unsent.map(|id| (Input::Ended { id, error: error.clone() }, false)));
+            self.inputs.extend(unsent.map(|id| (Input::ended(id, error.clone()), false)));
         }
         self.process.signal(step);
     }

@@ -149,7 +149,7 @@ impl WatchedClient {
         let transmit = self.machine.poll_transmit(now);
         let method = || transmit.as_ref()?.frame()?.method();
         let fact = match &transmit {
-            Some(Transmit::Open { id, frame }) => ClientFact::Sends {
+            Some(Transmit::Open { id, frame, .. }) => ClientFact::Sends {
                 exchange: id.number(),
                 method: method().unwrap_or_default().into(),
                 call: frame.params().and_then(|params| params["_meta"][CALL].as_u64()),
@@ -208,14 +208,14 @@ impl WatchedClient {
             ClientFact::Lost(Trouble::from(&error.with_report(report)))
         };
         let fact = match input {
-            Input::Packet { via, packet } => {
+            Input::Packet { via, packet, .. } => {
                 let is_alone = via.is_none() && !matches!(packet, Packet::Batch(_));
                 for packet in entries(packet) {
                     self.observe_packet(now, *via, packet, is_alone);
                 }
                 return;
             }
-            Input::Ended { id, error } => {
+            Input::Ended { id, error, .. } => {
                 ClientFact::Undelivered { exchange: id.number(), delivery: error.delivery() }
             }
             Input::Paused => ClientFact::Paused(true),

@@ -58,7 +58,7 @@ impl WatchedServer {
     pub fn handle(&mut self, now: Time, mut input: Input) {
         self.now = now;
         match &mut input {
-            Input::Packet { via, packet } => {
+            Input::Packet { via, packet, .. } => {
                 let is_refused = matches!(packet, Packet::Batch(_))
                     && self.machine.legacy_version() != Some(Version::V2025_03_26);
                 entries(packet).iter_mut().for_each(|it| self.observe(*via, it, is_refused));

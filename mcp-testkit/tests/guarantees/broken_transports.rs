@@ -100,7 +100,7 @@ impl Link {
             (Flaw::HasRoomWhenLost, Input::Eof, _) => Some(Input::Lost(gone)),
             (Flaw::SaysNotSent, Input::Eof, _) => {
                 self.delayed = Some(input);
-                Some(Input::Ended { id: self.open[0], error: gone })
+                Some(Input::ended(self.open[0], gone))
             }
             _ => Some(input),
         }

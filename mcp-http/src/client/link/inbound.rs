@@ -179,7 +179,7 @@ impl Link {
         let is_handshake = matches!(method, Some(method::INITIALIZE | method::DISCOVER));
         if is_expiry && !is_handshake {
             let error = refusal.error_as(ErrorKind::Disconnected);
-            self.inputs.push_back(Input::Ended { id, error });
+            self.inputs.push_back(Input::ended(id, error));
             return self.expired(job.epoch, refusal);
         }
         // A failure of the server or of authorization says nothing of the era, whatever its body.
@@ -189,12 +189,12 @@ impl Link {
             (Some(answer), _) => {
                 let response = mcp_proto::Response::new(None, Err(answer.clone()));
                 let packet = Message::Response(response).into();
-                self.inputs.push_back(Input::Packet { via: Some(id), packet });
+                self.inputs.push_back(Input::packet(Some(id), packet));
             }
             (None, Some(frame)) if matches!(refusal.status.as_u16(), 400 | 404 | 405) => {
                 self.rejected(now, id, frame, refusal.error());
             }
-            _ => self.inputs.push_back(Input::Ended { id, error: refusal.error() }),
+            _ => self.inputs.push_back(Input::ended(id, refusal.error())),
         }
     }
 
@@ -203,7 +203,7 @@ impl Link {
         let may_fall_back = self.endpoint.flavor == Flavor::Detect && self.closing.is_none();
         match may_fall_back && frame.method() == Some(method::INITIALIZE) {
             true => self.locate(now, id, frame.clone(), Some(error)),
-            false => self.inputs.push_back(Input::Ended { id, error }),
+            false => self.inputs.push_back(Input::ended(id, error)),
         }
     }
 
@@ -219,12 +219,12 @@ impl Link {
     pub(super) fn give_up(&mut self, now: Time, job: &Job, error: Error) {
         match &job.purpose {
             Purpose::Call(id, _) | Purpose::Post(id) => {
-                self.inputs.push_back(Input::Ended { id: *id, error });
+                self.inputs.push_back(Input::ended(*id, error));
             }
             Purpose::Locate { id, refusal, .. } => {
                 // Where only the GET asked for a login, that says more than the POST's 405.
                 let first = refusal.clone().filter(|_| error.kind() != ErrorKind::Unauthorized);
-                self.inputs.push_back(Input::Ended { id: *id, error: first.unwrap_or(error) });
+                self.inputs.push_back(Input::ended(*id, first.unwrap_or(error)));
             }
             Purpose::Channel => {
                 self.lose(Error::new(ErrorKind::Disconnected, "the server's event stream ended"));
@@ -287,7 +287,7 @@ impl Link {
             self.drain(now, job);
         }
         let is_for_call = answers || (!is_reply && matches!(packet, Packet::Message(_)));
-        self.inputs.push_back(Input::Packet { via: own.filter(|_| is_for_call), packet });
+        self.inputs.push_back(Input::packet(own.filter(|_| is_for_call), packet));
         answers
     }
 }

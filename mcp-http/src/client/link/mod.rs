@@ -71,7 +71,7 @@ impl Incoming {
 ///
 /// let mut link = Link::new(Endpoint::new("http://localhost/mcp")?, Limits::default(), 0);
 /// let frame = Frame::notification("example/hello", Object::new());
-/// link.send(Time::ZERO, Transmit::Send { within: None, frame: frame.in_version(Version::V2026_07_28) });
+/// link.send(Time::ZERO, Transmit::send(None, frame.in_version(Version::V2026_07_28)));
 ///
 /// let Some(Action::Start(id, request)) = link.poll_action() else { panic!() };
 /// assert_eq!(request.headers()["mcp-method"], "example/hello");

@@ -24,9 +24,8 @@ impl Link {
             return;
         }
         match transmit {
-            Transmit::Open { id, frame } => self.open(now, id, frame),
-            Transmit::Send { frame, .. } | Transmit::Finish { frame, .. } => self.tell(now, &frame),
-            Transmit::Abandon { id, notice } => {
+            Transmit::Open { id, frame, .. } => self.open(now, id, frame),
+            Transmit::Abandon { id, notice, .. } => {
                 let mut job = self.jobs.take_exchange(id);
                 job.iter_mut().for_each(|job| self.jobs.stop(job));
                 // A later session has never heard of the call.
@@ -35,6 +34,7 @@ impl Link {
                     self.tell(now, &notice);
                 }
             }
+            other => other.frame().into_iter().for_each(|frame| self.tell(now, frame)),
         }
     }
 
@@ -42,7 +42,7 @@ impl Link {
         let is_sse = self.post_to.is_some() || self.endpoint.flavor == Flavor::Sse;
         if is_sse && is_modern(&frame) {
             let error = Error::new(ErrorKind::Rejected, "HTTP+SSE has only the legacy era");
-            return self.inputs.push_back(Input::Ended { id, error });
+            return self.inputs.push_back(Input::ended(id, error));
         }
         if frame.method() == Some(method::INITIALIZE) {
             (self.session, self.version) = (None, None);

@@ -104,7 +104,7 @@ impl Link {
                     Err(target) => {
                         let message = format!("the server wants its messages at {target}");
                         let error = Error::new(ErrorKind::Transport, message);
-                        self.inputs.push_back(Input::Ended { id, error });
+                        self.inputs.push_back(Input::ended(id, error));
                         return false;
                     }
                 }

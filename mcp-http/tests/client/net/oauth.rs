@@ -178,7 +178,7 @@ on_both! {
         let mut connector = connect(mock.endpoint()).oauth(login);
         let mut link = connector.connect(connector.runtime(), Limits::default()).await.unwrap();
         let frame = Frame::notification("example/note", Object::new());
-        link.send(Transmit::Open { id: ExchangeId::new(1), frame });
+        link.send(Transmit::open(ExchangeId::new(1), frame));
 
         assert!(matches!(future::poll_fn(|cx| link.poll_input(cx)).await, Input::Paused));
         browser(&shown.recv().await.unwrap(), None);

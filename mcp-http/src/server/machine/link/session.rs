@@ -42,7 +42,7 @@ impl Link {
             let wait = if self.version.is_some() { PATIENCE } else { self.keepalive() };
             self.schedule(reader, Some(now + wait));
         }
-        Some(Input::Packet { via: Some(ExchangeId::new(number)), packet })
+        Some(Input::packet(Some(ExchangeId::new(number)), packet))
     }
 
     /// The head of the POST that an exchange came by, until it has been answered.
@@ -59,10 +59,10 @@ impl Link {
     /// Takes a transmit from the session.
     pub fn send(&mut self, now: Time, transmit: Transmit) {
         match transmit {
-            Transmit::Finish { via: Some(exchange), frame } => {
+            Transmit::Finish { via: Some(exchange), frame, .. } => {
                 self.finish(now, exchange.number(), &frame);
             }
-            Transmit::Send { within, frame } => {
+            Transmit::Send { within, frame, .. } => {
                 let number = within.map_or(STANDALONE, ExchangeId::number);
                 self.emit(now, number, kind_of(&frame), &frame);
             }
@@ -70,7 +70,8 @@ impl Link {
                 Some(stream) if stream.has_request => self.drop_stream(now, id.number()),
                 _ => self.conclude(now, id.number(), empty(StatusCode::ACCEPTED)),
             },
-            Transmit::Open { .. } | Transmit::Finish { via: None, .. } => {}
+            // Nothing else has a stream to go by.
+            _ => {}
         }
     }
 
