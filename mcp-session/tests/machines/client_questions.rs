@@ -225,7 +225,8 @@ fn rounds_without_a_question_come_ever_slower() {
 
 #[test]
 fn a_question_is_withdrawn_with_its_call_or_its_link_and_its_answer_is_dropped() {
-    let endings: [(_, fn(&mut Client, CallId)); 3] = [
+    type Ending = fn(&mut Client, CallId);
+    let endings: [(_, Ending); 3] = [
         (Era::Modern, Client::cancel),
         (Era::Legacy, |client, _| client.crash()),
         (Era::Legacy, |client, _| {

@@ -218,7 +218,8 @@ fn fixed_text_counts_wherever_it_stands_in_a_template() {
 
 #[test]
 fn the_fallback_serves_each_kind_of_which_the_catalog_has_nothing() {
-    let fillings: [(_, fn(&mut Catalog<&str>)); 4] = [
+    type Filling = fn(&mut Catalog<&str>);
+    let fillings: [(_, Filling); 4] = [
         ("tools", |it| _ = it.set_tool(Tool::new("x"), "own")),
         ("prompts", |it| _ = it.set_prompt(Prompt::new("x"), "own")),
         ("resources", |it| _ = it.set_resource(Resource::new("a:x", "x"), "own")),
