@@ -10,6 +10,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use mcp_driver::{Call, CancelToken, Canceller, Event, Events, Object, RpcError, Runtime, Stop};
@@ -21,6 +22,10 @@ use super::{
     callers::Caller,
     upstream::{Flight, INPUT_TIMEOUT, Question, Upstream, lock},
 };
+
+/// How long the questions of a cancelled call stay open, for the server to withdraw. Over HTTP a
+/// refusal could overtake the cancellation, and the tool would go on.
+const WITHDRAWAL_GRACE: Duration = Duration::from_secs(10);
 
 pub(super) struct Relay {
     upstream: Arc<Upstream>,
@@ -134,16 +139,19 @@ impl Relay {
             let Some((mut flight, question, _)) = lock(&self.parked).remove(&ticket) else {
                 return;
             };
+            let questions = flight.questions.clone();
             let reason = match cause {
                 Some(cause) if matches!(cause.by, Canceller::Caller | Canceller::Close) => {
                     flight.cancel.cancel(cause.reason);
-                    return drop(flight.outcome().await);
+                    let _ = flight.outcome().await;
+                    drop(flight);
+                    return cx.sleep(WITHDRAWAL_GRACE).await;
                 }
                 Some(cause) => cause.reason,
                 None => "the client did not answer in time".into(),
             };
             // The server learns that it gets no answers, and decides what becomes of its call.
-            let (mut next, questions) = (Ok(question), flight.questions.clone());
+            let mut next = Ok(question);
             let refuse = async {
                 while let Ok(question) = next {
                     let _ = question.answer.try_send(Err(RpcError::internal(&reason)));

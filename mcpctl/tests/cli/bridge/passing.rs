@@ -69,7 +69,10 @@ fn progress_logs_and_cancellation_pass() {
         );
         loop {
             if let Some(Event::Log(log)) = events.next().await {
-                break assert_eq!(log.data, "loud");
+                // Over legacy HTTP the call can overtake the request that sets the level.
+                if log.data != "quiet" || (setup.front, setup.serves_http) != (Era::Legacy, true) {
+                    break assert_eq!(log.data, "loud");
+                }
             }
         }
 
