@@ -20,6 +20,7 @@
 //! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect
 //! again. One with a channel for each request implements [`Connector`] and [`Transport`].
 
+mod capabilities;
 mod client;
 mod clock;
 mod contain;
@@ -46,7 +47,7 @@ pub use bytes::Bytes;
 pub use clock::{Clock, Timer};
 pub use dialer::Dialer;
 pub use mcp_proto::{Frame, Packet};
-pub use mcp_session::{ExchangeId, Input, LinkTraits, Time, Transmit};
+pub use mcp_session::{ExchangeId, Input, LinkTraits, Transmit};
 pub use messages::{MessageSocket, Messages};
 #[cfg(any(unix, windows))]
 pub use process::ChildConnector;
@@ -70,14 +71,14 @@ pub mod api {
     #[doc(inline)]
     pub use mcp_proto::{
         Era, ErrorCode, Json, Limits, Notification, Number, Object, Printable, RpcError,
-        ShapeError, SyntaxError, Version, types,
+        ShapeError, SyntaxError, Version, meta, method, types,
     };
     #[cfg(feature = "server")]
     #[doc(inline)]
     pub use mcp_session::server::{Request, StateKey, TaskRecord, TemplateError};
     #[doc(inline)]
     pub use mcp_session::{
-        Cancellation, Canceller, Delivery, Error, ErrorKind, Exit, Report, Step,
+        Cancellation, Canceller, Delivery, Error, ErrorKind, Exit, Report, Step, Time,
         client::{HealthCheck, ServerInfo},
         supervisor::{Backoff, State},
     };

@@ -26,7 +26,7 @@ use super::{
     handlers::{Answering, Handlers},
     shared::Shared,
 };
-use crate::{Clock, Connector, setters};
+use crate::{Clock, Connector, capabilities::declare, setters};
 
 /// The settings of a [`Client`]. `Duration::MAX` turns a deadline off.
 #[derive(Clone)]
@@ -58,9 +58,6 @@ impl ClientBuilder {
     setters! {
         /// Sets what the client says it is.
         info: Implementation,
-        /// Replaces what the client has declared so far, for questions that [`Self::on_request`]
-        /// or [`CallFuture::on_question`](super::CallFuture::on_question) answers.
-        capabilities: ClientCapabilities,
         /// Sets whether a server may turn calls into tasks. Default: yes.
         tasks: bool,
         /// Sets how long silence on the era probe takes to mean a legacy server. Default: 3 s.
@@ -104,14 +101,18 @@ impl ClientBuilder {
         self
     }
 
-    /// Declares an extension, with its settings.
-    pub fn extension(mut self, name: &str, settings: Object) -> Self {
-        self.options
-            .capabilities
-            .extensions
-            .get_or_insert_default()
-            .insert(name.to_owned(), settings);
+    /// Declares capabilities beyond those that follow from the handlers, for questions that
+    /// [`Self::on_request`] or [`CallFuture::on_question`](super::CallFuture::on_question) answers.
+    pub fn capabilities(mut self, capabilities: ClientCapabilities) -> Self {
+        declare(&mut self.options.capabilities, capabilities);
         self
+    }
+
+    /// Declares an extension, with its settings.
+    pub fn extension(self, name: &str, settings: Object) -> Self {
+        self.capabilities(
+            ClientCapabilities::new().extensions(Object::new().with(name.to_owned(), settings)),
+        )
     }
 
     /// Answers the server's forms. Fields that an answer leaves out get their defaults.

@@ -14,7 +14,7 @@ use super::{
     tasks::Tasks,
     watch::{Watch, Watches},
 };
-use crate::setters;
+use crate::{capabilities::declare, setters};
 
 /// The settings of a [`Server`]. `Duration::MAX` turns a deadline off.
 #[must_use]
@@ -58,9 +58,6 @@ impl ServerBuilder {
     setters! {
         /// Sets the secret that signs `requestState`, for replicas to share. Default: a random one.
         state_key: StateKey,
-        /// Declares capabilities beyond those that follow from what has been added: extensions,
-        /// or tools that will come only after clients have connected.
-        capabilities: ServerCapabilities,
         /// Sets the most calls and subscriptions on one connection. Default: 1,024.
         max_in_flight: usize,
         /// Sets the most handlers that run at once for one connection. Default: 256.
@@ -105,14 +102,18 @@ impl ServerBuilder {
         self
     }
 
-    /// Declares an extension, with its settings.
-    pub fn extension(mut self, name: &str, settings: Object) -> Self {
-        self.options
-            .capabilities
-            .extensions
-            .get_or_insert_default()
-            .insert(name.to_owned(), settings);
+    /// Declares capabilities beyond those that follow from what has been added, such as for tools
+    /// that will come only after clients have connected.
+    pub fn capabilities(mut self, capabilities: ServerCapabilities) -> Self {
+        declare(&mut self.options.capabilities, capabilities);
         self
+    }
+
+    /// Declares an extension, with its settings.
+    pub fn extension(self, name: &str, settings: Object) -> Self {
+        self.capabilities(
+            ServerCapabilities::new().extensions(Object::new().with(name.to_owned(), settings)),
+        )
     }
 
     /// Lets tools become tasks, which are kept in a default [`MemoryTaskStore`].

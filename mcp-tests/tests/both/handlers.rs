@@ -38,6 +38,23 @@ on_both! {
         }
     }
 
+    async fn declared_capabilities_add_to_those_before_them(runtime) {
+        let more = || Object::new().with("com.example/more", Object::new());
+        let server = Server::builder(Implementation::new("server"))
+            .extension("com.example/extra", Object::new())
+            .capabilities(ServerCapabilities::new().extensions(more()))
+            .build();
+        server.raw_tool("claims", |cx: Call, (): ()| async move { Ok(ToolResult::structured(cx.request().client_capabilities())) });
+        let (client, _) = join(runtime, &server, client(MODERN).capabilities(ClientCapabilities::new().extensions(more()))).await;
+
+        let ours = client.call_tool("claims", ()).await.unwrap().structured_content.unwrap();
+        assert!(!ours["elicitation"]["url"].is_null() && !ours["roots"].is_null(), "{ours}");
+        for declared in [ours, client.server().unwrap().capabilities.clone().into()] {
+            let has = |name: &str| !declared["extensions"][name].is_null();
+            assert!(has("com.example/extra") && has("com.example/more"), "{declared}");
+        }
+    }
+
     async fn a_panic_fails_its_own_call_only(runtime) {
         let builder = client(MODERN).on_sample(async |_| panic!("on purpose"));
         let (client, _) = join(runtime, &server(), builder).await;
