@@ -1,6 +1,6 @@
 //! What becomes of a key or a token that the server quotes.
 
-use mcp_http::{Object, client::Incoming};
+use mcp_http::{Endpoint, Object, client::Incoming};
 use mcp_session::CallId;
 
 use crate::rig::*;
@@ -36,6 +36,16 @@ fn secrets_in_a_refusal_are_blanked_and_plain_headers_are_not() {
     let mut rig = rig();
     let call = answered(&mut rig, 403, false, |_| format!("bad {KEY}, {TOKEN}, application/json"));
     assert!(rig.error(call).to_string().ends_with("bad [redacted], [redacted], application/json"));
+}
+
+#[test]
+fn a_key_in_the_url_is_blanked_in_a_page_that_quotes_the_path() {
+    let target = "/streamable/0123456789abcdefghij/mcp?key=klmnopqrst0123456789";
+    let mut rig =
+        Rig::new(Endpoint::new(&format!("http://mcp.test{target}")).unwrap()).discovered();
+    let call = answered(&mut rig, 404, false, |_| format!("Cannot POST {target}"));
+    let error = rig.error(call).to_string();
+    assert!(error.ends_with("POST /streamable/[redacted]/mcp?key=[redacted]"), "{error}");
 }
 
 #[test]

@@ -114,7 +114,7 @@ impl Link {
     /// A link that has sent nothing yet. `seed` gives the jitter of its reconnections.
     pub fn new(endpoint: Endpoint, limits: Limits, seed: u64) -> Self {
         Self {
-            secrets: Secrets::new(&endpoint.headers),
+            secrets: Secrets::new(&endpoint),
             endpoint,
             limits,
             seed,

@@ -2,27 +2,29 @@
 
 use std::{borrow::Cow, cmp::Reverse, collections::VecDeque, mem};
 
-use http::{HeaderMap, HeaderValue, header};
+use http::{HeaderValue, header};
 use mcp_proto::{ErrorCode, Json, Limits, Message, Object, Packet, SseEvent, method};
 
-use crate::headers;
+use crate::{Endpoint, headers};
 
 const BLANK: &str = "[redacted]";
 /// A word that is shorter is more likely part of the message than a secret.
 const SHORTEST: usize = 8;
+/// The same for a part of the server's URL, where most words are plain.
+const SHORTEST_IN_URL: usize = 20;
 /// A stream can quote the token that it was opened with, several refreshes later.
 const MOST_TOKENS: usize = 8;
 
 pub(super) struct Secrets {
-    /// From the endpoint's headers. Such a word may be no secret, such as the name of a project,
-    /// so it stays in results.
+    /// From the endpoint's headers and URL. Such a word may be no secret, such as the name of a
+    /// project, so it stays in results.
     keys: Vec<String>,
     /// What the HTTP stack has authorized requests with. The caller is never to see these.
     tokens: VecDeque<String>,
 }
 
 impl Secrets {
-    pub(super) fn new(headers: &HeaderMap) -> Self {
+    pub(super) fn new(endpoint: &Endpoint) -> Self {
         let plain = [
             header::ACCEPT,
             header::CONTENT_TYPE,
@@ -31,8 +33,11 @@ impl Secrets {
             header::USER_AGENT,
             headers::PROTOCOL_VERSION,
         ];
-        let values = headers.iter().filter(|(name, _)| !plain.contains(name));
-        let mut keys: Vec<String> = values.flat_map(|it| words(it.1)).map(Into::into).collect();
+        let values = endpoint.headers.iter().filter(|(name, _)| !plain.contains(name));
+        let target = endpoint.uri.path_and_query().map_or("", |target| target.as_str());
+        let parts = target.split(['/', '?', '&', '=']).filter(|part| part.len() >= SHORTEST_IN_URL);
+        let mut keys: Vec<String> =
+            values.flat_map(|it| words(it.1)).chain(parts).map(Into::into).collect();
         // One may be a part of another.
         keys.sort_by_key(|key| Reverse(key.len()));
         Self { keys, tokens: VecDeque::new() }
