@@ -47,8 +47,9 @@ pub(crate) fn run(
         // Which of them the client wants is for the bridge's own server to know.
         builder = builder.log_level(LogLevel::Debug);
     }
-    let upstream =
-        Upstream::new(builder, cli.timeout, |it| connect::client(it, &args.server, runtime))?;
+    let upstream = Upstream::new(builder, cli.timeout, has_one_client, |it| {
+        connect::client(it, &args.server, runtime)
+    })?;
     let client = upstream.client();
     let (watcher, events) = (trace::watch(client, cli.trace, String::new())?, client.events());
 

@@ -13,7 +13,9 @@ use std::{
     time::Duration,
 };
 
-use mcp_driver::{Call, CancelToken, Canceller, Event, Events, Object, RpcError, Runtime, Stop};
+use mcp_driver::{
+    Call, CancelToken, Canceller, ErrorCode, Event, Events, Object, RpcError, Runtime, Stop,
+};
 use mcp_http::http::request::Parts;
 use mcp_proto::meta;
 use smol::future::{or, poll_once};
@@ -61,7 +63,7 @@ impl Relay {
             if let Some((ticket, question)) = open.take() {
                 let Question { method, params, answer } = &question;
                 let reply = match cx.request().check_question(method, params) {
-                    Err(unable) => Err(unable),
+                    Err(unable) => Err(RpcError::new(ErrorCode::METHOD_NOT_FOUND, unable.message)),
                     Ok(()) => {
                         match cx.ask_custom(&format!("input-{ticket}"), method, params.clone()) {
                             Ok(result) => Ok(result),

@@ -64,6 +64,7 @@ impl Upstream {
     pub(super) fn new<E>(
         mut builder: ClientBuilder,
         timeout: Option<Duration>,
+        has_one_client: bool,
         build: impl FnOnce(ClientBuilder) -> Result<Client, E>,
     ) -> Result<Arc<Self>, E> {
         let this = Arc::new(Self {
@@ -78,10 +79,11 @@ impl Upstream {
                 async move { ask(heir?, method.into(), params).await }
             });
         }
-        let capabilities = ClientCapabilities::new()
+        let mut capabilities = ClientCapabilities::new()
             .elicitation(Object::new().with("form", Object::new()).with("url", Object::new()))
-            .sampling(Object::new().with("tools", Object::new()))
-            .roots(Object::new().with("listChanged", true));
+            .sampling(Object::new().with("tools", Object::new()));
+        // A legacy server keeps the roots that it is given, and would use one client's for all.
+        capabilities.roots = has_one_client.then(|| Object::new().with("listChanged", true));
         let builder = builder.capabilities(capabilities).input_timeout(INPUT_TIMEOUT);
         let client = build(builder.max_rounds(MAX_ROUNDS))?;
         this.client.get_or_init(|| client);
@@ -146,7 +148,7 @@ impl Flight {
         if outcome.as_ref().err().is_none_or(is_over) {
             lock(&self.upstream.callers).end(self.id);
         }
-        outcome.map_err(|error| match error.rpc() {
+        outcome.map(without_hop).map_err(|error| match error.rpc() {
             // These two are about the bridge's own request, and would make a client send its again.
             Some(rpc)
                 if ![ErrorCode::UNSUPPORTED_VERSION, ErrorCode::HEADER_MISMATCH]
@@ -174,14 +176,16 @@ async fn ask(desk: Sender<Question>, method: String, params: Object) -> Answer {
     answered.recv().await.unwrap_or_else(|_| Err(RpcError::internal("the client did not answer")))
 }
 
-/// Takes out what concerns only the way from the client to the bridge.
-fn without_hop(mut params: Object) -> Object {
-    use meta::{CLIENT_CAPABILITIES, CLIENT_INFO, LOG_LEVEL, PROGRESS_TOKEN, PROTOCOL_VERSION};
-    let mut rest = params.remove("_meta").and_then(|it| it.into_object()).unwrap_or_default();
-    for key in [CLIENT_CAPABILITIES, CLIENT_INFO, LOG_LEVEL, PROGRESS_TOKEN, PROTOCOL_VERSION] {
+/// Takes out what concerns only one side of the bridge from parameters or a result.
+fn without_hop(mut object: Object) -> Object {
+    use meta::*;
+    let mut rest = object.remove("_meta").and_then(|it| it.into_object()).unwrap_or_default();
+    for key in
+        [CLIENT_CAPABILITIES, CLIENT_INFO, LOG_LEVEL, PROGRESS_TOKEN, PROTOCOL_VERSION, SERVER_INFO]
+    {
         rest.remove(key);
     }
-    if rest.is_empty() { params } else { params.with("_meta", rest) }
+    if rest.is_empty() { object } else { object.with("_meta", rest) }
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -117,10 +117,13 @@ fn interview(server: &Server, tell: smol::channel::Sender<String>) {
             let about = arguments["about"].as_str().unwrap_or("nothing");
             let (first, second) = (cx.ask("a", form(about)), cx.ask("b", form(about)));
             let (first, second) = (first?, second?);
-            let roots = cx.ask("roots", RootsRequest::new())?;
+            let root = match cx.can_ask(&RootsRequest::new()) {
+                true => cx.ask("roots", RootsRequest::new())?.roots.remove(0).uri,
+                false => "nowhere".into(),
+            };
             cx.progress(Progress::new(1));
             let said = |answer: ElicitResult| answer.accepted().unwrap()["said"].to_string();
-            Ok(format!("{} {} {}", said(first), said(second), roots.roots[0].uri))
+            Ok(format!("{} {} {root}", said(first), said(second)))
         }
     });
 }

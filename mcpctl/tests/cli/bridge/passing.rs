@@ -44,6 +44,7 @@ fn identity_pages_results_and_errors_are_the_servers() {
         let echo = echo.unwrap();
         assert_eq!(echo["n"].to_string(), params["n"].to_string());
         assert_eq!(echo["trace"], "t");
+        assert_eq!(echo.has("_meta"), setup.front == Era::Modern);
 
         let refusal = client.call_tool("refuse", ()).await.unwrap_err();
         let refusal = Json::from(refusal.rpc().unwrap().clone()).to_string();

@@ -54,7 +54,8 @@ fn a_legacy_servers_question_is_refused_if_it_could_be_another_clients() {
             let bridge = Bridge::start(Era::Legacy, &[]);
             let (ann, bob) =
                 zip(bridge.connect(person(era, "ann")), bridge.connect(person(era, "bob"))).await;
-            assert!(interview(&bob, "b").await.unwrap().text().contains("bob:b"));
+            // It is not given roots, which it would keep for all clients.
+            assert_eq!(interview(&bob, "b").await.unwrap().text(), r#""bob:b" "bob:b" nowhere"#);
 
             let call = waiting(&ann).await;
             let error = interview(&bob, "b").await.unwrap_err().to_string();
