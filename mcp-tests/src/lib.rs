@@ -23,4 +23,6 @@ pub fn end_within_a_minute() {
 #[doc = include_str!("../../docs/http-client.md")]
 #[doc = include_str!("../../docs/http-server.md")]
 #[doc = include_str!("../../docs/oauth.md")]
+#[doc = include_str!("../../docs/hosts.md")]
+#[doc = include_str!("../../docs/config.md")]
 struct Manual;
