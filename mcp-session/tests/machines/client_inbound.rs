@@ -177,3 +177,14 @@ fn progress_is_emitted_only_on_request_and_other_notifications_always() {
     client.feed(json!({ "method": "example/news" }));
     assert!(matches!(&client.events[..], [Event::Notification(it)] if it.method == "example/news"));
 }
+
+#[test]
+fn progress_that_cannot_be_read_extends_nothing() {
+    let mut client = modern();
+    let (call, request) = client.send("tools/call");
+    client.wait(crate::seconds(30));
+    let mut report = progress(&request, 1);
+    report["params"]["progress"] = "half".into();
+    client.feed(report);
+    client.expires_in(call, crate::seconds(30));
+}

@@ -327,3 +327,11 @@ fn a_client_without_a_revision_says_so() {
     let connect = client.connect();
     assert_eq!(client.error(connect).kind(), ErrorKind::InvalidInput);
 }
+
+#[test]
+fn a_timer_that_fires_early_does_not_cut_the_probe_short() {
+    let (mut client, ..) = probing();
+    client.wait(seconds(2));
+    client.run(|session, now| session.handle_timeout(now));
+    assert!(client.sent().is_empty());
+}

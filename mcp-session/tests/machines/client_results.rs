@@ -124,3 +124,9 @@ fn a_page_whose_items_are_no_array_fails_the_list() {
     let page = json!({ "tools": {}, "nextCursor": "1" });
     assert_eq!(outcome("tools/list", &[page]), Err(ErrorKind::Protocol));
 }
+
+#[test]
+fn a_repeated_cursor_is_followed_for_just_as_long_as_the_list_grows() {
+    let pages = [1, 2, 3, 3].map(|item| json!({ "tools": [item], "nextCursor": "same" }));
+    assert_eq!(outcome("tools/list", &pages), Ok(json!({ "tools": [1, 2, 3] })));
+}

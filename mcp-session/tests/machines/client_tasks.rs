@@ -196,3 +196,14 @@ fn no_server_is_started_only_to_cancel_a_task() {
     client.cancel(call);
     assert_eq!((client.links.len(), client.session.entries()), (1, 0));
 }
+
+#[test]
+fn a_tasks_cancellation_that_waited_for_a_handshake_is_still_sent_by_a_close() {
+    let (mut client, call) = following();
+    client.input(Input::Expired);
+    client.cancel(call);
+    client.greet(Era::Modern);
+    client.session.close(client.now, Cancellation::closed());
+    let last = frames(turns().map_while(|()| client.session.poll_transmit(client.now)));
+    assert_eq!(last[0]["method"], "tasks/cancel");
+}

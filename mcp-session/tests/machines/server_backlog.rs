@@ -111,7 +111,9 @@ fn entries_show_all_that_a_server_holds_and_come_back_to_nothing() {
         |it| _ = it.ask(legacy(2, "resources/subscribe", json!({ "uri": "a:b" }))),
         |it| {
             let mut run = it.start(legacy(3, "tools/call", json!({})));
-            run.inputs.ask(&run.request, "q", "roots/list", Object::new()).unwrap();
+            for key in ["a", "b", "c"] {
+                run.inputs.ask(&run.request, key, "roots/list", Object::new()).unwrap();
+            }
             it.session.finish(it.now, run.id, Outcome::Ask(run.inputs));
             it.sent();
         },

@@ -1,7 +1,9 @@
-//! The buffers between a session and its pipes.
+//! What stands between a session and its pipes.
 
 use mcp_proto::{Frame, Object};
-use mcp_session::{Backlog, ExchangeId, LineWriter, Transmit};
+use mcp_session::{
+    Backlog, Duplex, Error, ErrorKind, ExchangeId, Input, LineWriter, Time, Transmit,
+};
 
 fn open(id: u64, size: usize) -> Transmit {
     Transmit::open(ExchangeId::new(id), Frame::notification(&"m".repeat(size), Object::new()))
@@ -113,4 +115,38 @@ fn an_abandoned_exchange_writes_its_notice_or_nothing() {
     writer.push(&Transmit::abandon(id, Some(notice.clone())));
     assert_eq!(writer.chunk(), format!("{notice}\n").as_bytes());
     assert_eq!(writer.abort(0).count(), 0);
+}
+
+#[test]
+fn every_kind_of_transmit_is_a_line_and_only_a_request_can_be_unsent() {
+    let (mut writer, id) = (LineWriter::default(), Some(ExchangeId::new(7)));
+    let frame = Frame::notification("m", Object::new());
+    writer.push(&Transmit::send(id, frame.clone()));
+    writer.push(&Transmit::finish(id, frame.clone()));
+    assert_eq!(writer.chunk(), format!("{frame}\n{frame}\n").as_bytes());
+    assert_eq!(writer.abort(0).count(), 0);
+}
+
+#[test]
+fn a_failed_read_ends_both_directions_and_a_failed_write_only_its_own() {
+    let broken = || Error::new(ErrorKind::Disconnected, "broken");
+    let (mut unreadable, mut unwritable) = (Duplex::default(), Duplex::default());
+    unreadable.handle_read_error(broken(), []);
+    unwritable.handle_write_error(broken(), []);
+    for (mut link, may_read) in [(unreadable, false), (unwritable, true)] {
+        assert_eq!((link.may_read(), link.may_write()), (may_read, false));
+        assert!(matches!(link.poll_input(), Some(Input::Lost(_))));
+    }
+}
+
+#[test]
+fn the_end_of_input_is_told_once_and_leaves_a_link_writable_until_it_is_shut() {
+    let mut link = Duplex::default();
+    link.handle_eof();
+    link.handle_eof();
+    assert!(matches!((link.poll_input(), link.poll_input()), (Some(Input::Eof), None)));
+    link.close(Time::ZERO);
+    assert_eq!((link.may_read(), link.may_write(), link.is_closing()), (false, true, true));
+    link.handle_shut();
+    assert!(matches!(link.poll_input(), Some(Input::Closed(_))) && !link.may_write());
 }
