@@ -100,8 +100,9 @@ impl Server {
         self.tell_all(|| Letter::Change(change.clone(), None));
     }
 
-    /// Sends every legacy client a notification that belongs to no call, such as a log message or
-    /// the end of a URL elicitation. The modern era has no such thing.
+    /// Sends every legacy client a notification that belongs to no call, such as a log message. The
+    /// end of a URL elicitation goes only to the client that was sent its start. The modern era has
+    /// no such thing.
     pub fn broadcast(&self, method: &str, params: Object) {
         self.tell_all(|| Letter::Broadcast(Notification::new(method, params.clone())));
     }
