@@ -3,7 +3,6 @@
 use std::{
     collections::VecDeque,
     future::poll_fn,
-    pin::Pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering},
@@ -66,10 +65,11 @@ const CAPACITY: usize = 1024;
 impl Events {
     /// The next event, or `None` after [`Event::Closed`].
     pub async fn next(&mut self) -> Option<Event> {
-        poll_fn(|cx| self.poll(cx)).await
+        poll_fn(|cx| self.poll_next(cx)).await
     }
 
-    fn poll(&self, cx: &Context<'_>) -> Poll<Option<Event>> {
+    /// The same as [`Self::next`], to make a stream of with any crate's `poll_fn`.
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
         let mut waker = Some(cx.waker().clone());
         let mut queue = self.0.lock();
         if queue.lagged > 0 {
@@ -79,14 +79,6 @@ impl Events {
             return Poll::Pending;
         }
         Poll::Ready(queue.events.pop_front())
-    }
-}
-
-impl futures_core::Stream for Events {
-    type Item = Event;
-
-    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
-        self.poll(cx)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{
     fmt,
     future::poll_fn,
-    pin::Pin,
     task::{Context, Poll, ready},
 };
 
@@ -49,10 +48,11 @@ impl Subscription {
 
     /// The next change. An error is the last item, and says why the subscription ended.
     pub async fn next(&mut self) -> Option<Result<Change, Error>> {
-        poll_fn(|cx| self.poll(cx)).await
+        poll_fn(|cx| self.poll_next(cx)).await
     }
 
-    fn poll(&mut self, cx: &Context<'_>) -> Poll<Option<Result<Change, Error>>> {
+    /// The same as [`Self::next`], to make a stream of with any crate's `poll_fn`.
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Change, Error>>> {
         while let Some(ticket) = &mut self.ticket {
             match ready!(ticket.poll(cx)) {
                 Next::Update(Update::Changed(change)) => return Poll::Ready(Some(Ok(change))),
@@ -64,14 +64,6 @@ impl Subscription {
             }
         }
         Poll::Ready(None)
-    }
-}
-
-impl futures_core::Stream for Subscription {
-    type Item = Result<Change, Error>;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.poll(cx)
     }
 }
 
