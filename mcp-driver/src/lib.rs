@@ -16,6 +16,9 @@
 //! }
 //! ```
 //!
+//! No feature is on by default. `server` adds the server, `schemars` and `validation` its tools'
+//! schemas, and `tokio` and `smol` a [`Runtime`].
+//!
 //! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
 //! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect
 //! again. One with a channel for each request implements [`Connector`] and [`Transport`].
@@ -46,7 +49,7 @@ pub use api::*;
 pub use bytes::Bytes;
 pub use clock::{Clock, Timer};
 pub use dialer::Dialer;
-pub use mcp_proto::{Frame, Packet};
+pub use mcp_proto::{Frame, Malformed, Message, Packet};
 pub use mcp_session::{ExchangeId, Input, LinkTraits, Transmit};
 pub use messages::{MessageSocket, Messages};
 #[cfg(any(unix, windows))]
@@ -80,7 +83,7 @@ pub mod api {
     pub use mcp_session::{
         Cancellation, Canceller, Delivery, Error, ErrorKind, Exit, Report, Step, Time,
         client::{HealthCheck, ServerInfo},
-        supervisor::{Backoff, State},
+        supervisor::{Backoff, State as ClientState},
     };
     #[cfg(feature = "schemars")]
     pub use schemars;
@@ -93,7 +96,7 @@ pub mod api {
     };
     pub use crate::{
         client::{
-            CallFuture, CancelToken, Client, ClientBuilder, Event, Events, Started, Status,
+            CallFuture, CancelToken, Client, ClientBuilder, ClientStatus, Event, Events, Started,
             Subscription,
         },
         runtime::BoxFuture,

@@ -21,6 +21,6 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let server = Server::new("echo", "1.0.0");
     server.tool("echo", |_: Call, echo: Echo| async { Ok(echo.message) });
-    HttpServer::new(&server, Tokio::current()).serve(listener).await;
+    HttpServer::new(&server, Tokio::current()).serve(listener).await?;
     Ok(())
 }

@@ -27,7 +27,7 @@
 //! | `tokio`, `smol` | A runtime for the next two |
 //! | `client` (default) | `HttpConnector`: connections, TLS and proxies |
 //! | `server` | `server::HttpServer` and its machines |
-//! | `ring` (default) | Cryptography for TLS, unless the program installs a provider in rustls |
+//! | `tls-provider` (default) | Cryptography for TLS, unless the program installs a provider in rustls |
 //! | `schemars` (default), `validation` | `server`, with tools' schemas derived, or arguments checked |
 //! | `oauth`, `oauth-jwt` | The module `oauth`; with keys and JWTs |
 
@@ -46,7 +46,7 @@ pub use client::endpoint::{Endpoint, Flavor};
 #[cfg(all(feature = "client", any(feature = "tokio", feature = "smol")))]
 pub use client::net::{HttpConnector, Proxy};
 #[cfg(all(feature = "client", feature = "oauth", any(feature = "tokio", feature = "smol")))]
-pub use client::net::{Login, Prompt};
+pub use client::net::{Login, LoginPrompt};
 pub use http;
 #[cfg(feature = "smol")]
 pub use mcp_driver::Smol;

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use crate::{ErrorCode, Json, Message, Object, RequestId, RpcError, Version, json::write_string};
 
 /// Members of `_meta` that go on many messages, encoded once.
+#[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct Stamp {
     members: Object,
@@ -25,6 +26,8 @@ impl Stamp {
 }
 
 /// One encoded message, with what a transport needs to know of it without parsing it again.
+///
+/// Any [`Message`] converts to one.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Frame {
     bytes: Bytes,
@@ -45,6 +48,7 @@ impl Frame {
     /// `call` is shared because a client keeps it for another attempt. What differs from one
     /// attempt to the next is in `additions`, whose members are added to the parameters, and the
     /// members of whose `_meta` are added to their `_meta`.
+    #[doc(hidden)]
     pub fn call(
         id: Option<&RequestId>,
         call: Arc<(String, Object)>,
@@ -68,6 +72,7 @@ impl Frame {
     }
 
     /// A successful response.
+    #[doc(hidden)]
     pub fn result(id: &RequestId, result: &Object, stamp: &Stamp) -> Self {
         let mut out = open(Some(id));
         out.push_str(",\"result\":");
@@ -118,7 +123,7 @@ impl Frame {
         if let About::Call { call, .. } = &self.about { Some(&call.0) } else { None }
     }
 
-    /// The parameters of a request or notification, without its additions and stamp.
+    /// The parameters of a request or notification, without what a session adds to each attempt.
     pub fn params(&self) -> Option<&Object> {
         if let About::Call { call, .. } = &self.about { Some(&call.1) } else { None }
     }

@@ -5,7 +5,7 @@
 //! writing is made strict by [`Version::fit_params`] and [`Version::fit_result`].
 //!
 //! ```
-//! use mcp_proto::{Frame, Limits, Message, Object, Packet, Stamp, Version, types::ToolResult};
+//! use mcp_proto::{Frame, Limits, Message, Object, Packet, Response, Version, types::ToolResult};
 //!
 //! let line = br#"{"jsonrpc":"2.0","id":"7","method":"tools/call","params":{"name":"greet"}}"#;
 //! let Packet::Message(Message::Request(request)) = Packet::decode(line, &Limits::default()) else {
@@ -14,8 +14,9 @@
 //!
 //! let mut result = Object::from(ToolResult::from("hello"));
 //! Version::V2025_11_25.fit_result(&request.method, &mut result);
+//! let response = Response::new(Some(request.id), Ok(result));
 //! assert_eq!(
-//!     Frame::result(&request.id, &result, &Stamp::default()).to_string(),
+//!     Frame::from(Message::Response(response)).to_string(),
 //!     r#"{"jsonrpc":"2.0","id":"7","result":{"content":[{"type":"text","text":"hello"}]}}"#,
 //! );
 //! ```

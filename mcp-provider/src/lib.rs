@@ -39,7 +39,7 @@
 //! | `tokio`, `smol` | `Provider::tokio` and `Provider::smol`, which start stdio servers |
 //! | `http` | They also reach HTTP servers |
 //! | `oauth` | They also authorize, with the tokens of a store |
-//! | `ring` (default) | Their TLS uses ring unless the program has installed a default provider in rustls |
+//! | `tls-provider` (default) | Cryptography for their TLS, unless the program installs a provider in rustls |
 //!
 //! Without a runtime's feature, [`Provider::builder`] takes any [`Runtime`] and [`Connector`].
 

@@ -5,6 +5,7 @@ use alloc::{collections::VecDeque, string::String, vec::Vec};
 /// The last bytes of a stream, up to a limit, with a count of those that were pushed out.
 ///
 /// One serves as the tail of a child's stderr, and another as the backlog of a sink that lags.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Backlog {
     bytes: VecDeque<u8>,

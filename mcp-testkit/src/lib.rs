@@ -11,6 +11,9 @@
 //! | a pure driver or link of your own | [`WatchedClient`] and [`WatchedServer`], with a [`Checker`] |
 //! | from a fuzzer | [`drill`] and [`Scenario::from_script`] |
 //!
+//! The feature `proptest` adds the module `strategy`. `mcp_driver`, below, stands for any crate that
+//! re-exports its API, such as `mcp_stdio_tokio`.
+//!
 //! This campaign shows that no schedule makes a handler charge more often than it was asked to:
 //!
 //! ```

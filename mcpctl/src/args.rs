@@ -126,6 +126,19 @@ pub(crate) enum Kind {
 }
 
 impl Cli {
+    /// Reads the process's arguments, or exits with what is wrong with them.
+    pub(crate) fn from_process() -> Self {
+        use clap::error::{ContextKind, ContextValue};
+        Self::try_parse().unwrap_or_else(|mut error| {
+            // clap names only one of the ways to give a server.
+            if matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::Strings(missing)) if missing.iter().any(|it| it.contains("<COMMAND>"))) {
+                let tip = "name a server with `-- COMMAND`, `--url URL` or, except for a bridge, `--config FILE`";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
+
     /// A global option that was given although this command has no use for it.
     pub(crate) fn idle_option(&self) -> Option<&'static str> {
         let given =

@@ -20,8 +20,6 @@ mod trace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use self::{
     args::{Action, Cli},
     failure::Failure,
@@ -30,7 +28,7 @@ use self::{
 };
 
 fn main() -> ExitCode {
-    run(&Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    run(&Cli::from_process()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
 fn run(cli: &Cli) -> Result<(), Failure> {

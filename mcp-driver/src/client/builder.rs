@@ -67,7 +67,7 @@ impl ClientBuilder {
         /// Sets the deadline of a call, from its start or its latest progress. Default: 60 s.
         call_timeout: Duration,
         /// Sets the deadline of a call however much progress it reports. Default: 10 min.
-        progress_timeout: Duration,
+        max_call_time: Duration,
         /// Sets how long a call's timer may pause while questions are answered. Default: 1 h.
         input_timeout: Duration,
         /// Sets the most calls and subscriptions at once. Default: 1,024.

@@ -19,7 +19,7 @@ struct Handle(Arc<Shared>);
 /// Where a client stands.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Status {
+pub struct ClientStatus {
     /// Where its link stands.
     pub state: State,
     /// Why the server last failed, until it is ready again.
@@ -53,9 +53,9 @@ impl Client {
     }
 
     /// Where the client stands.
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> ClientStatus {
         let now = self.shared().clock.now();
-        self.shared().peek(|state| Status {
+        self.shared().peek(|state| ClientStatus {
             state: state.session.state(),
             error: state.session.last_error().cloned(),
             backoff: state.session.resting(now),

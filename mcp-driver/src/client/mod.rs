@@ -13,6 +13,6 @@ mod subscription;
 pub use builder::ClientBuilder;
 pub use call::{CallFuture, CancelToken};
 pub use events::{Event, Events};
-pub use handle::{Client, Status};
+pub use handle::{Client, ClientStatus};
 pub use methods::Started;
 pub use subscription::Subscription;

@@ -5,7 +5,7 @@ mod smol;
 #[cfg(feature = "tokio")]
 mod tokio;
 
-use std::{fmt, pin::Pin, time::Instant};
+use std::{fmt, pin::Pin, sync::Arc, time::Instant};
 
 #[cfg(feature = "smol")]
 pub use self::smol::Smol;
@@ -26,5 +26,19 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// The time, which a runtime for tests may make up.
     fn now(&self) -> Instant {
         Instant::now()
+    }
+}
+
+impl<R: Runtime + ?Sized> Runtime for Arc<R> {
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        (**self).spawn(task);
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
+        (**self).sleep_until(deadline)
+    }
+
+    fn now(&self) -> Instant {
+        (**self).now()
     }
 }

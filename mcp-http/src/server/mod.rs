@@ -15,7 +15,7 @@
 //!     Ok(format!("{agent:?}"))
 //! });
 //! // http://127.0.0.1:8000/mcp
-//! HttpServer::new(&server, Tokio::current()).serve(Listener::tokio(8000)?).await;
+//! HttpServer::new(&server, Tokio::current()).serve(Listener::tokio(8000)?).await?;
 //! # Ok(()) }
 //! ```
 

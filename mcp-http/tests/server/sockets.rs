@@ -37,7 +37,7 @@ fn on_both(set_up: impl Fn(HttpServerBuilder) -> HttpServerBuilder) -> [Running;
         };
         let (http, listener) = (set_up(builder).build(), listener.unwrap());
         let address = listener.local_addr().unwrap();
-        let serving = async move { http.serve_until(listener, stopped).await };
+        let serving = async move { http.serve_until(listener, stopped).await.unwrap() };
         let task = if on_smol { tokio::spawn(smol::spawn(serving)) } else { tokio::spawn(serving) };
         Running { address, diary, stop, task }
     })
@@ -195,4 +195,16 @@ async fn a_long_token_fits_in_both_versions_of_http_at_a_path_without_its_slash(
             assert_eq!(send(running.address, post.clone(), http2).await.status(), 200);
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn serving_fails_once_the_socket_no_longer_listens() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let twin = std::net::TcpStream::from(std::os::fd::OwnedFd::from(listener.try_clone().unwrap()));
+    twin.shutdown(std::net::Shutdown::Both).unwrap();
+    let http = HttpServer::new(&server(&Diary::default()), Tokio::current());
+    let error = http.serve(TcpListener::from_std(listener).unwrap()).await.unwrap_err();
+    assert!(error.to_string().contains("no longer listens"), "{error}");
 }

@@ -43,7 +43,7 @@ fn http(runtime: &Runtime) {
         let listener = listener.unwrap();
         let endpoint = Endpoint::new(&format!("http://{}/mcp", listener.local_addr().unwrap()));
         let connector = connect(endpoint.unwrap().close_timeout(LONG)).proxy(Proxy::none());
-        (connector, async move { http.serve(listener).await })
+        (connector, async move { http.serve(listener).await.unwrap() })
     }));
     checked.unwrap();
 }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use mcp_driver::types::{Change, ChangeFilter, ToolList};
 use mcp_driver::{
-    BoxFuture, CallFuture, Client, Error, Event, Events, Report, State, Subscription,
+    BoxFuture, CallFuture, Client, ClientState, Error, Event, Events, Report, Subscription,
 };
 
 use super::shared::{Opening, Shared};
@@ -134,7 +134,7 @@ impl Watched {
             // A flood of logs or noise may have pushed one of those out.
             Event::Lagged(_) => match (self.client.server(), self.client.status()) {
                 (Some(server), _) => Some(Input::Ready(server)),
-                (None, status) if status.state == State::Starting => Some(Input::Connecting),
+                (None, status) if status.state == ClientState::Starting => Some(Input::Connecting),
                 (None, status) => status.error.map(down),
             },
             _ => None,

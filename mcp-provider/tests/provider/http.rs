@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use mcp_http::oauth::{Denial, Interaction, MemoryStore, Presented, Principal, ProtectedResource};
 use mcp_http::server::{HttpServer, Listener};
-use mcp_http::{HttpConnector, Prompt};
+use mcp_http::{HttpConnector, LoginPrompt};
 use mcp_provider::ServerState::*;
 use mcp_provider::config::{Config, Http, OAuth, ServerConfig};
 use mcp_provider::{
@@ -81,7 +81,7 @@ fn issuer() -> String {
 #[derive(Clone, Default)]
 struct Person(Arc<Mutex<String>>);
 
-impl Prompt for Person {
+impl LoginPrompt for Person {
     fn show(&self, url: &str, _: Option<&str>) {
         *self.0.lock().unwrap() = url.replace("%3A", ":").replace("%2F", "/");
     }
@@ -184,7 +184,7 @@ async fn server_that_goes_away_shows_as_backing_off_and_keeps_its_tools() {
     let ((listener, url), stop) = (listen(), CancelToken::new());
     let (http, stopped) = (HttpServer::new(&server(Era::Modern), Tokio::current()), stop.clone());
     let serving =
-        tokio::spawn(async move { http.serve_until(listener, stopped.cancelled()).await });
+        tokio::spawn(async move { http.serve_until(listener, stopped.cancelled()).await.unwrap() });
     let provider =
         Provider::tokio().start(&Config::default().with("web", ServerConfig::new(Http::new(url))));
     provider.wait_all(MINUTE).await.unwrap();

@@ -118,7 +118,7 @@ impl Session {
 
     pub(super) fn default_clock(&self, now: Time) -> Clock {
         let options = &self.options;
-        Clock::new(now, options.call_timeout, options.progress_timeout, options.input_timeout)
+        Clock::new(now, options.call_timeout, options.max_call_time, options.input_timeout)
     }
 
     /// Starts a call of the machine's own.

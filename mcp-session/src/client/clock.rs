@@ -27,7 +27,7 @@ impl Clock {
             timeout,
             deadline: now + timeout,
             cap: now + cap.max(timeout),
-            cap_name: "it reported progress for too long; raise `progress_timeout`",
+            cap_name: "it reported progress for too long; raise `max_call_time`",
             capped: false,
             fixed: false,
             pauses: 0,

@@ -31,7 +31,7 @@ pub struct Options {
     /// For a call, counted from its start or its latest progress. Default: 60 s.
     pub call_timeout: Duration,
     /// For a call, however much progress it reports. Default: 10 min.
-    pub progress_timeout: Duration,
+    pub max_call_time: Duration,
     /// How long a call's timer may pause, in all, while questions are answered. Default: 1 h.
     pub input_timeout: Duration,
     /// The most calls and subscriptions at once. Default: 1,024.
@@ -58,7 +58,7 @@ impl Options {
             probe_timeout: Duration::from_secs(3),
             connect_timeout: Duration::from_secs(30),
             call_timeout: Duration::from_secs(60),
-            progress_timeout: Duration::from_secs(600),
+            max_call_time: Duration::from_secs(600),
             input_timeout: Duration::from_secs(3600),
             max_in_flight: 1024,
             max_pages: 1000,

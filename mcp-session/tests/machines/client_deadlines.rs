@@ -28,7 +28,7 @@ fn a_call_times_out_and_progress_extends_it_up_to_a_cap() {
             .contains("within 60s; raise `call_timeout` (the call may have run)")
     );
     assert!(client.error(fixed).to_string().contains("its timeout of 70s"));
-    assert!(client.error(busy).to_string().contains("raise `progress_timeout`"));
+    assert!(client.error(busy).to_string().contains("raise `max_call_time`"));
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn rejects(guarantee: Guarantee, mut facts: Vec<Fact>) {
 fn greeting(facts: impl IntoIterator<Item = C>) -> Vec<Fact> {
     let terms = ClientTerms {
         call_timeout: MINUTE,
-        progress_timeout: MINUTE,
+        max_call_time: MINUTE,
         input_timeout: MINUTE,
         longest_backoff: MINUTE,
         max_in_flight: 2,

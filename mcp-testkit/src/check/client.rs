@@ -426,7 +426,7 @@ impl ClientRules {
         let allowed = match timeout {
             Some(timeout) => timeout,
             None if call.is_task => std::time::Duration::MAX,
-            None if call.extended => terms.progress_timeout.max(terms.call_timeout),
+            None if call.extended => terms.max_call_time.max(terms.call_timeout),
             None => terms.call_timeout,
         };
         let pause = if call.paused { terms.input_timeout } else { Default::default() };

@@ -103,7 +103,7 @@ pub(crate) enum ClientFact {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ClientTerms {
     pub(crate) call_timeout: Duration,
-    pub(crate) progress_timeout: Duration,
+    pub(crate) max_call_time: Duration,
     pub(crate) input_timeout: Duration,
     pub(crate) longest_backoff: Duration,
     pub(crate) max_in_flight: usize,

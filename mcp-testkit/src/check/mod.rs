@@ -80,9 +80,13 @@ impl Checker {
     /// Runs something, and counts its panic as a violation.
     pub(crate) fn contain(&self, run: impl FnOnce()) {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(run)) {
-            let now = lock(&self.0).now;
-            self.record(now, Fact::Panicked(crate::panic_text(&*panic).into()));
+            self.panicked(crate::panic_text(&*panic));
         }
+    }
+
+    pub(crate) fn panicked(&self, message: &str) {
+        let now = lock(&self.0).now;
+        self.record(now, Fact::Panicked(message.into()));
     }
 
     pub(crate) fn is_broken(&self) -> bool {

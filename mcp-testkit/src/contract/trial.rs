@@ -45,7 +45,7 @@ impl Trial {
             .probe_timeout(Duration::MAX)
             .connect_timeout(Duration::MAX)
             .call_timeout(Duration::MAX)
-            .progress_timeout(Duration::MAX)
+            .max_call_time(Duration::MAX)
             .on_elicit(async |_| Ok(ElicitResult::accept(Object::new())))
             .build(tap.around(connector, runtime.clone()));
         Self { client, far, tap, rule, era, patience, skipped, clock: Clock::new(runtime) }

@@ -75,7 +75,7 @@ pub fn client(script: &[u8]) -> Result<Timeline, Violation> {
     options.capabilities.elicitation = Some(Object::new());
     (options.max_in_flight, options.max_rounds, options.max_pages) =
         (pick(limit, &[1024, 3]), 3, 3);
-    (options.progress_timeout, options.input_timeout) =
+    (options.max_call_time, options.input_timeout) =
         (Duration::from_secs(150), Duration::from_secs(80));
     let check = HealthCheck::new(Duration::from_secs(10), Duration::from_secs(2));
     options.health_check = (health % 4 == 3).then_some(check);

@@ -11,7 +11,7 @@ use mcp_proto::types::Change;
 use mcp_session::{Input, Report, Time, Transmit};
 
 use super::program::{Program, Work};
-use crate::{VirtualRuntime, lock};
+use crate::{Checker, VirtualRuntime, lock};
 
 /// Dropping it drops the handlers wherever they are, which is as near as it gets to a crash.
 pub(super) struct Hosted {
@@ -19,6 +19,8 @@ pub(super) struct Hosted {
     server: Server,
     wire: Wire,
     started: Time,
+    /// Who is told when a handler panics, which the server contains.
+    panics: Option<Checker>,
 }
 
 #[derive(Clone, Default)]
@@ -33,11 +35,11 @@ struct Queues {
 }
 
 impl Hosted {
-    pub(super) fn new(server: Server, started: Time) -> Self {
+    pub(super) fn new(server: Server, started: Time, panics: Option<Checker>) -> Self {
         let (runtime, wire) = (VirtualRuntime::new(), Wire::default());
         let serving = Connection::new(&server, Arc::new(runtime.handle()), Box::new(wire.clone()));
         runtime.handle().spawn(Box::pin(async { drop(serving.await) }));
-        Self { runtime, server, wire, started }
+        Self { runtime, server, wire, started, panics }
     }
 }
 
@@ -56,6 +58,12 @@ impl Program for Hosted {
 
     fn poll_transmit(&mut self) -> Option<Transmit> {
         let transmit = lock(&self.wire.0).transmits.pop_front();
+        if let Some((checker, frame)) = self.panics.as_ref().zip(transmit.as_ref()?.frame())
+            && frame.to_string().contains(r#""message":"the handler panicked""#)
+        {
+            checker
+                .panicked("a handler, whose message is on stderr; see `Setup::handlers_may_panic`");
+        }
         transmit.inspect(|_| self.wire.wake())
     }
 

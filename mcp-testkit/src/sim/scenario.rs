@@ -28,6 +28,8 @@ pub struct Setup {
     pub health_check: bool,
     /// The client's and the built-in server's limit. Default: 1,024.
     pub max_in_flight: usize,
+    /// Whether a panic in your own handler only fails its call, and not the run. Default: no.
+    pub handlers_may_panic: bool,
 }
 
 impl Default for Setup {
@@ -245,6 +247,7 @@ impl Setup {
             spare_descendants: spare % 4 == 3,
             health_check: health % 4 == 3,
             max_in_flight: pick(limit, &[1024, 1024, 1024, 4]),
+            handlers_may_panic: false,
         }
     }
 }

@@ -315,7 +315,10 @@ impl Simulator {
             return self.client.handle(now, id, Input::Closed(Report::default()));
         }
         let program: Box<dyn Program> = match &mut self.server {
-            Some(server) => Box::new(Hosted::new(server(), now)),
+            Some(server) => {
+                let panics = (!self.setup.handlers_may_panic).then(|| self.checker.clone());
+                Box::new(Hosted::new(server(), now, panics))
+            }
             None => Box::new(BuiltIn::new(&self.checker, now, &self.setup)),
         };
         let mut process = Process::new(&self.checker, &self.setup, program);

@@ -40,7 +40,7 @@ impl WatchedClient {
     pub fn new(checker: &Checker, options: Options, seed: u64) -> Self {
         let terms = ClientTerms {
             call_timeout: options.call_timeout,
-            progress_timeout: options.progress_timeout,
+            max_call_time: options.max_call_time,
             input_timeout: options.input_timeout,
             longest_backoff: options.backoff.longest,
             max_in_flight: options.max_in_flight,

@@ -50,6 +50,23 @@ fn campaign_shrinks_a_handlers_bug_to_one_call_and_replays_it() {
 }
 
 #[test]
+fn a_handler_that_panics_fails_the_run_unless_that_is_allowed() {
+    let run = |allowed| {
+        let mut setup = Setup::default();
+        setup.handlers_may_panic = allowed;
+        Scenario::new(setup, [Op::tool("fall", Object::new())]).run_against(|| {
+            let server = Server::new("s", "1");
+            server.raw_tool("fall", async |_: Call, _: Object| -> Result<(), _> {
+                panic!("on purpose")
+            });
+            server
+        })
+    };
+    assert!(run(false).unwrap_err().to_string().contains("handlers_may_panic"));
+    assert!(run(true).unwrap().outcomes()[0].as_ref().is_err_and(|error| error.rpc().is_some()));
+}
+
+#[test]
 fn campaign_passes_a_server_of_one_era_once_the_setup_names_it() {
     let campaign = |era| {
         Campaign::new().cases(30).run(|script| {

@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use mcp_driver::{
-    Backoff, Client, Delivery, ErrorKind, Exit, HealthCheck, State,
+    Backoff, Client, ClientState, Delivery, ErrorKind, Exit, HealthCheck,
     types::{Change, ChangeFilter},
 };
 use serde_json::json;
@@ -78,7 +78,7 @@ on_both! {
         let fake = Fake::new(&["legacy"]);
         let client = fake.connect(runtime).await;
         client.call_tool("reply-and-exit", ()).await.unwrap();
-        until("its exit is noticed", || client.status().state == State::Idle).await;
+        until("its exit is noticed", || client.status().state == ClientState::Idle).await;
         assert_eq!(client.status().error.unwrap().exit(), Some(Exit::Code(0)));
         let seen: Vec<_> = fake.journal().into_iter().map(|(_, event)| event).collect();
         assert_eq!(seen, ["start", "server/discover", "initialize", "notifications/initialized", "tools/call reply-and-exit"]);
@@ -91,7 +91,7 @@ on_both! {
             let client = builder.connect(runtime.child(fake.command().stdin_grace(SHORT))).await.unwrap();
             fake.sees(probe).await;
             let wedged = client.call_tool("reply-and-wedge", ()).repeatable().await.unwrap().text().parse().unwrap();
-            until("it is replaced", || is_gone(wedged) && client.status().state == State::Ready).await;
+            until("it is replaced", || is_gone(wedged) && client.status().state == ClientState::Ready).await;
         }
     }
 

@@ -151,6 +151,5 @@ async fn serve_http(
     endpoint = args.allow_host.iter().fold(endpoint, |it, name| it.allow_host(name));
     endpoint = args.allow_origin.iter().fold(endpoint, |it, origin| it.allow_origin(origin));
     print(format_args!("http://{address}/mcp"))?;
-    endpoint.build().serve_until(listener, stop.wait()).await;
-    Ok(())
+    Ok(endpoint.build().serve_until(listener, stop.wait()).await?)
 }

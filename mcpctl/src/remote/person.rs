@@ -6,7 +6,7 @@ use std::{
     sync::OnceLock,
 };
 
-use mcp_http::{BoxFuture, Prompt};
+use mcp_http::{BoxFuture, LoginPrompt};
 use smol::channel::Receiver;
 
 use crate::{input::read_lines, output::note};
@@ -22,7 +22,7 @@ impl Person {
     }
 }
 
-impl Prompt for Person {
+impl LoginPrompt for Person {
     fn show(&self, url: &str, user_code: Option<&str>) {
         note(format_args!("log in at {url}"));
         match user_code {

@@ -49,6 +49,7 @@ fn wrong_options_are_named_before_anything_is_sent() {
     let here = listener.local_addr().unwrap();
     for (line, words) in [
         ("login --device".to_owned(), "--url"),
+        ("list".to_owned(), "`-- COMMAND`, `--url URL`"),
         (format!("list --url {here}"), "http://"),
         (format!("list --url http://{here} --header secret"), "Name: value"),
         (format!("list --url http://me:secret@{here}"), "user name"),

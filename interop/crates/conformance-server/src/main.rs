@@ -39,6 +39,6 @@ fn main() -> Result<(), Box<dyn Error>> {
 async fn serve(endpoint: HttpServerBuilder, listener: Listener) -> io::Result<()> {
     println!("http://{}/mcp", listener.local_addr()?);
     // Legacy clients are made to resume any stream that lasts, which `test_reconnection` does.
-    endpoint.stream_lifetime(Duration::from_secs(1)).build().serve(listener).await;
+    endpoint.stream_lifetime(Duration::from_secs(1)).build().serve(listener).await.unwrap();
     Ok(())
 }

@@ -51,7 +51,7 @@ async fn serve(server: &Server, http: HttpServer, listener: Listener) -> Outcome
     });
     let mut signals = Signals::new([SIGTERM])?;
     println!("http://{}/mcp", listener.local_addr()?);
-    http.serve_until(listener, smol::unblock(move || signals.forever().next())).await;
+    http.serve_until(listener, smol::unblock(move || signals.forever().next())).await.unwrap();
     Ok(())
 }
 

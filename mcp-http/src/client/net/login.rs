@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// How a login reaches the person. A closure with the arguments of [`Self::show`] is one.
-pub trait Prompt: Send + Sync + 'static {
+pub trait LoginPrompt: Send + Sync + 'static {
     /// Sends the person to `url`, without waiting for them. In the device flow they are to type or
     /// compare `user_code` there. The server chose the URL, so never pass it through a shell.
     fn show(&self, url: &str, user_code: Option<&str>);
@@ -27,7 +27,7 @@ pub trait Prompt: Send + Sync + 'static {
     }
 }
 
-impl<F: Fn(&str, Option<&str>) + Send + Sync + 'static> Prompt for F {
+impl<F: Fn(&str, Option<&str>) + Send + Sync + 'static> LoginPrompt for F {
     fn show(&self, url: &str, user_code: Option<&str>) {
         self(url, user_code);
     }
@@ -39,7 +39,7 @@ impl<F: Fn(&str, Option<&str>) + Send + Sync + 'static> Prompt for F {
 pub struct Login {
     pub(super) config: Config,
     pub(super) store: Arc<dyn TokenStore>,
-    pub(super) prompt: Option<Arc<dyn Prompt>>,
+    pub(super) prompt: Option<Arc<dyn LoginPrompt>>,
     pub(super) redirect: Option<(SocketAddr, Uri)>,
 }
 
@@ -50,7 +50,7 @@ impl Login {
     }
 
     /// Sets how to reach the person. Without it, a login that needs one fails.
-    pub fn prompt(mut self, prompt: impl Prompt) -> Self {
+    pub fn prompt(mut self, prompt: impl LoginPrompt) -> Self {
         self.prompt = Some(Arc::new(prompt));
         self
     }

@@ -20,5 +20,5 @@ mod wire;
 
 pub use connector::HttpConnector;
 #[cfg(feature = "oauth")]
-pub use login::{Login, Prompt};
+pub use login::{Login, LoginPrompt};
 pub use proxy::Proxy;

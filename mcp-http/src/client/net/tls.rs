@@ -70,10 +70,10 @@ impl Tls {
 /// rustls asks a library to use the provider that the program has installed.
 fn provider() -> Result<Arc<CryptoProvider>, rustls::Error> {
     let provider = CryptoProvider::get_default().cloned();
-    #[cfg(feature = "ring")]
+    #[cfg(feature = "tls-provider")]
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is light to build")]
     let provider = provider.or_else(|| Some(Arc::new(rustls::crypto::ring::default_provider())));
-    let advice = "TLS has no cryptography: turn on the feature `ring` of mcp-http, or call \
+    let advice = "TLS has no cryptography: turn on the feature `tls-provider` of mcp-http, or call \
                   rustls's `CryptoProvider::install_default`";
     provider.ok_or_else(|| rustls::Error::General(advice.into()))
 }

@@ -1,6 +1,6 @@
 //! An endpoint on a port of its own.
 
-use std::{future::pending, pin::pin, sync::Arc, time::Duration};
+use std::{future::pending, io, pin::pin, sync::Arc, time::Duration};
 
 use futures_lite::future::{or, poll_once, yield_now, zip};
 
@@ -18,13 +18,18 @@ impl HttpServer {
     /// Serves HTTP/1.1, and HTTP/2 to clients that begin with it, until the future is dropped.
     ///
     /// The client's [`SocketAddr`](std::net::SocketAddr) is among each request's extensions.
-    pub async fn serve(&self, listener: impl Into<Listener>) {
-        self.serve_until(listener, pending::<()>()).await;
+    /// It fails, after a shutdown in order, only if the socket no longer listens.
+    pub async fn serve(&self, listener: impl Into<Listener>) -> io::Result<()> {
+        self.serve_until(listener, pending::<()>()).await
     }
 
     /// As [`Self::serve`], until `stop` is ready. It then closes the port and does a
     /// [`Self::shutdown`]. Dropping the future cuts every connection, and stops the endpoint too.
-    pub async fn serve_until(&self, listener: impl Into<Listener>, stop: impl Future) {
+    pub async fn serve_until(
+        &self,
+        listener: impl Into<Listener>,
+        stop: impl Future,
+    ) -> io::Result<()> {
         let (listener, settings) = (listener.into(), &self.0.settings);
         let (stages, connections) = (Arc::<Stages>::default(), Arc::<Count>::default());
         let _cut = Cut(self, &stages);
@@ -40,6 +45,10 @@ impl HttpServer {
                 connections.below(most).await;
                 match listener.accept().await {
                     Ok(accepted) => start(accepted),
+                    Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                        let message = format!("the socket no longer listens: {error}");
+                        return Err(io::Error::new(error.kind(), message));
+                    }
                     // Descriptors run out and come back, and that is no reason to stop.
                     Err(error) => {
                         tracing::warn!(%error, "a connection could not be accepted");
@@ -50,8 +59,13 @@ impl HttpServer {
                     yield_now().await;
                 }
             }
+            Ok(())
         };
-        or(async { drop(stop.await) }, or(self.0.draining.wait(), accepting)).await;
+        let stopped = async {
+            or(async { drop(stop.await) }, self.0.draining.wait()).await;
+            Ok(())
+        };
+        let outcome = or(stopped, accepting).await;
 
         // Closing the port would reset those that the system has accepted for us.
         while connections.get() < most
@@ -64,6 +78,7 @@ impl HttpServer {
         or(connections.below(1), self.sleep(LINGER)).await;
         stages.closing.raise();
         zip(self.shutdown(), or(connections.below(1), self.sleep(settings.shutdown_timeout))).await;
+        outcome
     }
 }
 

@@ -28,5 +28,5 @@ mod mock;
 mod oauth;
 #[cfg(feature = "server")]
 mod our_server;
-#[cfg(feature = "ring")]
+#[cfg(feature = "tls-provider")]
 mod tls;

@@ -9,7 +9,8 @@ use std::{
 use futures_lite::future;
 use mcp_driver::{ExchangeId, Frame, Input, Transmit};
 use mcp_http::{
-    BoxFuture, Client, Connector, Delivery, Endpoint, ErrorKind, Limits, Login, Object, Prompt,
+    BoxFuture, Client, Connector, Delivery, Endpoint, ErrorKind, Limits, Login, LoginPrompt,
+    Object,
     oauth::{self, Config, Interaction, MemoryStore, TokenStore},
 };
 use smol::channel::{self, Receiver, Sender};
@@ -85,7 +86,7 @@ fn browser(login_page: &str, _: Option<&str>) {
 #[derive(Default)]
 struct Paster(Mutex<Option<String>>);
 
-impl Prompt for Paster {
+impl LoginPrompt for Paster {
     fn show(&self, url: &str, _: Option<&str>) {
         *self.0.lock().unwrap() = Some(callback(url).into());
     }

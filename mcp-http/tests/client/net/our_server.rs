@@ -23,7 +23,7 @@ fn serve(server: &Server) -> (Endpoint, smol::Task<()>) {
     let moment = Duration::from_millis(10);
     let http = HttpServer::builder(server, Smol::default()).stream_lifetime(moment).retry(moment);
     let http = http.build();
-    (Endpoint::new(&url).unwrap(), smol::spawn(async move { http.serve(listener).await }))
+    (Endpoint::new(&url).unwrap(), smol::spawn(async move { http.serve(listener).await.unwrap() }))
 }
 
 on_both! {

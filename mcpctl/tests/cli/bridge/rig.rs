@@ -82,7 +82,7 @@ fn remote(era: Era) -> (String, smol::Task<()>) {
     let listener = Listener::smol(0).unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
     let endpoint = HttpServer::new(&behind::server(era), Smol::default());
-    (url, smol::spawn(async move { endpoint.serve(listener).await }))
+    (url, smol::spawn(async move { endpoint.serve(listener).await.unwrap() }))
 }
 
 /// A bridge that serves a child over HTTP.
