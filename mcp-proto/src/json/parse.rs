@@ -100,6 +100,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(always)]
     fn token(&mut self, byte: u8) -> bool {
         self.eat(byte) || {
             self.skip_space();
@@ -111,13 +112,18 @@ impl<'a> Parser<'a> {
         Err(SyntaxError::expected(what, self.at))
     }
 
+    /// Most values are strings, which are read without a call.
+    #[inline(always)]
     fn value(&mut self) -> Result<Json, SyntaxError> {
-        self.skip_space();
+        if self.token(b'"') {
+            Ok(Json::String(self.string()?.into_owned()))
+        } else {
+            self.other_value()
+        }
+    }
+
+    fn other_value(&mut self) -> Result<Json, SyntaxError> {
         match self.peek() {
-            Some(b'"') => {
-                self.at += 1;
-                Ok(Json::String(self.string()?.into_owned()))
-            }
             Some(b'{') => Ok(Json::Object(Object(self.list(b'}', "',' or '}'", Self::member)?))),
             Some(b'[') => Ok(Json::Array(self.list(b']', "',' or ']'", Self::value)?)),
             Some(b'-' | b'0'..=b'9') => self.number(),
@@ -145,10 +151,10 @@ impl<'a> Parser<'a> {
             return Err(SyntaxError { problem: Problem::TooDeep(self.max_depth), offset: self.at });
         }
         self.at += 1;
-        let mut items = Vec::new();
         if self.token(close) {
-            return Ok(items);
+            return Ok(Vec::new());
         }
+        let mut items = Vec::with_capacity(4);
         self.depth += 1;
         loop {
             items.push(item(self)?);
@@ -169,6 +175,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(always)]
     fn member(&mut self) -> Result<(Key, Json), SyntaxError> {
         if !self.token(b'"') {
             return self.expected("a key in double quotes");
@@ -216,6 +223,7 @@ impl<'a> Parser<'a> {
         self.escaped_string(first).map(Cow::Owned)
     }
 
+    #[inline(never)]
     fn escaped_string(&mut self, first: &str) -> Result<String, SyntaxError> {
         let mut specials = Specials::new(self.text.as_bytes(), self.at);
         let mut text = String::with_capacity(first.len() + 16);
@@ -280,6 +288,7 @@ impl<'a> Parser<'a> {
 }
 
 /// Saves an allocation for each key that nearly every message has.
+#[inline(always)]
 fn intern(key: Cow<'_, str>) -> Key {
     macro_rules! known {
         ($($known:expr),*) => {$(

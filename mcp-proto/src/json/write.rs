@@ -61,6 +61,7 @@ pub(crate) fn write_string(text: &str, out: &mut String) {
     out.push('"');
 }
 
+#[inline(never)]
 fn write_escaped(text: &str, out: &mut String) {
     const HEX: &[u8; 16] = b"0123456789abcdef";
     let (mut specials, mut from) = (Specials::new(text.as_bytes(), 0), 0);

@@ -89,18 +89,25 @@ pub(crate) struct Writer<const N: usize> {
 
 impl<const N: usize> Writer<N> {
     pub(crate) fn new(places: Places<N>) -> Self {
-        Self { known: Vec::new(), taken: [ABSENT; N], places, next: 0 }
+        Self { known: Vec::with_capacity(N.min(4)), taken: [ABSENT; N], places, next: 0 }
     }
 
+    #[inline]
     pub(crate) fn put<T: Shape>(&mut self, key: &'static str, value: Option<T>) {
         let place = self.places.0[self.next];
         self.next += 1;
         let Some(value) = value else { return };
+        self.insert(place, key, value.into_json());
+    }
+
+    fn insert(&mut self, place: u32, key: &'static str, value: Json) {
         let count = self.known.len();
         let index = self.taken[..count].partition_point(|other| *other <= place);
-        self.taken.copy_within(index..count, index + 1);
+        if index < count {
+            self.taken.copy_within(index..count, index + 1);
+        }
         self.taken[index] = place;
-        self.known.insert(index, (key.into(), value.into_json()));
+        self.known.insert(index, (key.into(), value));
     }
 
     /// A member that was missing stays missing until it is given a value.
