@@ -73,8 +73,13 @@ fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-/// [`round`] in a process of its own, whose heap no other cell has shaped.
+/// The best of five runs, since other work on the machine only ever adds time.
 fn cell(arguments: [usize; 4], keeps_memory: bool) -> f64 {
+    (0..5).map(|_| alone(arguments, keeps_memory)).fold(f64::INFINITY, f64::min)
+}
+
+/// [`round`] in a process of its own, whose heap no other cell has shaped.
+fn alone(arguments: [usize; 4], keeps_memory: bool) -> f64 {
     let keep = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000";
     let output = process::Command::new(std::env::current_exe().unwrap())
         .args(arguments.map(|it| it.to_string()))

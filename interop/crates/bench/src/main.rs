@@ -23,8 +23,8 @@ fn words(command: &str) -> Vec<String> {
     words
 }
 
-/// Runs the commands in turn, `rounds` times over, and gives the median of each.
-fn medians(rounds: usize, commands: &[&str], measure: impl Fn(&[String]) -> f64) -> Vec<f64> {
+/// Runs the commands in turn, `rounds` times over, and gives the samples of each.
+fn samples(rounds: usize, commands: &[&str], measure: impl Fn(&[String]) -> f64) -> Vec<Vec<f64>> {
     let mut samples = vec![Vec::new(); commands.len()];
     for _ in 0..rounds {
         commands
@@ -32,9 +32,18 @@ fn medians(rounds: usize, commands: &[&str], measure: impl Fn(&[String]) -> f64)
             .zip(&mut samples)
             .for_each(|(command, samples)| samples.push(measure(&words(command))));
     }
-    let median =
-        |mut samples: Vec<f64>| *samples.select_nth_unstable_by(rounds / 2, f64::total_cmp).1;
-    samples.into_iter().map(median).collect()
+    samples
+}
+
+/// The lower quartile, the median and the upper quartile.
+fn quartiles(samples: &[f64]) -> [f64; 3] {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4])
+}
+
+fn median(samples: &[f64]) -> f64 {
+    quartiles(samples)[1]
 }
 
 /// Children inherit it.
@@ -58,19 +67,24 @@ fn rows(
     let commands: Vec<_> =
         rmcp.into_iter().chain(others.iter().map(|(_, command)| *command)).collect();
     let columns = COLUMNS.map(|(_, in_flight, size, pinned)| {
-        let load = Load { in_flight, size, duration: Duration::from_millis(300) };
+        let load = Load { in_flight, size, duration: Duration::from_millis(150) };
         let rates =
-            on_one_core(pinned, || medians(rounds, &commands, |words| measure(words, load)));
-        (rates[0].max(rates[1]), rates[2..].to_vec())
+            on_one_core(pinned, || samples(rounds, &commands, |words| measure(words, load)));
+        let faster = usize::from(median(&rates[1]) > median(&rates[0]));
+        (rates[faster].clone(), rates[2..].to_vec())
     });
     println!(
         "| {role}, rmcp | {} |",
-        columns.each_ref().map(|(base, _)| format!("{base:.0}")).join(" | ")
+        columns.each_ref().map(|(base, _)| format!("{:.0}", median(base))).join(" | ")
     );
     for (index, (name, _)) in others.iter().enumerate() {
-        let cells = columns
-            .each_ref()
-            .map(|(base, rates)| format!("{:.0} (**{:.1}x**)", rates[index], rates[index] / base));
+        let cells = columns.each_ref().map(|(base, rates)| {
+            // Within each round, since a shared machine's speed changes from second to second.
+            let ratios: Vec<_> =
+                rates[index].iter().zip(base).map(|(rate, base)| rate / base).collect();
+            let [low, middle, high] = quartiles(&ratios);
+            format!("{:.0}, **{middle:.1}x** ({low:.1}-{high:.1})", median(&rates[index]))
+        });
         println!("| {role}, {name} | {} |", cells.join(" | "));
     }
 }
@@ -79,7 +93,7 @@ fn main() {
     let rounds = match std::env::args().nth(1).as_deref() {
         Some("floor-stdio") => return floor::stdio(),
         Some("floor-http") => return floor::http(),
-        rounds => rounds.map_or(7, |rounds| rounds.parse().expect("a number of rounds")),
+        rounds => rounds.map_or(31, |rounds| rounds.parse().expect("a number of rounds")),
     };
     println!(
         "| calls per second | {} |\n| --- | --- | --- | --- |",
@@ -109,7 +123,8 @@ fn main() {
     let commands = [rmcp_stdio[0], "echo_tokio", "echo_smol"];
     let load = Load { in_flight: 64, size: 64, duration: Duration::from_millis(20) };
     let row = |name, measure: fn(load::StdioRun) -> f64| {
-        let cells = medians(rounds * 3, &commands, |words| measure(load::stdio(words, load)));
+        let cells = samples(rounds, &commands, |words| measure(load::stdio(words, load)));
+        let cells: Vec<_> = cells.iter().map(|it| median(it)).collect();
         println!("| {name} | {:.1} | {:.1} | {:.1} |", cells[0], cells[1], cells[2]);
     };
     println!("\n| stdio server | rmcp | tokio | smol |\n| --- | --- | --- | --- |");
