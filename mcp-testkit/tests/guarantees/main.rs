@@ -4,6 +4,7 @@ mod broken_runtimes;
 mod broken_transports;
 mod campaigns;
 mod kit;
+#[cfg(feature = "proptest")]
 mod properties;
 mod regressions;
 mod sweeps;
