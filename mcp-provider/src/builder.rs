@@ -175,7 +175,7 @@ impl ProviderBuilder {
         let connector =
             (self.connect)(&Launch { name, config, shutdown_timeout, hooks: &self.hooks })?;
         let builder = Client::builder().connect_timeout(self.options.startup_of(config));
-        let builder = config.era.into_iter().fold(builder, ClientBuilder::era);
+        let builder = config.configure_client(builder);
         let builder = self.client.iter().fold(builder, |builder, change| change(name, builder));
         let client = builder.build(connector);
         self.inspect.iter().for_each(|look| look(name, &client));

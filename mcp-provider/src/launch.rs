@@ -90,6 +90,7 @@ impl Launch<'_> {
         if let Some(directory) = stdio.cwd() {
             command = command.current_dir(directory);
         }
+        command = self.config.configure_command(command);
         Some(self.hooks.command.iter().fold(command, |command, hook| hook(self.name, command)))
     }
 }

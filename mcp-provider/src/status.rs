@@ -69,7 +69,7 @@ pub struct Reload {
     pub added: Vec<String>,
     /// The servers that are gone from the config. They finish their calls and close.
     pub removed: Vec<String>,
-    /// The servers that have another command, URL, era or fault, or were switched on or off.
+    /// The servers that have another command, URL, era, tuning or fault, or were switched on or off.
     pub changed: Vec<String>,
     /// The servers that differ only in timeouts, flags or tool lists. They keep their process and calls.
     pub adjusted: Vec<String>,

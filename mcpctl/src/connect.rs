@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use mcp_driver::{Client, ClientBuilder, Command, types::Implementation};
+use mcp_provider::config::Transport;
 
-use crate::{args::Direct, failure::Failure, remote, runtime::Runtime};
+use crate::{args::Direct, failure::Failure, remote, runtime::Runtime, settings};
 
 /// A client that has not connected yet.
 pub(crate) fn client(
@@ -12,14 +13,15 @@ pub(crate) fn client(
     server: &Direct,
     runtime: &Runtime,
 ) -> Result<Client, Failure> {
-    let builder = server.any.era().into_iter().fold(builder, ClientBuilder::era);
-    Ok(match server.remote.url {
-        Some(_) => {
-            let connector = remote::connector(&server.remote, runtime)?;
+    let config = settings::of_direct(server)?;
+    let builder = config.configure_client(builder);
+    Ok(match &config.transport {
+        Transport::Http(http) => {
+            let connector = remote::connector(http, &server.remote, runtime)?;
             // A connector finds the runtime that it is started in.
             runtime.block_on(async { builder.build(connector) })
         }
-        None => builder.build(runtime.child(command(server))),
+        _ => builder.build(runtime.child(config.configure_command(command(server)))),
     })
 }
 
@@ -40,6 +42,7 @@ fn command(server: &Direct) -> Command {
     let mut command = Command::new(words.next().cloned().unwrap_or_default())
         .args(words)
         .inherit_env(server.any.inherit_env);
+    command = server.env_remove.iter().fold(command, Command::env_remove);
     for (name, value) in &server.env {
         command = command.env(name, value);
     }

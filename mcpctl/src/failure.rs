@@ -5,14 +5,12 @@ use std::{io, process::ExitCode};
 use mcp_driver::Error;
 use mcp_http::oauth;
 
-use crate::output::note;
+use crate::{output::note, settings::FLAGS};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]
     Client(#[from] Error),
-    #[error(transparent)]
-    OAuth(#[from] oauth::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("{0}")]
@@ -26,6 +24,10 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    pub(crate) fn message(problem: impl ToString) -> Self {
+        Self::Message(problem.to_string())
+    }
+
     pub(crate) fn usage(problem: impl ToString) -> Self {
         Self::Usage(problem.to_string())
     }
@@ -33,18 +35,17 @@ impl Failure {
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::Client(error) if needs_login(&error) => {
-                note(with_flags(error));
+                note(FLAGS.reword_error(error));
                 note(
                     "log in with `mcpctl login --url URL`, adding --device if there is no browser",
                 );
             }
             // The server's stderr has been forwarded already.
-            Self::Client(error) => note(with_flags(error.summary())),
+            Self::Client(error) => note(FLAGS.reword_error(error).summary()),
             // Whoever reads our output has had all that they want, as `head` does.
             Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 return ExitCode::SUCCESS;
             }
-            Self::OAuth(error) => note(with_flags(error)),
             Self::Io(_) | Self::Message(_) => note(self),
             Self::Usage(message) => {
                 note(message);
@@ -54,19 +55,6 @@ impl Failure {
         }
         ExitCode::FAILURE
     }
-}
-
-/// An error's text, in which advice names our flags and not the library's settings.
-fn with_flags(error: impl ToString) -> String {
-    let flags = [
-        ("`call_timeout`", "--timeout"),
-        ("`connect_timeout`", "--timeout"),
-        ("`Config::accept_issuer`", "--accept-issuer"),
-        ("`Config::allow_private_host`", "--allow-private-host"),
-        ("`Config::assume_pkce`", "--assume-pkce"),
-        ("`RegisteredClient::issuer`", "--issuer"),
-    ];
-    flags.iter().fold(error.to_string(), |text, (setting, flag)| text.replace(setting, flag))
 }
 
 fn needs_login(error: &Error) -> bool {

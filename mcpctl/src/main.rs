@@ -13,6 +13,7 @@ mod output;
 mod remote;
 mod render;
 mod runtime;
+mod settings;
 mod signals;
 mod single;
 mod trace;

@@ -8,6 +8,7 @@ use crate::{
     failure::Failure,
     output::ProgressLine,
     render::{self, show},
+    settings::FLAGS,
 };
 
 pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
@@ -45,8 +46,11 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
         }
         Action::Bridge(_) | Action::Status(_) | Action::Login(_) | Action::Logout(_) => {}
         Action::Batch { .. } => {
-            batch::run(async |tool, arguments| timed(cli, client.call_tool(tool, arguments)).await)
-                .await?
+            batch::run(async |tool, arguments| {
+                let outcome = timed(cli, client.call_tool(tool, arguments)).await;
+                outcome.map_err(|error| FLAGS.reword_error(error))
+            })
+            .await?
         }
     }
     Ok(())

@@ -165,3 +165,18 @@ fn a_file_has_format_2_only_while_it_holds_a_key() {
     world.drive(client.logout()).unwrap();
     assert_eq!(read(), before);
 }
+
+#[test]
+fn an_issuer_that_requires_a_key_is_given_one_when_the_caller_says_so() {
+    let mut world = World::new();
+    world.script(TOKEN, reply(400, json!({ "error": "invalid_dpop_proof" })));
+    assert_fails(world.call(&browser()), ErrorKind::Rejected, "use `Config::require_dpop`");
+
+    let client = authorizer(config().require_dpop());
+    let unbound = world.drive(client.login(Interaction::Browser));
+    assert_fails(unbound, ErrorKind::Protocol, "not bound to our key");
+    world.script(TOKEN, bound("SECRET-1"));
+    world.drive(client.login(Interaction::Browser)).unwrap();
+    let (token, proof) = sign(&mut world, &client, &mut Attempt::default());
+    assert!(token == "DPoP SECRET-1" && open(&proof.unwrap()).0 == issuers_proofs(&world)[1].0);
+}

@@ -106,6 +106,11 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The items of a list, or the one text that stands in its place, whatever that holds.
+    pub(super) fn one_or_list(&self) -> Result<Vec<Self>, Error> {
+        if self.text().is_ok() { Ok(vec![self.clone()]) } else { self.list() }
+    }
+
     pub(super) fn strings(&self) -> Result<Vec<&'a str>, Error> {
         self.list()?.iter().map(|item| item.text().map(str::trim)).collect()
     }

@@ -5,12 +5,12 @@ use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderName, HeaderValue, Uri};
-#[cfg(feature = "oauth")]
-use mcp_http::oauth::Config as OAuthConfig;
 use percent_encoding::percent_decode_str;
 
 use super::error::{Error, ErrorKind};
+use super::oauth::OAuth;
 use super::redact::{HIDDEN, Redactor, Text};
+use super::tuning::Tuning;
 
 /// How to reach a server over HTTP.
 #[derive(Clone, PartialEq, Eq)]
@@ -19,6 +19,18 @@ pub struct Http {
     pub(super) flavor: Flavor,
     pub(super) headers: BTreeMap<String, Text>,
     pub(super) oauth: Option<Box<OAuth>>,
+    pub(crate) network: Box<Network>,
+    pub(crate) tuning: Box<Tuning>,
+}
+
+/// How connections are opened. Certificates and keys are PEM text.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Network {
+    pub(crate) authorities: Vec<String>,
+    /// A chain and its key.
+    pub(crate) client_certificate: Option<(String, String)>,
+    /// If it is set, the proxy's URL, or `None` for a direct connection.
+    pub(crate) proxy: Option<Option<String>>,
 }
 
 /// Which of the two HTTP transports a server speaks.
@@ -35,40 +47,6 @@ pub enum Flavor {
     Sse,
 }
 
-/// What a config says about OAuth. What it leaves out is discovered.
-#[derive(Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct OAuth {
-    /// The id of a client that was registered beforehand.
-    pub client_id: Option<String>,
-    /// That client's secret.
-    pub client_secret: Option<String>,
-    /// The scopes to ask for.
-    pub scopes: Vec<String>,
-    /// The redirect URI that the client was registered with.
-    pub redirect_uri: Option<String>,
-    /// The loopback port on which to await the redirect.
-    pub callback_port: Option<u16>,
-    /// The resource indicator. The ready connectors take only the server's URL or a parent of it.
-    pub resource: Option<String>,
-    /// Where the authorization server's metadata is.
-    pub metadata_url: Option<String>,
-    /// The authorization endpoint. The ready connectors discover it instead.
-    pub authorization_url: Option<String>,
-    /// The token endpoint. The ready connectors discover it instead.
-    pub token_url: Option<String>,
-    /// The URL of a client ID metadata document.
-    pub client_metadata_url: Option<String>,
-    /// What the authorization server may call itself, in place of what the server lists.
-    pub accept_issuer: Option<String>,
-    /// Whether to log in although the authorization server does not say that it has PKCE.
-    pub assume_pkce: bool,
-    /// Whether to send no resource indicator.
-    pub omit_resource: bool,
-    /// More parameters for the request that begins a login.
-    pub auth_params: BTreeMap<String, String>,
-}
-
 impl Http {
     /// Reaches the server at `url`, and uses OAuth if it asks for that.
     pub fn new(url: impl Into<String>) -> Self {
@@ -77,6 +55,8 @@ impl Http {
             flavor: Flavor::default(),
             headers: BTreeMap::new(),
             oauth: Some(Box::default()),
+            network: Box::default(),
+            tuning: Box::default(),
         }
     }
 
@@ -98,6 +78,31 @@ impl Http {
     #[must_use]
     pub fn with_oauth(mut self, oauth: Option<OAuth>) -> Self {
         self.oauth = oauth.map(Box::new);
+        self
+    }
+
+    /// Also trusts the certificate authorities in this PEM text, or this very certificate.
+    #[must_use]
+    pub fn with_ca(mut self, pem: impl Into<String>) -> Self {
+        self.network.authorities.push(pem.into());
+        self
+    }
+
+    /// Shows the server this certificate if it asks for one. The chain and its key are PEM text.
+    #[must_use]
+    pub fn with_client_certificate(
+        mut self,
+        chain: impl Into<String>,
+        key: impl Into<String>,
+    ) -> Self {
+        self.network.client_certificate = Some((chain.into(), key.into()));
+        self
+    }
+
+    /// Uses the proxy at this URL, or with `None` no proxy, whatever the environment says.
+    #[must_use]
+    pub fn with_proxy(mut self, url: Option<&str>) -> Self {
+        self.network.proxy = Some(url.map(str::to_owned));
         self
     }
 
@@ -130,7 +135,8 @@ impl Http {
             true => Err(Error::invalid(format!("the header {name} belongs to the connection"))),
             false => check_header_name(name).and(check_header_value(value)),
         };
-        self.headers().try_for_each(check).map_err(|error| error.in_field("headers"))
+        self.headers().try_for_each(check).map_err(|error| error.in_field("headers"))?;
+        self.oauth().map_or(Ok(()), OAuth::check).map_err(|error| error.in_field("oauth"))
     }
 
     /// Turns the `user:password@` of a checked URL into the header that it stands for.
@@ -157,61 +163,10 @@ impl Http {
     pub(super) fn collect_secrets(&self, redactor: &mut Redactor) {
         redactor.line([&self.url]);
         self.headers.values().for_each(|value| redactor.hide_value(value));
-        if let Some(secret) = self.oauth().and_then(|oauth| oauth.client_secret.as_ref()) {
+        let proxy = self.network.proxy.iter().flatten().filter(|url| url.contains('@'));
+        for secret in self.oauth().into_iter().flat_map(OAuth::secrets).chain(proxy) {
             redactor.hide(secret);
         }
-    }
-}
-
-#[cfg(feature = "oauth")]
-impl OAuth {
-    /// Gives `config` the fields that say what a token is for and how to ask for it, and names those
-    /// that cannot be used. Discovery then takes their place, which may well work.
-    pub(crate) fn locate(&self, mut config: OAuthConfig) -> (OAuthConfig, Vec<String>) {
-        type Set = fn(OAuthConfig, &str) -> Result<OAuthConfig, mcp_http::oauth::Error>;
-        let (resource, metadata): (Set, Set) =
-            (OAuthConfig::resource, OAuthConfig::issuer_metadata_url);
-        // Not the error's own words, which quote a URL that may have come from a variable.
-        let by_hand = "MCP has a client read the endpoints from the issuer's metadata";
-        let mut warnings = Vec::new();
-        for (name, value, set, why) in [
-            ("resource", &self.resource, Some(resource), "it is not the server's URL or a parent"),
-            (
-                "authServerMetadataUrl",
-                &self.metadata_url,
-                Some(metadata),
-                "it must be HTTPS, with no user name",
-            ),
-            (
-                "clientMetadataUrl",
-                &self.client_metadata_url,
-                Some(OAuthConfig::client_metadata_url),
-                "it must be HTTPS, with a path",
-            ),
-            (
-                "acceptIssuer",
-                &self.accept_issuer,
-                Some(OAuthConfig::accept_issuer),
-                "it must be HTTPS, with no user name",
-            ),
-            ("authorizationUrl", &self.authorization_url, None, by_hand),
-            ("tokenUrl", &self.token_url, None, by_hand),
-        ] {
-            let Some(value) = value else { continue };
-            match set.and_then(|set| set(config.clone(), value).ok()) {
-                Some(changed) => config = changed,
-                None => warnings.push(format!("the OAuth field `{name}` is not used: {why}")),
-            }
-        }
-        for (name, value) in &self.auth_params {
-            match config.clone().auth_param(name, value) {
-                Ok(changed) => config = changed,
-                Err(why) => warnings.push(format!("one of the `authParams` is not used: {why}")),
-            }
-        }
-        config = if self.assume_pkce { config.assume_pkce() } else { config };
-        config = if self.omit_resource { config.omit_resource() } else { config };
-        (config, warnings)
     }
 }
 
@@ -276,33 +231,9 @@ impl fmt::Debug for Http {
             .field("flavor", &self.flavor)
             .field("headers", &names.map(|name| (name, HIDDEN)).collect::<BTreeMap<_, _>>())
             .field("oauth", &self.oauth)
+            .field("authorities", &self.network.authorities.len())
+            .field("has_client_certificate", &self.network.client_certificate.is_some())
+            .field("proxy", &self.network.proxy.as_ref().map(|url| url.as_ref().and(Some(HIDDEN))))
             .finish()
-    }
-}
-
-/// Any of the texts may have come from a variable, so this only tells which are set.
-impl fmt::Debug for OAuth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = f.debug_struct("OAuth");
-        for (name, is_set) in [
-            ("client_id", self.client_id.is_some()),
-            ("client_secret", self.client_secret.is_some()),
-            ("scopes", !self.scopes.is_empty()),
-            ("redirect_uri", self.redirect_uri.is_some()),
-            ("resource", self.resource.is_some()),
-            ("metadata_url", self.metadata_url.is_some()),
-            ("authorization_url", self.authorization_url.is_some()),
-            ("token_url", self.token_url.is_some()),
-            ("client_metadata_url", self.client_metadata_url.is_some()),
-            ("accept_issuer", self.accept_issuer.is_some()),
-            ("assume_pkce", self.assume_pkce),
-            ("omit_resource", self.omit_resource),
-            ("auth_params", !self.auth_params.is_empty()),
-        ] {
-            if is_set {
-                out.field(name, &HIDDEN);
-            }
-        }
-        out.field("callback_port", &self.callback_port).finish()
     }
 }

@@ -36,27 +36,34 @@ mod http;
 mod layers;
 mod left_out;
 mod location;
+mod oauth;
 mod reader;
 mod redact;
 mod rules;
 mod section;
 mod server;
+mod setting_names;
 mod sources;
 mod stdio;
 mod syntax;
 mod system;
 mod tree;
+pub(crate) mod tuning;
 mod variables;
 #[cfg(feature = "yaml")]
 mod yaml;
 
-pub use self::http::{Flavor, Http, OAuth};
+pub use self::http::{Flavor, Http};
 pub use dialect::Dialect;
 pub use error::{Error, ErrorKind};
 pub use filter::ToolFilter;
 pub use layers::{Config, Entry};
+pub use oauth::{IdentityProvider, OAuth};
 pub use reader::Reader;
 pub use server::{ServerConfig, Transport};
+pub use setting_names::SettingNames;
 pub use sources::Variable;
 pub use stdio::Stdio;
+#[cfg(all(feature = "oauth", any(feature = "tokio", feature = "smol")))]
+pub(crate) use system::read_text;
 pub use system::system_variable;

@@ -34,6 +34,7 @@ use super::{encoding, left_out};
 pub struct Reader<'a> {
     resolve: Box<Resolve<'a>>,
     dialect: Option<Dialect>,
+    is_trusted: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -42,13 +43,26 @@ impl<'a> Reader<'a> {
     /// `resolve` is asked at most once a file for each variable, and its answer is not expanded
     /// again. [`system_variable`](super::system_variable) is the usual one.
     pub fn new(resolve: impl Fn(Variable<'_>) -> Option<String> + Send + Sync + 'a) -> Self {
-        Self { resolve: Box::new(resolve), dialect: None }
+        Self { resolve: Box::new(resolve), dialect: None, is_trusted: false }
     }
 
     /// Names the dialect, which is otherwise taken from each file's path and content.
     #[must_use]
     pub fn with_dialect(mut self, dialect: Dialect) -> Self {
         self.dialect = Some(dialect);
+        self
+    }
+
+    /// Says whether the files speak for the user. Only then are the fields used that choose whom a
+    /// connection trusts and whose credentials it shows, such as `ca`, `proxy` and
+    /// `oauth.allowPrivateHosts`, and `tuning`. Otherwise each gets a warning.
+    ///
+    /// An entry with the URL of a server at which the user has logged in gets that login's tokens,
+    /// and with these fields it could have them sent to anybody. So do not trust a file that came
+    /// with a project just because the user has approved its URLs.
+    #[must_use]
+    pub fn with_trust(mut self, is_trusted: bool) -> Self {
+        self.is_trusted = is_trusted;
         self
     }
 
@@ -103,7 +117,14 @@ impl<'a> Reader<'a> {
         // A plugin's file is named like a project's, but its servers run in the user's project.
         location.project = location.project.filter(|_| !text.contains("${CLAUDE_PLUGIN_ROOT}"));
         let sources = Sources::new(location, disk, &*self.resolve, input_defaults(&root));
-        let entries = EntryReader::new(file, &root, section.dialect, section.rules(), &sources)?;
+        let entries = EntryReader::new(
+            file,
+            &root,
+            section.dialect,
+            section.rules(),
+            &sources,
+            self.is_trusted,
+        )?;
 
         let mut config = read_section(file, &section, &entries);
         if section.dialect == Some(Dialect::ClaudeCode)
@@ -158,6 +179,9 @@ fn input_defaults<'a>(root: &Field<'a>) -> BTreeMap<&'a str, &'a str> {
 
 impl fmt::Debug for Reader<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader").field("dialect", &self.dialect).finish_non_exhaustive()
+        f.debug_struct("Reader")
+            .field("dialect", &self.dialect)
+            .field("is_trusted", &self.is_trusted)
+            .finish_non_exhaustive()
     }
 }

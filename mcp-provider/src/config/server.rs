@@ -3,13 +3,17 @@
 use std::fmt;
 use std::time::Duration;
 
-use mcp_driver::{Era, Printable};
+use mcp_driver::{ClientBuilder, Era, Printable};
 
-use super::error::Error;
+use super::error::{Error, ErrorKind};
+use super::field::Field;
 use super::filter::ToolFilter;
 use super::http::Http;
 use super::redact::Redactor;
+use super::setting_names::SettingNames;
 use super::stdio::Stdio;
+use super::tree::Node;
+use super::tuning::{Scope, Tuning, set};
 
 /// One server, with its variables expanded.
 ///
@@ -36,6 +40,9 @@ pub struct ServerConfig {
     /// The only era of the protocol to speak to it. `None` finds out which it speaks.
     #[doc(alias = "protocolVersion")]
     pub era: Option<Era>,
+    /// What the advice in its errors calls each setting.
+    pub setting_names: SettingNames,
+    pub(super) tuning: Box<Tuning>,
     pub(super) warnings: Warnings,
 }
 
@@ -72,8 +79,62 @@ impl ServerConfig {
             call_timeout: None,
             tools: ToolFilter::default(),
             era: None,
+            setting_names: SettingNames::of_code(),
+            tuning: Box::default(),
             warnings: Warnings::default(),
         }
+    }
+
+    /// Sets one of the limits and waits that seldom need a change, as a file's `tuning` does.
+    ///
+    /// `name` is that of a method of [`ClientBuilder`], [`Limits`](mcp_driver::Limits) or `Command`,
+    /// or of `mcp-http`'s `Endpoint`, `HttpConnector` or OAuth `Config`. A field of a backoff or a
+    /// health check is named like `backoff_longest`. A time is in seconds unless it has a unit.
+    ///
+    /// ```
+    /// use mcp_provider::config::{Http, ServerConfig};
+    ///
+    /// let mut server = ServerConfig::new(Http::new("https://mcp.example/mcp"));
+    /// server.tune("max_pages", "5000")?;
+    /// server.tune("dial_timeout", "500ms")?;
+    /// # Ok::<(), mcp_provider::config::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Invalid`] if there is no such setting or the value does not suit it, and
+    /// [`ErrorKind::Unsupported`] if it is a setting of the other transport.
+    pub fn tune(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        self.tune_from(name, &Field { node: &Node::Scalar(value.into()), path: name.into() })
+    }
+
+    pub(super) fn tune_from(&mut self, name: &str, value: &Field<'_>) -> Result<(), Error> {
+        let unused = |why| Err(value.fault(ErrorKind::Unsupported, why));
+        let tuning = match (Tuning::default().set(name, value)?, &mut self.transport) {
+            (Scope::Http, Transport::Http(http)) => &mut http.tuning,
+            (Scope::Http, _) => return unused("is of no use to a server that is a child process"),
+            (Scope::Stdio, Transport::Http(_)) => return unused("is of no use to an HTTP server"),
+            _ => &mut self.tuning,
+        };
+        tuning.set(name, value).map(drop)
+    }
+
+    /// Gives a client's builder the era and the [tuning](Self::tune), for a host that connects
+    /// without a provider.
+    pub fn configure_client(&self, builder: ClientBuilder) -> ClientBuilder {
+        set(self.tuning.client(builder), self.era, ClientBuilder::era)
+    }
+
+    /// Gives a command the [tuning](Self::tune), for a host that connects without a provider.
+    #[cfg(any(unix, windows))]
+    pub fn configure_command(&self, command: mcp_driver::Command) -> mcp_driver::Command {
+        self.tuning.command(command)
+    }
+
+    /// Makes an error of this server's client fit to show: without secrets, and with advice that
+    /// the user can follow.
+    pub(crate) fn present(&self, error: mcp_driver::Error) -> mcp_driver::Error {
+        self.setting_names.reword_error(error).redacted(|text| self.redact(text))
     }
 
     /// Makes text that may quote this config, such as the server's stderr, fit to print.
@@ -108,7 +169,7 @@ impl ServerConfig {
 
     /// Whether a connection that was made for one of the two can serve the other.
     pub(crate) fn connects_like(&self, other: &Self) -> bool {
-        self.transport == other.transport && self.era == other.era
+        self.transport == other.transport && self.era == other.era && self.tuning == other.tuning
     }
 
     /// Does for a server that was built in code what the reader does for an entry.

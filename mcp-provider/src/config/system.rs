@@ -81,6 +81,12 @@ impl Reader<'_> {
     }
 }
 
+/// Reads a file that an entry names, later than the entry itself. This blocks.
+#[cfg(all(feature = "oauth", any(feature = "tokio", feature = "smol")))]
+pub(crate) fn read_text(file: &Path) -> Result<String, Error> {
+    super::encoding::decode(&read(file).map_err(|why| Error::unreadable("its file", &why))?)
+}
+
 /// Stops one byte past the limit, which is enough for the decoder to refuse the file.
 fn read(file: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();

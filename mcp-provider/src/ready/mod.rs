@@ -26,8 +26,9 @@ macro_rules! ready {
             ///
             /// # Errors
             ///
-            /// It fails for an HTTP server if the feature `http` is off, if a header or the OAuth
-            /// settings cannot be used, or if a function given to `ProviderBuilder::http` fails.
+            /// It fails for an HTTP server if the feature `http` is off, if a header, a certificate,
+            /// the proxy or the OAuth settings cannot be used, or if a function given to
+            /// `ProviderBuilder::http` fails.
             pub fn $on(launch: &Launch<'_>) -> Result<Box<dyn Connector>, Error> {
                 #[cfg(feature = "http")]
                 if let crate::config::Transport::Http(config) = &launch.config.transport {

@@ -1,13 +1,15 @@
 //! From an HTTP server's config to its login.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use blocking::Task;
 use mcp_driver::{Error, ErrorKind};
-use mcp_http::oauth::{Config, RegisteredClient, TokenStore};
+use mcp_http::oauth::{Config, IdentityProvider, RegisteredClient, TokenStore};
 use mcp_http::{HttpConnector, Login};
 
 use crate::builder::ProviderBuilder;
-use crate::config::Http;
+use crate::config::{self, Http, OAuth, read_text, tuning::set};
 use crate::launch::Launch;
 
 impl Http {
@@ -33,7 +35,7 @@ impl Http {
     ///     prompt: impl LoginPrompt + 'static,
     /// ) -> Result<(), Box<dyn Error>> {
     ///     let login = http.login(store)?.ok_or("this server does not use OAuth")?;
-    ///     let connector = HttpConnector::tokio(http.endpoint()?).oauth(login.prompt(prompt));
+    ///     let connector = http.connector(HttpConnector::tokio)?.oauth(login.prompt(prompt));
     ///     Ok(connector.login(Interaction::Browser).await?)
     /// }
     /// # }
@@ -41,25 +43,93 @@ impl Http {
     ///
     /// # Errors
     ///
-    /// It fails if the config's redirect URI is not one that a login can listen on.
+    /// It fails if the config's redirect URI is not one that a login can listen on, if a private key
+    /// or an identity provider's URL cannot be used, or if its fields contradict each other.
     pub fn login(&self, store: Arc<dyn TokenStore>) -> Result<Option<Login>, Error> {
         let has_key = self.headers().any(|(name, _)| name == "authorization");
         let (Some(oauth), Ok(config), false) = (self.oauth(), Config::new(self.url()), has_key)
         else {
             return Ok(None);
         };
-        let (config, _) = oauth.locate(config);
-        let client = oauth.client_id.as_ref().map(RegisteredClient::new);
-        let client =
-            client.map(|client| oauth.client_secret.iter().fold(client, RegisteredClient::secret));
-        let config = client.into_iter().fold(config.scopes(&oauth.scopes), Config::client);
+        oauth.check().map_err(|error| invalid(format!("the OAuth config {error}")))?;
+        let (tuning, mut config) = (&self.tuning, oauth.locate(config).0.scopes(&oauth.scopes));
+        config = set(config, oauth.profile.as_ref(), Config::profile);
+        config = set(config, oauth.client_name.as_ref(), Config::client_name);
+        config = set(config, tuning.max_step_ups, Config::max_step_ups);
+        config = set(config, tuning.max_document_size, Config::max_document_size);
+        config = set(config, tuning.request_timeout, Config::request_timeout);
+        config = set(config, tuning.login_timeout, Config::login_timeout);
+        let config = with_client(config, oauth)?;
 
         let on_port = || Some(format!("http://localhost:{}/callback", oauth.callback_port?));
         let redirect = oauth.redirect_uri.clone().or_else(on_port);
         let login =
             redirect.iter().try_fold(Login::new(config, store), |it, uri| it.redirect_uri(uri));
-        login.map(Some).map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()))
+        login.map(Some).map_err(invalid)
     }
+}
+
+/// Adds the client that was registered beforehand, if there is one, and the way it gets tokens.
+fn with_client(config: Config, oauth: &OAuth) -> Result<Config, Error> {
+    let Some(id) = &oauth.client_id else { return Ok(config) };
+    let client = client(
+        id,
+        [&oauth.client_secret, &oauth.private_key, &oauth.key_id, &oauth.assertion_audience],
+    )?;
+    let client = set(client, oauth.issuer.as_ref(), RegisteredClient::issuer);
+    Ok(match (&oauth.workload_token_file, &oauth.identity_provider) {
+        (Some(file), _) => config.workload_identity(client, read_anew(file)),
+        (_, Some(it)) => {
+            let known_as = self::client(
+                &it.client_id,
+                [&it.client_secret, &it.private_key, &it.key_id, &it.assertion_audience],
+            )?;
+            let provider =
+                IdentityProvider::new(&it.token_url, known_as, read_anew(&it.id_token_file));
+            config.enterprise_managed(client, provider.map_err(invalid)?)
+        }
+        _ if oauth.client_credentials => config.client_credentials(client),
+        _ => config.client(client),
+    })
+}
+
+fn client(
+    id: &str,
+    [secret, key, key_id, audience]: [&Option<String>; 4],
+) -> Result<RegisteredClient, Error> {
+    let client = set(RegisteredClient::new(id), secret.as_ref(), RegisteredClient::secret);
+    let client = set(client, audience.as_ref(), RegisteredClient::assertion_audience);
+    key.iter().try_fold(client, |client, pem| with_key(client, pem, key_id.as_ref()))
+}
+
+#[cfg(feature = "oauth-jwt")]
+fn with_key(
+    client: RegisteredClient,
+    pem: &str,
+    id: Option<&String>,
+) -> Result<RegisteredClient, Error> {
+    use mcp_http::oauth::PrivateKey;
+
+    let key = PrivateKey::from_pem(pem.as_bytes()).map_err(invalid)?;
+    Ok(client.signer(set(key, id, PrivateKey::with_key_id)))
+}
+
+#[cfg(not(feature = "oauth-jwt"))]
+fn with_key(_: RegisteredClient, _: &str, _: Option<&String>) -> Result<RegisteredClient, Error> {
+    Err(invalid("a private key needs the feature `oauth-jwt` of mcp-provider"))
+}
+
+/// A platform replaces such a file before the token in it expires.
+fn read_anew(file: &Path) -> impl Fn() -> Task<Result<String, config::Error>> + use<> {
+    let file = file.to_owned();
+    move || {
+        let file = file.clone();
+        blocking::unblock(move || read_text(&file))
+    }
+}
+
+fn invalid(problem: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidInput, problem.to_string())
 }
 
 impl ProviderBuilder {

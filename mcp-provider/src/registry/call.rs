@@ -155,7 +155,7 @@ impl Settings {
         let result = call.await;
         ticket.outcome = Some(result.as_ref().map(drop).map_err(Error::clone));
         // Hosts show errors to a model, and a server's last words may quote its secrets.
-        result.map_err(|error| error.redacted(|text| grant.config.redact(text)))
+        result.map_err(|error| grant.config.present(error))
     }
 }
 

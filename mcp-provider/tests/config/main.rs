@@ -1,6 +1,7 @@
 //! Config files, read as a host would read them.
 
 mod commands;
+mod connections;
 mod dialects;
 mod faults;
 mod hosts;

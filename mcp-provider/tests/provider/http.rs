@@ -196,7 +196,10 @@ async fn login_uses_what_a_file_says_of_its_issuers_ways() {
         "authParams": { "audience": "api" },
     });
     let file = json!({ "mcpServers": { "web": { "url": url, "oauth": oauth } } });
-    let config = Reader::new(|_| None).parse("mcp.json", file.to_string().as_bytes()).unwrap();
+    let config = Reader::new(|_| None)
+        .with_trust(true)
+        .parse("mcp.json", file.to_string().as_bytes())
+        .unwrap();
     let server = config.get("web").unwrap().server().unwrap();
     let Transport::Http(http) = &server.transport else { panic!() };
     assert!(http.oauth().is_some_and(|it| it.assume_pkce && it.accept_issuer.is_some()));

@@ -1,5 +1,6 @@
 //! The provider through its public API.
 
+mod advice;
 #[cfg(all(unix, feature = "tokio"))]
 mod children;
 #[cfg(all(feature = "oauth", feature = "tokio"))]

@@ -11,6 +11,15 @@ pub(crate) struct AnyServer {
     /// Speak only this era to the server
     #[arg(long, value_enum)]
     era: Option<EraName>,
+    #[command(flatten)]
+    pub(crate) tuning: Tuning,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Tuning {
+    /// Set a limit or a wait by the library's name for it, as in max_pages=5000 or dial_timeout=5s
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    pub(crate) tune: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -26,4 +35,9 @@ impl AnyServer {
             EraName::Modern => Era::Modern,
         })
     }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.trim().replace('-', "_"), value.into()))
 }

@@ -12,13 +12,16 @@ pub(crate) struct Direct {
     /// Set a variable for the server, or with only a name pass ours on
     #[arg(long, value_name = "K=V", value_parser = variable, conflicts_with = "url")]
     pub(crate) env: Vec<(String, OsString)>,
+    /// Keep a variable from the server although it would inherit it
+    #[arg(long, value_name = "NAME", conflicts_with = "url")]
+    pub(crate) env_remove: Vec<String>,
     /// The server's working directory
     #[arg(long, value_name = "DIR", conflicts_with = "url")]
     pub(crate) cwd: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) any: AnyServer,
     /// The command that starts the server
-    #[arg(last = true, conflicts_with = "Remote")]
+    #[arg(last = true, conflicts_with_all = ["url", "HttpOptions", "Store", "OAuthOptions"])]
     pub(crate) command: Vec<OsString>,
     #[command(flatten)]
     pub(crate) remote: Remote,

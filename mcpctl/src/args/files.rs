@@ -14,7 +14,7 @@ pub(crate) struct Files {
     /// Whose files they are, such as claude-code, codex or vscode [default: by path and content]
     #[arg(long, requires = "config")]
     pub(crate) dialect: Option<Dialect>,
-    /// Use only this server. Needed for its resources, prompts and info
+    /// Use only this server. Needed for its resources, prompts, info, login and HTTP options
     #[arg(long = "server", value_name = "NAME", requires = "config")]
     pub(crate) only: Option<String>,
 }

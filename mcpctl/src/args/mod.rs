@@ -4,6 +4,7 @@ mod any_server;
 mod bridge;
 mod direct;
 mod files;
+mod oauth;
 mod remote;
 
 use std::time::Duration;
@@ -12,11 +13,12 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use mcp_driver::{Json, Object};
 
 pub(crate) use self::{
-    any_server::AnyServer,
+    any_server::{AnyServer, Tuning},
     bridge::BridgeArgs,
     direct::Direct,
     files::Files,
-    remote::{LoginArgs, Remote, TransportName},
+    oauth::OAuthOptions,
+    remote::{Account, LoginArgs, Remote, Store, TransportName},
 };
 
 /// Talks to a Model Context Protocol server.
@@ -94,19 +96,17 @@ pub(crate) enum Action {
     /// Start the servers of --config, and show where each stands and why
     #[command(mut_arg("config", |config| config.required(true)))]
     Status(StatusArgs),
-    /// Log in to the server at --url, so that later commands can use it
-    #[command(mut_arg("url", |url| url.required(true)))]
+    /// Log in to the server at --url or of --server, so that later commands can use it
     Login(LoginArgs),
-    /// Forget the tokens for the server at --url, and have them revoked
-    #[command(mut_arg("url", |url| url.required(true)))]
-    Logout(Remote),
+    /// Forget the tokens for the server at --url or of --server, and have them revoked
+    Logout(Account),
 }
 
 /// Which server to talk to.
 #[derive(Debug, Args)]
 #[command(group(
     clap::ArgGroup::new("one")
-        .args(["env", "cwd", "command", "url"])
+        .args(["env", "env_remove", "cwd", "command", "url"])
         .multiple(true)
         .conflicts_with("Files")
 ))]
@@ -122,6 +122,8 @@ pub(crate) struct Server {
 pub(crate) struct StatusArgs {
     #[command(flatten)]
     any: AnyServer,
+    #[command(flatten)]
+    store: Store,
     #[command(flatten)]
     files: Files,
 }
@@ -184,6 +186,13 @@ impl Action {
         match self {
             Self::Status(args) => Some(&args.any),
             other => Some(&other.server()?.direct.any),
+        }
+    }
+
+    pub(crate) fn store(&self) -> Option<&Store> {
+        match self {
+            Self::Status(args) => Some(&args.store),
+            other => Some(&other.server()?.direct.remote.store),
         }
     }
 

@@ -9,7 +9,7 @@ use mcp_driver::{
 };
 use mcp_proto::method;
 
-use crate::output::note;
+use crate::{output::note, settings::FLAGS};
 
 /// The bridge's subscriptions at the server.
 #[derive(Clone)]
@@ -51,7 +51,12 @@ impl Changes {
             drop(starting);
             let mut subscription = match subscribed {
                 Ok(subscription) => subscription,
-                Err(error) => return note(format_args!("cannot subscribe: {}", error.summary())),
+                Err(error) => {
+                    return note(format_args!(
+                        "cannot subscribe: {}",
+                        FLAGS.reword_error(error).summary()
+                    ));
+                }
             };
             while let Some(Ok(change)) = subscription.next().await {
                 match change {
@@ -85,7 +90,7 @@ pub(super) async fn pass_notices(events: &mut Events, only_client: Option<&Serve
                 server.broadcast(&it.method, it.params);
             }
             (Event::Down(error), _) => {
-                note(format_args!("the server is down: {}", error.summary()))
+                note(format_args!("the server is down: {}", FLAGS.reword_error(error).summary()))
             }
             _ => {}
         }

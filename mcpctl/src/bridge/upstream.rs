@@ -13,7 +13,7 @@ use mcp_proto::{meta, method};
 use smol::channel::{self, Receiver, Sender};
 
 use super::callers::{Caller, Callers};
-use crate::output::note;
+use crate::{output::note, settings::FLAGS};
 
 /// Clients have their own deadlines, so this is only for the call of one that has vanished.
 const CALL_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -158,7 +158,10 @@ impl UpstreamCall {
             {
                 rpc.clone()
             }
-            _ => RpcError::internal(format!("behind the bridge: {}", error.summary())),
+            _ => RpcError::internal(format!(
+                "behind the bridge: {}",
+                FLAGS.reword_error(error).summary()
+            )),
         })
     }
 }

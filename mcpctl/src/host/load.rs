@@ -1,20 +1,20 @@
 //! From config files to the config that a command needs.
 
-use mcp_driver::Printable;
-use mcp_provider::config::{Config, Reader, Transport, system_variable};
+use mcp_provider::config::Config;
 
 use crate::{
     args::{Action, Cli, Files},
-    output::note,
+    failure::Failure,
+    settings,
 };
 
-pub(super) fn load(cli: &Cli, files: &Files) -> Result<Config, String> {
-    let reader = files.dialect.into_iter().fold(Reader::new(system_variable), Reader::with_dialect);
-    let written = reader.load_all(&files.config).map_err(|error| error.to_string())?;
-    written.warnings().for_each(note);
-    if let Some(name) = files.only.as_ref().filter(|name| written.get(name).is_none()) {
-        return Err(format!("the config has no server named \"{}\"", Printable::line(name)));
+pub(super) fn load(cli: &Cli, files: &Files) -> Result<Config, Failure> {
+    let remote = cli.action.server().map(|server| &server.direct.remote);
+    // A key or a client is for one server, and must not go to all.
+    if files.only.is_none() && remote.is_some_and(|remote| remote.has_options()) {
+        return Err(Failure::usage("beside --config, the options for HTTP need --server NAME"));
     }
+    let written = settings::of_files(files)?;
     let mut config = written.clone();
     for (name, entry) in written.iter() {
         if files.only.as_ref().is_some_and(|only| only != name) {
@@ -26,13 +26,17 @@ pub(super) fn load(cli: &Cli, files: &Files) -> Result<Config, String> {
                 Action::Call { .. } => (server.lazy, server.required) = (true, false),
                 _ => (server.lazy, server.idle_timeout) = (false, None),
             }
-            server.startup_timeout = cli.timeout.or(server.startup_timeout);
-            server.call_timeout = cli.timeout.or(server.call_timeout);
-            if let Some(any) = cli.action.any_server() {
-                server.era = any.era().or(server.era);
-                if let (Transport::Stdio(stdio), true) = (&mut server.transport, any.inherit_env) {
-                    *stdio = stdio.clone().with_inherit_env(true);
+            if cli.timeout.is_some() {
+                (server.startup_timeout, server.call_timeout) = (cli.timeout, cli.timeout);
+                for setting in ["connect_timeout", "startup_timeout", "call_timeout"] {
+                    server.setting_names.insert(setting, "--timeout");
                 }
+            }
+            if let Some(any) = cli.action.any_server() {
+                settings::apply_any(any, &mut server, files.only.is_some())?;
+            }
+            if let Some(remote) = remote {
+                settings::apply_remote(remote, &mut server)?;
             }
             config.insert(name, server);
         }

@@ -10,7 +10,6 @@ use mcp_driver::{
     internal::Mutex,
     types::{Tool, ToolList},
 };
-use mcp_http::oauth::FileStore;
 use mcp_provider::{
     Provider, ProviderBuilder, ServerState, ServerStatus, StatusChange, config::Config,
 };
@@ -39,7 +38,7 @@ pub(crate) async fn run(
 ) -> Result<(), Failure> {
     // Before any server starts, so that whoever has seen one can safely send the signal.
     let hangups = hangups(cli)?;
-    let config = load(cli, files).map_err(Failure::Message)?;
+    let config = load(cli, files)?;
     let watchers = Watchers::default();
     let provider = builder(cli, watchers.clone()).start(&config);
     let host = Host { cli, files, provider, max_wait: max_wait(&config) };
@@ -52,7 +51,7 @@ pub(crate) async fn run(
     ) {
         let was_used =
             |it: &&ServerStatus| !matches!(it.state, ServerState::Stopped | ServerState::Disabled);
-        host.provider.status().iter().filter(was_used).for_each(status::show_warnings);
+        host.provider.status().iter().filter(was_used).for_each(status::advise_on_server);
     }
     let shutdown = host.provider.shutdown().await;
     if shutdown.unfinished.is_empty() {
@@ -72,8 +71,8 @@ fn builder(cli: &Cli, watchers: Watchers) -> ProviderBuilder {
         RuntimeName::Smol => Provider::smol(),
     };
     builder = builder.startup_timeout(STARTUP_TIMEOUT).client(|_, it| it.info(connect::info()));
-    if let Some(file) = remote::default_token_file() {
-        builder = builder.token_store(Arc::new(FileStore::new(file)));
+    if let Some(store) = cli.action.store().and_then(remote::token_store) {
+        builder = builder.token_store(store);
     }
     if !cli.trace {
         return builder;
@@ -198,7 +197,7 @@ impl Host<'_> {
         while let Some(signals) = &mut hangups
             && smol::stream::StreamExt::next(signals).await.is_some()
         {
-            let reload = |config| self.provider.reload(&config).map_err(|error| error.to_string());
+            let reload = |config| self.provider.reload(&config).map_err(Failure::message);
             match load(self.cli, self.files).and_then(reload) {
                 Ok(diff) => note(format_args!("reloaded: {diff}")),
                 Err(problem) => note(format_args!("not reloaded: {problem}")),

@@ -38,18 +38,20 @@ pub(super) fn warn(status: &ServerStatus) {
     advise(status);
 }
 
-pub(super) fn show_warnings(status: &ServerStatus) {
+/// Says what is doubtful in its entry, and how to log in if it needs that.
+pub(super) fn advise_on_server(status: &ServerStatus) {
     let name = &status.name;
     status.warnings.iter().for_each(|warning| note(format_args!("server \"{name}\": {warning}")));
+    if status.state == ServerState::NeedsAuthorization {
+        let login = "mcpctl login --config FILE --server NAME";
+        note(format_args!("server \"{name}\": check its key, or use `{login}`"));
+    }
 }
 
 fn advise(status: &ServerStatus) {
     let name = &status.name;
     status.skipped.iter().for_each(|why| note(format_args!("server \"{name}\": left out {why}")));
-    show_warnings(status);
-    if status.state == ServerState::NeedsAuthorization {
-        note(format_args!("server \"{name}\": check its key, or use `mcpctl login --url URL`"));
-    }
+    advise_on_server(status);
 }
 
 fn object(status: &ServerStatus) -> Object {

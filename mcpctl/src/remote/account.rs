@@ -4,68 +4,65 @@ use std::{env, path::PathBuf, sync::Arc};
 
 use mcp_http::{
     Login,
-    oauth::{Config, FileStore, RegisteredClient},
+    oauth::{self, FileStore, TokenStore},
+};
+use mcp_provider::config::{Http, ServerConfig, Transport};
+
+use crate::{
+    args::{Account, Store},
+    failure::Failure,
+    output::note,
+    settings,
 };
 
-use crate::{args::Remote, failure::Failure};
-
-/// Whether OAuth can be used. If options asked for it and it cannot, that is an error.
-pub(super) fn is_possible(remote: &Remote) -> Result<bool, Failure> {
-    let is_asked_for = remote.asks_for_oauth();
-    match Config::new(remote.url.as_deref().unwrap_or_default()) {
-        Err(error) if is_asked_for => Err(error.into()),
-        config => Ok(is_asked_for || (config.is_ok() && token_file(remote).is_some())),
-    }
-}
-
-pub(super) fn login(remote: &Remote) -> Result<Login, Failure> {
-    let url = remote.url.as_deref().unwrap_or_default();
-    let mut config = Config::new(url)?.client_name("mcpctl").scopes(&remote.scope);
-    if let Some(profile) = &remote.profile {
-        config = config.profile(profile);
-    }
-    for host in &remote.allow_private_host {
-        config = config.allow_private_host(host)?;
-    }
-    config = remote
-        .client_metadata_url
-        .iter()
-        .try_fold(config, |it, url| it.client_metadata_url(url))?;
-    config = remote.accept_issuer.iter().try_fold(config, |it, url| it.accept_issuer(url))?;
-    if remote.assume_pkce {
-        config = config.assume_pkce();
-    }
-    if remote.omit_resource {
-        config = config.omit_resource();
-    }
-    for param in &remote.auth_param {
-        let lacks_value = || Failure::usage("--auth-param takes NAME=VALUE");
-        let (name, value) = param.split_once('=').ok_or_else(lacks_value)?;
-        config = config.auth_param(name, value).map_err(Failure::usage)?;
-    }
-    config = match client(remote) {
-        Some(client) if remote.client_credentials => config.client_credentials(client),
-        Some(client) => config.client(client),
-        None => config,
+/// The server to log in to or out of.
+pub(super) fn server(account: &Account) -> Result<(ServerConfig, Http), Failure> {
+    let mut server = match (&account.remote.url, &account.files.only) {
+        (Some(url), _) => settings::of_url(url),
+        (None, Some(name)) => {
+            let entry = settings::of_files(&account.files)?.remove(name);
+            let entry = entry.expect("the files were read for this server");
+            entry.server().map_err(Failure::message)?.clone()
+        }
+        (None, None) => return Err(Failure::usage("name one server with --server NAME")),
     };
-    let homeless = || Failure::Message("there is no home directory; give --tokens FILE".into());
-    Ok(Login::new(config, Arc::new(FileStore::new(token_file(remote).ok_or_else(homeless)?))))
-}
-
-fn client(remote: &Remote) -> Option<RegisteredClient> {
-    let mut client = RegisteredClient::new(remote.client_id.as_ref()?);
-    // Not an option, which every user of the machine could read in the list of processes.
-    if let Some(secret) = env::var("MCPCTL_CLIENT_SECRET").ok().filter(|it| !it.is_empty()) {
-        client = client.secret(secret);
+    server.warnings().iter().for_each(note);
+    // A login sends no header of the user's, so a script may give it the options of any command.
+    let mut remote = account.remote.clone();
+    remote.http.header.retain(|it| !it.trim().to_ascii_lowercase().starts_with("authorization:"));
+    settings::apply_remote(&remote, &mut server)?;
+    settings::apply_tuning(&account.tuning, &mut server, true)?;
+    match server.transport.clone() {
+        Transport::Http(http) => Ok((server, http)),
+        _ => Err(Failure::usage("that server is a command, which has no login")),
     }
-    Some(remote.issuer.iter().fold(client, RegisteredClient::issuer))
 }
 
-fn token_file(remote: &Remote) -> Option<PathBuf> {
-    remote.tokens.clone().or_else(default_token_file)
+/// How to authorize at the server, or why OAuth cannot be used there.
+pub(super) fn login(http: &Http, store: &Store) -> Result<Login, Failure> {
+    let homeless = || Failure::message("there is no home directory; give --tokens FILE");
+    let oauth = http.oauth().cloned().map(|mut oauth| {
+        oauth.client_name.get_or_insert_with(|| "mcpctl".into());
+        oauth
+    });
+    let named = http.clone().with_oauth(oauth);
+    match named.login(token_store(store).ok_or_else(homeless)?)? {
+        Some(login) => Ok(login),
+        None if http.oauth().is_none() => Err(Failure::usage("OAuth is turned off for the server")),
+        None if http.headers().any(|(name, _)| name == "authorization") => {
+            Err(Failure::usage("an Authorization header leaves no use for OAuth"))
+        }
+        None => {
+            Err(Failure::message(oauth::Config::new(http.url()).expect_err("nothing else is left")))
+        }
+    }
 }
 
-pub(crate) fn default_token_file() -> Option<PathBuf> {
+pub(crate) fn token_store(store: &Store) -> Option<Arc<dyn TokenStore>> {
+    Some(Arc::new(FileStore::new(store.tokens.clone().or_else(default_token_file)?)))
+}
+
+fn default_token_file() -> Option<PathBuf> {
     let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let state = path(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_STATE_HOME" })
         .or_else(|| Some(env::home_dir()?.join(".local/state")));

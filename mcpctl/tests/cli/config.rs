@@ -271,3 +271,24 @@ fn oauth_fields_that_are_not_used_are_named() {
         assert!(err.contains(&warning) && !err.contains("good"), "{err}");
     }
 }
+
+#[test]
+fn advice_names_the_field_unless_a_flag_has_taken_its_place() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let folder = tempfile::tempdir().unwrap();
+    let shallow = says("shallow", "x").replace(r#""env""#, r#""tuning": {"max_depth": 2}, "env""#);
+    write(folder.path(), "a.json", &[&HANGS.replace(": 1}", ": 0.05}"), &shallow]);
+    for (line, advice) in [
+        ("--server hangs", "raise `startup_timeout_sec`"),
+        ("--server hangs --timeout 0.05", "raise --timeout"),
+        ("--server shallow", "raise `tuning.max_depth`"),
+        ("--server shallow --tune max_depth=3", "raise --tune max_depth"),
+    ] {
+        let (code, _, err) = run(folder.path(), &format!("list --config a.json {line}"));
+        assert!(code == 1 && err.contains(advice), "{line}: {err}");
+    }
+    assert_eq!(
+        run(folder.path(), "list --config a.json --server shallow --tune max_depth=20").0,
+        0
+    );
+}

@@ -4,4 +4,5 @@
 mod bridge;
 mod commands;
 mod config;
+mod grants;
 mod remote;

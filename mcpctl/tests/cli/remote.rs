@@ -59,6 +59,20 @@ fn wrong_options_are_named_before_anything_is_sent() {
         (format!("login --url http://{here} --auth-param audience"), "NAME=VALUE"),
         (format!("login --url http://{here} --auth-param state=1"), "`state` cannot"),
         (format!("logout --url http://{here} --timeout 5"), "no use for --timeout"),
+        (
+            format!("list --url http://{here} --resource https://other.example"),
+            "--resource is wrong",
+        ),
+        (
+            format!("list --url http://{here} --tune max_page=1"),
+            "--tune max_page: is not a setting",
+        ),
+        (format!("list --url http://{here} --tune kill_grace=1"), "no use to an HTTP server"),
+        (format!("list --url http://{here} --client-id a --workload-token-file f"), "--issuer"),
+        (format!("list --url http://{here} --no-oauth --scope a"), "cannot be used with"),
+        ("list --config a.json --header a:secret".to_owned(), "need --server NAME"),
+        ("login --config a.json".to_owned(), "--server NAME"),
+        ("list --scope a -- server".to_owned(), "cannot be used with"),
         ("list --header a:b -- server".to_owned(), "cannot be used with"),
     ] {
         let output = mcpctl(&line.split(' ').collect::<Vec<_>>()).output().unwrap();
@@ -77,4 +91,23 @@ fn advice_names_the_flag_and_not_the_librarys_setting() {
     let output = mcpctl(&["list", "--timeout", "0.05", "--url", &url]).output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(stderr.contains("raise --timeout") && !stderr.contains("_timeout"), "{stderr}");
+}
+
+#[test]
+fn the_proxy_of_a_flag_is_used_and_a_header_can_be_given_twice() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = format!("http://{}", listener.local_addr().unwrap());
+    let child = mcpctl(&["list", "--url", "http://mcp.invalid/mcp", "--proxy", &proxy])
+        .args(["--header", "X-Key: secret-one", "--header", "x-key: secret-two"])
+        .spawn()
+        .unwrap();
+    let mut socket = listener.accept().unwrap().0;
+    let lines = BufReader::new(&socket).lines().map(Result::unwrap);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    socket.write_all(b"HTTP/1.1 407 No\r\ncontent-length: 14\r\n\r\nbad secret-one").unwrap();
+    let stderr = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    assert_eq!(head[0], "POST http://mcp.invalid/mcp HTTP/1.1");
+    assert!(head.contains(&"x-key: secret-one, secret-two".into()), "{head:?}");
+    assert!(stderr.contains("407") && !stderr.contains("secret"), "{stderr}");
 }

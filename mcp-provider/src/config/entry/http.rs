@@ -8,7 +8,7 @@ use crate::config::dialect::Dialect;
 use crate::config::error::{Error, ErrorKind};
 use crate::config::field::Field;
 use crate::config::http::{
-    Flavor, Http, check_header_name, check_header_value, check_url, is_connection_header,
+    Flavor, Http, Network, check_header_name, check_header_value, check_url, is_connection_header,
 };
 use crate::config::redact::Text;
 use crate::config::sources::{Variable, unset};
@@ -28,9 +28,33 @@ pub(super) fn read(
     }
     let url = values.text(url_field, Place::Url, check_url)?;
     let headers = headers(fields, values)?;
-    let mut http = Http { url, flavor, headers, oauth: oauth::read(entry, values)?.map(Box::new) };
+    let oauth = oauth::read(entry, values)?.map(Box::new);
+    let network = Box::new(network(entry, values)?);
+    let mut http = Http { url, flavor, headers, oauth, network, tuning: Box::default() };
     http.move_user_to_header().map_err(|error| url_field.locate(error))?;
     Ok(http)
+}
+
+fn network(entry: &Field<'_>, values: &mut Values<'_>) -> Result<Network, Error> {
+    let mut network = Network::default();
+    if let Some(field) = values.if_trusted(entry, &["ca"])? {
+        for path in field.one_or_list()? {
+            network.authorities.push(values.file(&path)?);
+        }
+    }
+    let chain = values.if_trusted(entry, &["client_cert"])?;
+    network.client_certificate = match (chain, values.if_trusted(entry, &["client_key"])?) {
+        (Some(chain), key) => Some((values.file(&chain)?, values.file(&key.unwrap_or(chain))?)),
+        (None, Some(key)) => return Err(key.invalid("needs a client_cert")),
+        (None, None) => None,
+    };
+    if let Some(field) = values.if_trusted(entry, &["proxy"])? {
+        network.proxy = Some(match field.flag() == Ok(false) || same_word(field.text()?, "none") {
+            true => None,
+            false => Some(values.text(&field, Place::Url, check_url)?.value),
+        });
+    }
+    Ok(network)
 }
 
 fn headers(fields: &Field<'_>, values: &mut Values<'_>) -> Result<BTreeMap<String, Text>, Error> {

@@ -21,6 +21,7 @@ use super::filter::ToolFilter;
 use super::layers::{Config, Entry, Faulty, check_name};
 use super::rules::Rules;
 use super::server::{ServerConfig, Warnings};
+use super::setting_names::SettingNames;
 use super::sources::Sources;
 use super::tree::{Node, same_word};
 
@@ -30,6 +31,7 @@ pub(super) struct EntryReader<'a> {
     dialect: Option<Dialect>,
     rules: Rules,
     sources: &'a Sources<'a>,
+    is_trusted: bool,
     timeout: Option<Field<'a>>,
     servers: ToolFilter,
     /// The items of the lists that `servers` was made from.
@@ -43,6 +45,7 @@ impl<'a> EntryReader<'a> {
         dialect: Option<Dialect>,
         rules: Rules,
         sources: &'a Sources<'a>,
+        is_trusted: bool,
     ) -> Result<Self, Error> {
         let (mut timeout, mut servers, mut listed) = (None, ToolFilter::default(), Vec::new());
         match (dialect, root.all(&["mcp"]).next()) {
@@ -60,7 +63,7 @@ impl<'a> EntryReader<'a> {
             }
             _ => {}
         }
-        Ok(Self { file, dialect, rules, sources, timeout, servers, listed })
+        Ok(Self { file, dialect, rules, sources, is_trusted, timeout, servers, listed })
     }
 
     /// Warns of the first name in the file's lists of servers that none of its servers has.
@@ -96,12 +99,22 @@ impl<'a> EntryReader<'a> {
         refuse_host_features(entry)?;
         let (dialect, rules, sources) = (self.dialect, self.rules, self.sources);
         let (own, warnings) = Default::default();
-        let mut values = Values { dialect, rules, sources, own, warnings };
+        let mut values =
+            Values { dialect, rules, sources, is_trusted: self.is_trusted, own, warnings };
         let mut server = ServerConfig::new(transport::read(entry, &mut values)?);
         timeouts::read(&mut server, entry, self.timeout.as_ref(), &values)?;
         server.tools = tools::read(name, entry, &mut values)?;
         server.lazy = entry.read(&["lazy"], Field::flag)?.unwrap_or(false);
         server.era = entry.read(&["era"], era)?;
+        let tuning =
+            values.if_trusted(entry, &["tuning"])?.as_ref().map(Field::members).transpose()?;
+        for (name, value) in tuning.into_iter().flatten().filter(|it| *it.1.node != Node::Null) {
+            match server.tune_from(name, &value) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => values.warn_of(&error),
+                tuned => tuned?,
+            }
+        }
+        server.setting_names = SettingNames::of_files();
         server.warnings = Warnings(values.warnings);
         Ok(server)
     }

@@ -6,9 +6,10 @@ use std::path::Path;
 use crate::config::dialect::Dialect;
 use crate::config::error::{Error, ErrorKind};
 use crate::config::field::Field;
-use crate::config::redact::Text;
+use crate::config::redact::{Redactor, Text};
 use crate::config::rules::Rules;
 use crate::config::sources::{Sources, Variable};
+use crate::config::stdio::check_path;
 use crate::config::variables::{Env, Expansion, Place, split_name, starts_at_home};
 
 /// The most warnings that one entry keeps.
@@ -20,6 +21,7 @@ pub(super) struct Values<'a> {
     pub(super) dialect: Option<Dialect>,
     pub(super) rules: Rules,
     pub(super) sources: &'a Sources<'a>,
+    pub(super) is_trusted: bool,
     /// The variables that the entry itself sets, once they have been read.
     pub(super) own: Env,
     pub(super) warnings: Vec<String>,
@@ -27,9 +29,43 @@ pub(super) struct Values<'a> {
 
 impl Values<'_> {
     pub(super) fn warn(&mut self, field: &Field<'_>, message: impl AsRef<str>) {
+        self.warn_of(&field.invalid(message));
+    }
+
+    pub(super) fn warn_of(&mut self, doubt: &Error) {
         if self.warnings.len() < MAX_WARNINGS {
-            self.warnings.push(field.invalid(message).to_string());
+            self.warnings.push(doubt.to_string());
         }
+    }
+
+    /// A member of `holder` that is used only if the file speaks for the user.
+    pub(super) fn if_trusted<'f>(
+        &mut self,
+        holder: &Field<'f>,
+        keys: &[&str],
+    ) -> Result<Option<Field<'f>>, Error> {
+        if self.is_trusted {
+            return holder.get(keys);
+        }
+        if let Some(field) = holder.all(keys).next() {
+            self.warn(&field, "is not used, since the host does not trust this file with it");
+        }
+        Ok(None)
+    }
+
+    /// Reads the file whose path `field` holds.
+    pub(super) fn file(&mut self, field: &Field<'_>) -> Result<String, Error> {
+        let path = self.required_path(field)?;
+        let text = self.sources.read(Path::new(&path.value), &Redactor::default().line([&path]));
+        text.map_err(|error| field.locate(error))
+    }
+
+    /// Reads the path of a file, from the workspace if it is relative.
+    pub(super) fn required_path(&mut self, field: &Field<'_>) -> Result<Text, Error> {
+        if field.text()?.contains("-----BEGIN") {
+            return Err(field.invalid("must be the path of a file, not its content"));
+        }
+        self.workspace_path(field, check_path)?.ok_or_else(|| field.invalid("is empty"))
     }
 
     /// Reads the text of `field`. That of a URL or a header loses the spaces around it.

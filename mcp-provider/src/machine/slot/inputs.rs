@@ -143,7 +143,7 @@ impl Slot {
         let Some(connection) = self.connection.as_mut().filter(|it| it.is_current()) else {
             return;
         };
-        self.error = Some(error.redacted(|text| connection.config.redact(text)));
+        self.error = Some(connection.config.present(error));
         (connection.caused_error, self.published) = (true, None);
         if connection.phase != Phase::Serving {
             connection.close(now, context);

@@ -149,7 +149,8 @@ impl Secrets {
 }
 
 fn words(value: &HeaderValue) -> impl Iterator<Item = &str> {
-    value.to_str().unwrap_or_default().split([' ', ';']).filter(|word| word.len() >= MIN_SIZE)
+    let words = value.to_str().unwrap_or_default().split([' ', ';']);
+    words.map(|word| word.trim_end_matches(',')).filter(|word| word.len() >= MIN_SIZE)
 }
 
 fn is_broken(packet: &Packet) -> bool {

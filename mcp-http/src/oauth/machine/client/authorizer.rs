@@ -143,7 +143,7 @@ impl Authorizer {
     }
 
     /// The value of the header [`DPOP`](crate::headers::DPOP) for the request that [`Self::next`] has
-    /// just said to send. There is one only where the server requires tokens that are bound to a key.
+    /// just said to send. There is one only if the token is bound to a key.
     ///
     /// # Errors
     ///

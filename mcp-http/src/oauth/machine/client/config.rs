@@ -65,6 +65,7 @@ pub struct Config {
     pub(super) issuer_metadata_url: Option<Url>,
     pub(super) accepted_issuer: Option<String>,
     pub(super) assumes_pkce: bool,
+    pub(super) requires_dpop: bool,
     pub(super) auth_params: Vec<(String, String)>,
     pub(super) client: Option<RegisteredClient>,
     /// How to get tokens with no person.
@@ -100,6 +101,7 @@ impl Config {
             issuer_metadata_url: None,
             accepted_issuer: None,
             assumes_pkce: false,
+            requires_dpop: false,
             auth_params: Vec::new(),
             client: None,
             grant: None,
@@ -251,6 +253,14 @@ impl Config {
     /// does not. PKCE is still used, but an issuer that ignores it would accept a stolen code.
     pub fn assume_pkce(mut self) -> Self {
         self.assumes_pkce = true;
+        self
+    }
+
+    /// Takes only new tokens that are bound to a key, although the MCP server does not require that.
+    /// Some authorization servers do. It needs the feature `oauth-jwt`.
+    #[doc(alias = "DPoP")]
+    pub fn require_dpop(mut self) -> Self {
+        self.requires_dpop = true;
         self
     }
 

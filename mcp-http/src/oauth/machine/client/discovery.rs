@@ -28,13 +28,13 @@ pub(super) struct Discovered {
     pub(super) offers_pkce: Option<bool>,
     pub(super) takes_metadata_documents: bool,
     pub(super) sends_iss: bool,
-    /// Whether the MCP server takes only tokens that are bound to a key.
+    /// Whether the MCP server or the caller takes only tokens that are bound to a key.
     requires_dpop: bool,
     dpop_algorithms: Vec<String>,
 }
 
 impl Discovered {
-    /// A key to bind tokens to, if the MCP server requires that.
+    /// A key to bind tokens to, if that is required.
     pub(super) fn new_dpop_key(&self) -> Result<Option<Secret>, Error> {
         self.requires_dpop.then(|| dpop::new_key(&self.issuer, &self.dpop_algorithms)).transpose()
     }
@@ -71,7 +71,8 @@ pub(super) async fn discover(
         (None, None) => at_server_origin(cx, audience).await?,
     };
     let scopes = metadata.iter().flat_map(|metadata| metadata.list("scopes_supported"));
-    let requires_dpop = challenge.is_dpop()
+    let requires_dpop = config.requires_dpop
+        || challenge.is_dpop()
         || metadata.as_ref().is_some_and(|it| it.flag("dpop_bound_access_tokens_required"));
     Ok(Discovered { resource_scopes: Scopes::of(scopes), requires_dpop, ..found })
 }

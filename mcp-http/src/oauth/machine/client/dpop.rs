@@ -1,7 +1,7 @@
 //! Tokens that are of no use without a key (DPoP, RFC 9449).
 //!
-//! A client has a key only where the MCP server requires one. The key is stored with its tokens,
-//! and signs a proof for each request to the token endpoint and to the server.
+//! A client has a key only where the MCP server or the caller requires one. The key is stored with
+//! its tokens, and signs a proof for each request to the token endpoint and to the server.
 
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ use crate::oauth::machine::{location, secret::Secret};
 
 /// The error with which a peer asks for its nonce in the proof.
 pub(super) const USE_NONCE: &str = "use_dpop_nonce";
+/// The error with which a peer refuses a proof, or the lack of one.
+pub(super) const BAD_PROOF: &str = "invalid_dpop_proof";
 const ALGORITHM: &str = "ES256";
 const MAX_NONCE_SIZE: usize = 1024;
 
@@ -33,7 +35,7 @@ pub(super) struct Claim<'a> {
 /// Makes a key for an issuer that lists these `algorithms`.
 pub(super) fn new_key(issuer: &str, algorithms: &[String]) -> Result<Secret, Error> {
     if !algorithms.is_empty() && !algorithms.iter().any(|it| it == ALGORITHM) {
-        let problem = format!("the server requires DPoP, and {issuer} does not take {ALGORITHM}");
+        let problem = format!("DPoP is required, and {issuer} does not take {ALGORITHM}");
         return Err(ErrorKind::Protocol.because(problem));
     }
     generate()
@@ -73,7 +75,7 @@ pub(super) fn nonce(headers: &HeaderMap) -> Option<String> {
 
 #[cfg(not(feature = "oauth-jwt"))]
 fn generate<T>() -> Result<T, Error> {
-    let problem = "the server requires DPoP, which needs the feature `oauth-jwt` of mcp-http";
+    let problem = "DPoP is required, and needs the feature `oauth-jwt` of mcp-http";
     Err(ErrorKind::InvalidInput.because(problem))
 }
 

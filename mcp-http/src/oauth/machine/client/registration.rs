@@ -62,7 +62,7 @@ impl Login<'_> {
         let found = self.found;
         let url = found.registration.as_ref().ok_or_else(|| {
             ErrorKind::InvalidInput.because(format!(
-                "{} does not register clients by itself: register one there and give its id",
+                "{} does not register clients by itself: register one there, and give its id in `Config::client`",
                 found.issuer
             ))
         })?;

@@ -269,7 +269,9 @@ async fn act_as_client(
     let config = cx.config();
     let is_public = config.client.as_ref().is_none_or(|client| matches!(client.proof, Proof::None));
     if is_public && matches!(config.grant, Some(Grant::ClientCredentials)) {
-        return Err(ErrorKind::InvalidInput.because("client credentials need a secret or a signer"));
+        let problem = "client credentials need a secret or a signer: give one in \
+                       `RegisteredClient::secret` or `RegisteredClient::signer`";
+        return Err(ErrorKind::InvalidInput.because(problem));
     }
     renew(cx, account, login.identify_client(cx, None).await?).await.map(drop)
 }

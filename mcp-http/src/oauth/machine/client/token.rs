@@ -63,6 +63,12 @@ pub(super) async fn request(
         Err(refusal) if refusal.code.as_deref() == Some(dpop::USE_NONCE) => {
             caller.post(cx, &held.endpoint.url, &form).await?
         }
+        Err(Refusal { code: Some(code), error })
+            if code == dpop::BAD_PROOF && held.dpop_key.is_none() =>
+        {
+            let advice = format!("{error}; if it requires DPoP, use `Config::require_dpop`");
+            return Err(Refusal { code: Some(code), error: error.kind().because(advice) });
+        }
         outcome => outcome?,
     };
     let access = Secret::new(reply.required("access_token")?);
@@ -70,6 +76,10 @@ pub(super) async fn request(
     let is_bound = kind == "dpop" && held.dpop_key.is_some();
     if !is_bound && NOT_BEARER.contains(&&*kind) {
         return Err(reply.malformed("has a token that is not a bearer token").into());
+    }
+    if !is_bound && held.dpop_key.is_some() && cx.config().requires_dpop {
+        let problem = "has a token that is not bound to our key, as `Config::require_dpop` demands";
+        return Err(reply.malformed(problem).into());
     }
     sensitive_header("Bearer", &access)?;
     let lifetime = reply.seconds("expires_in");
@@ -165,8 +175,10 @@ impl<'a> Caller<'a> {
                 form.push(("client_assertion", self.assertion(cx, &*signer)?));
             }
             (_, Proof::None) => {
-                let problem =
-                    format!("the client {id} needs its secret or key, which is never stored");
+                let problem = format!(
+                    "the client {id} needs its secret or key, which is never stored: give it in \
+                     `RegisteredClient::secret` or `RegisteredClient::signer`"
+                );
                 return Err(ErrorKind::InvalidInput.because(problem));
             }
         }
