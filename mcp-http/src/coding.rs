@@ -6,6 +6,8 @@
 use http::{HeaderMap, header::CONTENT_ENCODING};
 use mcp_proto::Printable;
 
+const CODINGS: &[&str] = &["br", "compress", "deflate", "gzip", "x-gzip", "zstd"];
+
 /// Decodes one body, a piece at a time.
 pub(crate) enum Decoder {
     #[cfg(feature = "gzip")]
@@ -27,17 +29,17 @@ pub(crate) enum Undecodable {
 impl Decoder {
     /// `None` if the body is as it was written.
     pub(crate) fn of(headers: &HeaderMap) -> Option<Self> {
-        let coding = headers.get(CONTENT_ENCODING)?.to_str().ok()?.to_ascii_lowercase();
-        match coding.as_str() {
+        let values = headers.get_all(CONTENT_ENCODING).iter().filter_map(|it| it.to_str().ok());
+        let names = values.flat_map(|it| it.split(',')).map(|it| it.trim().to_ascii_lowercase());
+        // This leaves out `identity`, and the `utf-8` that some servers put here by mistake.
+        let codings: Vec<_> = names.filter(|name| CODINGS.contains(&&**name)).take(3).collect();
+        match &*codings.join(", ") {
+            "" => None,
             #[cfg(feature = "gzip")]
             "gzip" | "x-gzip" => {
                 Some(Self::Gzip(Box::new(flate2::write::MultiGzDecoder::new(Vec::new()))))
             }
-            #[cfg(not(feature = "gzip"))]
-            "gzip" | "x-gzip" => Some(Self::Unknown(coding)),
-            "br" | "compress" | "deflate" | "zstd" => Some(Self::Unknown(coding)),
-            // `identity`, or the `utf-8` that some servers put here by mistake.
-            _ => None,
+            other => Some(Self::Unknown(other.to_owned())),
         }
     }
 

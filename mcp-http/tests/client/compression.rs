@@ -62,7 +62,12 @@ fn a_reply_cannot_grow_past_the_message_limit() {
 #[test]
 fn a_body_that_cannot_be_read_fails_its_call_alone() {
     let mut rig = Rig::modern();
-    for (coding, words) in [("gzip", "is not the gzip"), ("br", "compressed with `br`")] {
+    for (coding, words) in [
+        ("gzip", "is not the gzip"),
+        ("br", "compressed with `br`"),
+        ("identity, GZIP", "is not the gzip"),
+        ("gzip,br", "compressed with `gzip, br`"),
+    ] {
         let (call, sent) = (rig.call(), rig.expect("tools/call"));
         rig.respond(&sent, 200, &[JSON, ("content-encoding", coding)], &sent.result("{}"));
         let error = rig.error(call);

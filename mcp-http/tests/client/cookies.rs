@@ -69,3 +69,25 @@ fn no_redirect_takes_a_cookie_to_another_origin() {
         rig.error(call);
     }
 }
+
+#[test]
+fn a_cookie_for_another_path_neither_replaces_nor_removes_its_namesake() {
+    let mut rig = Rig::modern();
+    assert_eq!(set(&mut rig, &["a=inner; Path=/behind/a/gateway"]).unwrap(), "a=inner");
+    let both = ["a=ours; Path=/v1/", "a=root; Path=/", "a=near; Path=/v1/mc"];
+    assert_eq!(set(&mut rig, &both).unwrap(), "a=ours");
+    assert_eq!(set(&mut rig, &["a=; Path=/admin; Max-Age=0"]).unwrap(), "a=ours");
+    assert_eq!(set(&mut rig, &["a=; Path=/v1; Max-Age=0"]).unwrap(), "a=root");
+}
+
+#[test]
+fn a_time_long_ago_removes_a_cookie_although_the_response_has_no_date() {
+    let mut rig = Rig::modern();
+    set(&mut rig, &["a=1"]);
+    rig.call();
+    let sent = rig.expect("tools/call");
+    let removal = ("set-cookie", "a=deleted; expires=Thu, 01-Jan-1970 00:00:01 GMT");
+    let lasting = ("set-cookie", "b=1; Expires=Tue, 01 Dec 2026 10:00:20 GMT");
+    rig.respond(&sent, 200, &[JSON, removal, lasting], &sent.result("{}"));
+    assert_eq!(rig.assert_serves().header("cookie"), Some("b=1"));
+}

@@ -180,3 +180,22 @@ fn an_issuer_that_requires_a_key_is_given_one_when_the_caller_says_so() {
     let (token, proof) = sign(&mut world, &client, &mut Attempt::default());
     assert!(token == "DPoP SECRET-1" && open(&proof.unwrap()).0 == issuers_proofs(&world)[1].0);
 }
+
+#[test]
+fn a_login_binds_its_code_to_the_key() {
+    let mut world = requiring();
+    world.drive(authorizer(config()).login(Interaction::Browser)).unwrap();
+    let key = &issuers_proofs(&world)[0].0;
+    let text = format!(r#"{{"crv":"P-256","kty":"EC","x":{},"y":{}}}"#, key["x"], key["y"]);
+    assert_eq!(world.page()["dpop_jkt"], BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(text)));
+    assert!(!World::logged_in().0.page().contains_key("dpop_jkt"));
+}
+
+#[test]
+fn a_token_request_that_is_redirected_gets_a_proof_for_its_new_url() {
+    let (mut world, moved) = (requiring(), "https://id.example/v2/token");
+    world.script(TOKEN, redirect(307, moved));
+    world.drive(authorizer(config()).login(Interaction::Browser)).unwrap();
+    let second = open(&world.requests(moved)[0].fetch.request.headers()["dpop"]).1;
+    assert!(second["htu"] == moved && second["jti"] != issuers_proofs(&world)[0].1["jti"]);
+}

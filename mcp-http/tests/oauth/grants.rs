@@ -101,3 +101,13 @@ fn only_a_grant_from_the_company_is_passed_on() {
         assert!(world.requests(TOKEN).is_empty());
     }
 }
+
+#[test]
+fn a_workload_that_is_not_registered_sends_no_client_id() {
+    let jwt = || ready(Ok::<_, String>("SECRET-1".to_owned()));
+    let client = RegisteredClient::new("").issuer(ISSUER);
+    let mut world = World::new();
+    world.call(&authorizer(config().workload_identity(client, jwt))).unwrap();
+    let form = &world.requests(TOKEN)[0].form;
+    assert!(form["assertion"] == "SECRET-1" && !form.contains_key("client_id"));
+}

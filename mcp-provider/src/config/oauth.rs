@@ -61,8 +61,8 @@ pub struct OAuth {
     pub assertion_audience: Option<String>,
     /// Whether to act as the client itself, with no person.
     pub client_credentials: bool,
-    /// Acts as the client with the JWT in this file, which is read for each new access token. It
-    /// needs [`issuer`](Self::issuer).
+    /// Acts as a workload with the JWT in this file, which is read for each new access token. It
+    /// needs [`issuer`](Self::issuer), but no client id.
     #[doc(alias = "workload identity")]
     pub workload_token_file: Option<PathBuf>,
     /// Acts for a person who has signed on at their company, with no further login.
@@ -103,7 +103,9 @@ impl OAuth {
         let provider = self.identity_provider.as_ref();
         let fault = if grants > 1 {
             "may have only one of clientCredentials, workloadTokenFile and identityProvider"
-        } else if self.client_id.is_none() && (grants > 0 || self.private_key.is_some()) {
+        } else if self.client_id.is_none()
+            && (self.client_credentials || provider.is_some() || self.private_key.is_some())
+        {
             "needs a clientId, to sign assertions or to get tokens with no login"
         } else if self.client_secret.is_some() && self.private_key.is_some()
             || provider.is_some_and(|it| it.client_secret.is_some() && it.private_key.is_some())

@@ -18,6 +18,8 @@ const FORMS: &[(&str, &str, &str)] = &[
     ("Config::assume_pkce", "OAuth::assume_pkce", "oauth.assumePkce"),
     ("Config::client", "OAuth::client_id", "oauth.clientId"),
     ("Config::require_dpop", "OAuth::require_dpop", "oauth.requireDpop"),
+    ("HttpConnector::add_ca", "Http::with_ca", "ca"),
+    ("HttpConnector::client_certificate", "Http::with_client_certificate", "client_cert"),
     ("RegisteredClient::issuer", "OAuth::issuer", "oauth.issuer"),
     ("RegisteredClient::secret", "OAuth::client_secret", "oauth.clientSecret"),
     ("RegisteredClient::signer", "OAuth::private_key", "oauth.privateKey"),

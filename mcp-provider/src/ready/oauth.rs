@@ -71,7 +71,8 @@ impl Http {
 
 /// Adds the client that was registered beforehand, if there is one, and the way it gets tokens.
 fn with_client(config: Config, oauth: &OAuth) -> Result<Config, Error> {
-    let Some(id) = &oauth.client_id else { return Ok(config) };
+    let unregistered = oauth.workload_token_file.as_ref().map(|_| "");
+    let Some(id) = oauth.client_id.as_deref().or(unregistered) else { return Ok(config) };
     let client = client(
         id,
         [&oauth.client_secret, &oauth.private_key, &oauth.key_id, &oauth.assertion_audience],

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 #[derive(Clone, Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "OAuth")]
+#[command(group(ArgGroup::new("identity").args(["client_id", "workload_token_file"]).multiple(true)))]
 pub(crate) struct OAuthOptions {
     /// Which of several accounts at the server to use
     #[arg(long, value_name = "NAME")]
@@ -48,7 +49,7 @@ pub(crate) struct OAuthOptions {
     #[arg(long, value_name = "ID")]
     pub(crate) client_id: Option<String>,
     /// The only authorization server that may see that client's credentials
-    #[arg(long, value_name = "URL", requires = "client_id")]
+    #[arg(long, value_name = "URL", requires = "identity")]
     pub(crate) issuer: Option<String>,
     /// Have that client sign assertions with the key in this PEM file, in place of a secret
     #[arg(long, value_name = "FILE", requires = "client_id")]
@@ -62,7 +63,7 @@ pub(crate) struct OAuthOptions {
     /// Act as that client itself, with no login
     #[arg(long, requires = "client_id", group = "grant")]
     pub(crate) client_credentials: bool,
-    /// Act as that client with the platform's JWT in this file, with no login
+    /// Act as a workload with the platform's JWT in this file, with no login
     #[arg(long, value_name = "FILE", requires = "issuer", group = "grant")]
     pub(crate) workload_token_file: Option<PathBuf>,
 

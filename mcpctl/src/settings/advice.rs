@@ -14,6 +14,8 @@ const OWN_FLAGS: &[(&str, &str)] = &[
     ("Config::assume_pkce", "--assume-pkce"),
     ("Config::client", "--client-id"),
     ("Config::require_dpop", "--require-dpop"),
+    ("HttpConnector::add_ca", "--ca"),
+    ("HttpConnector::client_certificate", "--client-cert"),
     ("RegisteredClient::issuer", "--issuer"),
     ("RegisteredClient::secret", "$MCPCTL_CLIENT_SECRET"),
     ("RegisteredClient::signer", "--private-key"),

@@ -54,11 +54,11 @@ fn headers(lines: &[String]) -> Result<BTreeMap<String, String>, Failure> {
 
 fn oauth(mut oauth: OAuth, options: OAuthOptions) -> Result<OAuth, Failure> {
     // Another client must not be given the credentials of the one in a file.
-    if options.client_id.is_some() {
+    if options.client_id.is_some() || options.workload_token_file.is_some() {
         oauth.identity_provider = identity_provider(&options)?;
         oauth.private_key = options.private_key.as_deref().map(pem).transpose()?;
-        oauth.client_secret =
-            secret("MCPCTL_CLIENT_SECRET").filter(|_| oauth.private_key.is_none());
+        oauth.client_secret = secret("MCPCTL_CLIENT_SECRET")
+            .filter(|_| options.client_id.is_some() && oauth.private_key.is_none());
         oauth.client_id = options.client_id;
         oauth.issuer = options.issuer;
         oauth.key_id = options.key_id;

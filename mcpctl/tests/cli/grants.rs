@@ -192,3 +192,21 @@ fn the_advice_of_a_failed_login_names_a_flag_or_a_field() {
         assert!(!is_ok && printed.contains(advice), "{line}: {printed}");
     }
 }
+
+#[test]
+fn a_workload_needs_no_client_id() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let site = Site::new();
+    site.configure(r#""issuer": "$ISSUER", "workloadTokenFile": "jwt""#);
+    for line in [
+        "call hi --url $URL --issuer $ISSUER --workload-token-file jwt",
+        "call web__hi --config a.json --tokens other",
+    ] {
+        assert_eq!(site.run(line), (true, "hello\n".into()), "{line}");
+        let posted = site.posted();
+        assert!(
+            posted.contains("assertion=platform-jwt") && !posted.contains("client_id"),
+            "{posted}"
+        );
+    }
+}

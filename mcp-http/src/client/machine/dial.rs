@@ -63,8 +63,21 @@ impl<'a> Plan<'a> {
             }
         };
         let message = format!("could not reach {}{via}: {cause}", location::origin(uri));
-        Error::new(ErrorKind::Connect, message)
+        Error::new(ErrorKind::Connect, with_tls_advice(message))
     }
+}
+
+/// Adds the setting that mends a failure of TLS, if one does. It goes by rustls's words, since
+/// HTTP/2 passes on nothing else of its error.
+pub(crate) fn with_tls_advice(mut message: String) -> String {
+    let is_untrusted = ["UnknownIssuer", "CaUsedAsEndEntity", "certificate: BadSignature"];
+    if is_untrusted.iter().any(|words| message.contains(words)) {
+        message +=
+            "; if you trust it, give that certificate or its authority in `HttpConnector::add_ca`";
+    } else if message.contains("CertificateRequired") {
+        message += "; give the server a certificate in `HttpConnector::client_certificate`";
+    }
+    message
 }
 
 impl Peer {

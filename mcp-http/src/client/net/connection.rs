@@ -17,7 +17,7 @@ use smol_hyper::rt::FuturesIo;
 use super::socket::{Probe, Socket};
 use crate::{
     client::machine::{
-        dial::{Peer, check_tunnel},
+        dial::{Peer, check_tunnel, with_tls_advice},
         pool::{self, Pooled, Unread},
     },
     spawner::Spawner,
@@ -125,5 +125,6 @@ fn causes<'a>(
 
 pub(super) fn broken(error: &hyper::Error) -> Error {
     let words: Vec<_> = causes(error).map(ToString::to_string).collect();
-    Error::new(ErrorKind::Disconnected, format!("the connection broke: {}", words.join(": ")))
+    let message = format!("the connection broke: {}", words.join(": "));
+    Error::new(ErrorKind::Disconnected, with_tls_advice(message))
 }

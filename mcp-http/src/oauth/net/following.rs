@@ -35,8 +35,8 @@ impl JwtVerifier {
     /// While the issuer is out of reach they serve until they are an hour old, and then tokens are
     /// denied with 503.
     ///
-    /// Of `issuer`, only the limits, the private hosts and the URL of the metadata count. `connector`
-    /// gives the runtime, the proxy and the certificates.
+    /// Of `issuer`, only the limits, the private hosts, the issuer to accept and the URL of the
+    /// metadata count. `connector` gives the runtime, the proxy and the certificates.
     ///
     /// ```no_run
     /// # #[cfg(feature = "tokio")]

@@ -69,7 +69,11 @@ on_both! {
         let (own, ours) = (self_signed(&["127.0.0.1"], |_| {}), self_signed(&["client"], |_| {}));
         let (mock, endpoint) = serve(&own, Some(&ours));
         let connector = || connect(endpoint.clone()).add_ca(own.0.pem()).unwrap();
-        Client::connect(connector()).await.unwrap_err();
+        let error = Client::connect(connect(endpoint.clone()).add_ca(ours.0.pem()).unwrap()).await;
+        let error = error.unwrap_err().to_string();
+        assert!(error.contains("`HttpConnector::add_ca`"), "{error}");
+        let error = Client::connect(connector()).await.unwrap_err().to_string();
+        assert!(error.contains("`HttpConnector::client_certificate`"), "{error}");
         assert!(mock.seen().is_empty());
         let both = ours.0.pem() + &ours.1.serialize_pem();
         let client = Client::connect(connector().client_certificate(&both, &both).unwrap()).await;

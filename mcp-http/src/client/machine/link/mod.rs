@@ -179,7 +179,7 @@ impl Link {
         match self.jobs.poll_action()? {
             #[cfg(feature = "cookies")]
             Action::Start(id, mut request) => {
-                self.cookies.add_to(request.headers_mut());
+                self.cookies.add_to(&mut request);
                 Some(Action::Start(id, request))
             }
             action => Some(action),

@@ -8,7 +8,7 @@ use super::action::{Action, Input};
 use super::context::{Context, failure};
 use super::discovery::Discovered;
 use super::registration::Login;
-use super::{address, fetch::explanation, token};
+use super::{address, dpop, fetch::explanation, token};
 use crate::oauth::machine::error::{Error, ErrorKind};
 use crate::oauth::machine::{location, secret::Secret, store::Credentials};
 
@@ -39,6 +39,8 @@ pub(super) async fn log_in(cx: &Context, login: &Login<'_>) -> Result<Credential
 
     let (state, verifier) = (cx.shared.draw(), cx.shared.draw());
     add_request(&mut url, &held, &redirect_uri, &state, &verifier);
+    let thumbprint = held.dpop_key.as_ref().map(dpop::thumbprint).transpose()?;
+    url.query_pairs_mut().extend_pairs(thumbprint.map(|it| ("dpop_jkt", it)));
     url.query_pairs_mut().extend_pairs(cx.config().auth_params());
     cx.tell(Action::Show { url: url.into(), user_code: None }, "showing the login page").await?;
     let code = receive(cx, &state).await?.into_code(found)?;

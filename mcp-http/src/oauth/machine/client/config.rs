@@ -19,6 +19,7 @@ const OWN_PARAMS: &[&str] = &[
     "client_secret",
     "code_challenge",
     "code_challenge_method",
+    "dpop_jkt",
     "grant_type",
     "redirect_uri",
     "request",
@@ -141,7 +142,8 @@ impl Config {
     /// service account's. It needs neither a person nor a secret.
     ///
     /// `jwt` is called for each new access token. Name the client's
-    /// [issuer](RegisteredClient::issuer), so that no other can be sent the JWT.
+    /// [issuer](RegisteredClient::issuer), so that no other can be sent the JWT. A workload need not be
+    /// registered: give the client an empty id, and none is sent.
     ///
     /// ```
     /// use mcp_http::oauth::{Config, RegisteredClient};

@@ -67,6 +67,14 @@ pub(super) fn prove(
     Ok(value)
 }
 
+/// The key's thumbprint (RFC 7638), with which a login binds its code to the key.
+pub(super) fn thumbprint(key: &Secret) -> Result<String, Error> {
+    let (_, public) = open(key)?;
+    // The members must be in this order, which a map of serde_json's does not promise.
+    let members = ["crv", "kty", "x", "y"].map(|name| format!("\"{name}\":{}", public[name]));
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{{{}}}", members.join(",")))))
+}
+
 /// The nonce that a response gives for the next proof.
 pub(super) fn nonce(headers: &HeaderMap) -> Option<String> {
     let nonce = headers.get("dpop-nonce")?.to_str().ok()?;

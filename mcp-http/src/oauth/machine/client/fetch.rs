@@ -7,27 +7,29 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::action::{Action, Fetch, Input};
-use super::address;
 use super::context::{Context, failure};
+use super::{address, dpop};
 use crate::oauth::machine::error::{Error, ErrorKind, printable};
 use crate::oauth::machine::location::{self, shown};
 use crate::oauth::machine::secret::{Secret, redact};
-use crate::{coding::Decoder, loopback};
+use crate::{coding::Decoder, headers::DPOP, loopback};
 
 const MAX_REDIRECTS: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Outgoing {
-    pub(super) method: Method,
+    method: Method,
     pub(super) headers: HeaderMap,
     body: Bytes,
+    /// Signs a proof for the URL, and another for each one that a redirect leads to.
+    pub(super) dpop_key: Option<Secret>,
 }
 
 impl Outgoing {
     pub(super) fn post(content_type: &'static str, body: String) -> Self {
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-        Self { method: Method::POST, headers, body: body.into() }
+        Self { method: Method::POST, headers, body: body.into(), dpop_key: None }
     }
 }
 
@@ -142,6 +144,11 @@ async fn exchange(
     request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
     // Some firewalls refuse a request that has none.
     request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(crate::USER_AGENT));
+    if let Some(key) = &outgoing.dpop_key {
+        let nonce = cx.shared.cache().issuer_nonce.clone();
+        let claim = dpop::Claim { method: &outgoing.method, url, token: None, nonce };
+        request.headers_mut().insert(DPOP, dpop::prove(&cx.shared, cx.now(), key, claim)?);
+    }
     *request.uri_mut() = url.as_str().parse().map_err(|e| {
         ErrorKind::Protocol.because(format!("{} cannot be requested: {e}", shown(url)))
     })?;

@@ -123,7 +123,7 @@ pub(super) fn check_binding(
             Err(ErrorKind::Mismatch.because(format!(
                 "the client {} belongs to {own}, but the server now names {issuer}; \
              if that is right, name it in `RegisteredClient::issuer`",
-                client.id
+                if client.id.is_empty() { "with no id" } else { &client.id }
             )))
         }
         _ => Ok(()),

@@ -9,7 +9,6 @@ use super::context::Context;
 use super::fetch::{self, Outgoing, Reply};
 use super::registered::{Proof, Signer};
 use super::{dpop, jws};
-use crate::headers::DPOP;
 use crate::oauth::machine::error::{Error, ErrorKind};
 use crate::oauth::machine::secret::Secret;
 use crate::oauth::machine::store::{AuthMethod, Credentials, Tokens};
@@ -128,11 +127,7 @@ impl<'a> Caller<'a> {
         form: &[(&str, &str)],
     ) -> Result<Reply, Refusal> {
         let (mut outgoing, secrets) = self.authenticate(cx, form)?;
-        if let Some(key) = self.dpop_key {
-            let nonce = cx.shared.cache().issuer_nonce.clone();
-            let claim = dpop::Claim { method: &outgoing.method, url, token: None, nonce };
-            outgoing.headers.insert(DPOP, dpop::prove(&cx.shared, cx.now(), key, claim)?);
-        }
+        outgoing.dpop_key = self.dpop_key.cloned();
         let reply = fetch::send(cx, url, self.local, &outgoing).await?;
         if let Some(nonce) = dpop::nonce(&reply.headers).filter(|_| self.dpop_key.is_some()) {
             cx.shared.cache().issuer_nonce = Some(nonce);
@@ -182,7 +177,7 @@ impl<'a> Caller<'a> {
                 return Err(ErrorKind::InvalidInput.because(problem));
             }
         }
-        if basic.is_none() {
+        if basic.is_none() && !id.is_empty() {
             form.push(("client_id", Secret::new(id)));
         }
         let body = form_urlencoded::Serializer::new(String::new())
