@@ -73,6 +73,7 @@ pub use transport::{Connecting, Transport};
 /// What the other crates of this workspace share with this one. It is no part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::process::Escaping;
     #[cfg(feature = "server")]
     pub use crate::server::TaskRunner;
     pub use crate::{

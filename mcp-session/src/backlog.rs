@@ -43,6 +43,14 @@ impl Backlog {
         (core::mem::take(&mut self.lost), core::mem::take(&mut self.bytes).into())
     }
 
+    /// The same as [`Self::take`], but leaves all bytes past the first `most`.
+    pub fn take_start(&mut self, most: usize) -> (u64, Vec<u8>) {
+        if self.bytes.len() <= most {
+            return self.take();
+        }
+        (core::mem::take(&mut self.lost), self.bytes.drain(..most).collect())
+    }
+
     /// The bytes as text, without a character that the limit cut in two.
     pub fn text(&self) -> String {
         let cut = |byte: &u8| self.lost > 0 && byte & 0xC0 == 0x80;

@@ -4,6 +4,8 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(feature = "server")]
+mod flush;
 mod launch;
 mod locate;
 mod native;

@@ -4,11 +4,12 @@ use std::{
     fmt,
     io::{self, IsTerminal, Write},
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use mcp_proto::Printable;
 
+use super::turns::Turns;
 use crate::sync::Mutex;
 
 /// What a stderr callback is given.
@@ -21,7 +22,16 @@ pub enum StderrOutput<'a> {
     Lost(u64),
 }
 
-type Sink = Arc<Mutex<Box<dyn FnMut(StderrOutput<'_>) + Send>>>;
+type Callback = Box<dyn FnMut(StderrOutput<'_>) + Send>;
+
+struct Sink {
+    callback: Mutex<Callback>,
+    /// It is `None` if the sink is the host's stderr.
+    turns: Option<Turns>,
+}
+
+/// A global, since a process has one stderr.
+static HOST_TURNS: LazyLock<Turns> = LazyLock::new(Turns::default);
 
 /// Where a child's stderr goes. It is always read, and its tail is always kept.
 ///
@@ -39,16 +49,16 @@ type Sink = Arc<Mutex<Box<dyn FnMut(StderrOutput<'_>) + Send>>>;
 /// }));
 /// ```
 #[derive(Clone)]
-pub struct Stderr(Option<Sink>);
+pub struct Stderr(Option<Arc<Sink>>);
 
 impl Stderr {
     /// Sends it to the host's stderr. If that is a terminal, control characters are escaped.
     pub fn forward() -> Self {
-        if io::stderr().is_terminal() {
-            Self::writer(Escaping(io::stderr(), Vec::new()))
-        } else {
-            Self::writer(io::stderr())
-        }
+        let callback = match io::stderr().is_terminal() {
+            true => writing(Escaping::new(HostStderr)),
+            false => writing(HostStderr),
+        };
+        Self::with(callback, None)
     }
 
     /// Keeps only its tail.
@@ -57,22 +67,22 @@ impl Stderr {
     }
 
     /// Sends it to a writer, which is flushed after each write. Lost bytes are told in a line of text.
-    pub fn writer(mut writer: impl Write + Send + 'static) -> Self {
-        Self::callback(move |output| {
-            let written = match output {
-                StderrOutput::Bytes(bytes) => writer.write_all(bytes),
-                StderrOutput::Lost(count) => {
-                    writeln!(writer, "\n[{count} bytes of stderr were lost]")
-                }
-            };
-            // There is nobody to tell, and the next write may do better.
-            let _ = written.and_then(|()| writer.flush());
-        })
+    pub fn writer(writer: impl Write + Send + 'static) -> Self {
+        Self::with(writing(writer), Some(Turns::default()))
     }
 
     /// Sends it to a function. One that panics is not called again.
     pub fn callback(callback: impl FnMut(StderrOutput<'_>) + Send + 'static) -> Self {
-        Self(Some(Arc::new(Mutex::new(Box::new(callback)))))
+        Self::with(Box::new(callback), Some(Turns::default()))
+    }
+
+    fn with(callback: Callback, turns: Option<Turns>) -> Self {
+        Self(Some(Arc::new(Sink { callback: Mutex::new(callback), turns })))
+    }
+
+    /// The queue of those who have something for the sink, unless it discards.
+    pub(super) fn turns(&self) -> Option<&Turns> {
+        Some(self.0.as_ref()?.turns.as_ref().unwrap_or_else(|| &HOST_TURNS))
     }
 
     pub(super) fn discards(&self) -> bool {
@@ -81,7 +91,7 @@ impl Stderr {
 
     /// Gives the sink a count of lost bytes and the bytes that follow them. It may block.
     pub(super) fn deliver(&self, lost: u64, bytes: &[u8]) {
-        let Some(mut sink) = self.0.as_ref().map(|sink| sink.lock()) else { return };
+        let Some(mut sink) = self.0.as_ref().map(|sink| sink.callback.lock()) else { return };
         let lost = (lost > 0).then_some(StderrOutput::Lost(lost));
         let outputs =
             lost.into_iter().chain((!bytes.is_empty()).then_some(StderrOutput::Bytes(bytes)));
@@ -97,8 +107,44 @@ impl fmt::Debug for Stderr {
     }
 }
 
-/// Holds back the end of a write that may be half a character.
-struct Escaping<W>(W, Vec<u8>);
+fn writing(mut writer: impl Write + Send + 'static) -> Callback {
+    Box::new(move |output| {
+        let written = match output {
+            StderrOutput::Bytes(bytes) => writer.write_all(bytes),
+            StderrOutput::Lost(count) => writeln!(writer, "\n[{count} bytes of stderr were lost]"),
+        };
+        // There is nobody to tell, and the next write may do better.
+        let _ = written.and_then(|()| writer.flush());
+    })
+}
+
+/// The host's stderr. On Unix it goes around the standard library's lock, which a write that is
+/// stuck would else keep from every other thread, even after the host has pointed stderr elsewhere.
+struct HostStderr;
+
+impl Write for HostStderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        return Ok(rustix::io::write(io::stderr(), bytes)?);
+        #[cfg(not(unix))]
+        return io::stderr().write(bytes);
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A writer that makes bytes [`Printable`]. It holds back an end that may be half a character.
+#[derive(Debug)]
+pub struct Escaping<W>(W, Vec<u8>);
+
+impl<W> Escaping<W> {
+    /// Escapes what goes to `writer`.
+    pub fn new(writer: W) -> Self {
+        Self(writer, Vec::new())
+    }
+}
 
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

@@ -58,6 +58,15 @@ fn a_backlog_keeps_the_last_bytes_and_counts_the_rest() {
 }
 
 #[test]
+fn a_backlog_can_be_taken_in_pieces_of_which_the_first_tells_the_loss() {
+    let mut backlog = Backlog::new(5);
+    backlog.push(b"abcdefg");
+    let pieces = [(); 3].map(|()| backlog.take_start(2));
+    assert_eq!(pieces, [(2, b"cd".to_vec()), (0, b"ef".to_vec()), (0, b"g".to_vec())]);
+    assert!(backlog.is_empty());
+}
+
+#[test]
 fn a_backlog_that_keeps_nothing_still_has_its_loss_to_tell() {
     let (mut kept, mut lost) = (Backlog::new(4), Backlog::new(0));
     [&mut kept, &mut lost].into_iter().for_each(|backlog| backlog.push(b"abc"));

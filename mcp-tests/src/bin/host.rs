@@ -92,6 +92,25 @@ mod linux {
                 }
                 println!("{} children", holdings()[2]);
             }
+            "unread-stderr" => {
+                let runtime = Runtime::start(&args[1]);
+                let mut most = 0;
+                for restarts in [20, 1, 1, 1] {
+                    let command = Command::new(&args[3]).args(&args[4..]).drain_grace(short / 20);
+                    let client = runtime.block_on(Client::connect(runtime.child(command))).unwrap();
+                    for _ in 0..restarts {
+                        call(&client, "stderr", json!({ "bytes": 200_000 }));
+                        most = most.max(forwarders());
+                        call(&client, "reply-and-exit", json!({}));
+                    }
+                    runtime.block_on(client.close());
+                    while forwarders() > 1 {
+                        thread::sleep(Duration::from_millis(5));
+                    }
+                }
+                drop(std::io::stderr().lock());
+                println!("{most} at most, {} at the end", forwarders());
+            }
             "terminal" => {
                 rustix::process::setsid().unwrap();
                 let master =
@@ -117,6 +136,13 @@ mod linux {
             }
             other => panic!("no scenario {other}"),
         }
+    }
+
+    /// The threads that take stderr to a sink.
+    fn forwarders() -> usize {
+        let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+        let names = threads.filter_map(|thread| fs::read(thread.path().join("comm")).ok());
+        names.filter(|name| name == b"mcp-stderr\n").count()
     }
 
     /// This process's descriptors, threads, and children, zombies included.

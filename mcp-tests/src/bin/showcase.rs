@@ -19,6 +19,15 @@ fn main() -> Result<(), mcp_driver::Error> {
         print!("left in the buffer");
         Ok("chattered")
     });
+    server.tool("clog", |_: Call, ()| async {
+        let (holds, held) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            let _stdout = std::io::stdout().lock();
+            holds.send(()).unwrap();
+            println!("{}", "x".repeat(1 << 20));
+        });
+        Ok(held.recv()?)
+    });
     server.tool("slow", |cx: Call, ()| async move {
         cx.sleep(Duration::from_millis(100)).await;
         Ok("at last")

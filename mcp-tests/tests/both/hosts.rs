@@ -97,6 +97,13 @@ on_both! {
         assert!(plain.contains("status 3") && !plain.contains("proxy"), "{plain}");
     }
 
+    async fn a_host_whose_stderr_is_not_read_keeps_one_thread_for_it_and_can_still_lock_it(runtime) {
+        let (fake, (_unread, stderr)) = (Fake::new(&[]), std::io::pipe().unwrap());
+        let output = host(runtime, "unread-stderr", &fake).stderr(stderr).output().unwrap();
+        // The second is that of a client which is open, and waits for its turn.
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "2 at most, 1 at the end\n");
+    }
+
     async fn the_host_keeps_its_terminal(runtime) {
         let output = host(runtime, "terminal", &Fake::new(&[])).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stdout), "child has it: false, host kept it: true\n");

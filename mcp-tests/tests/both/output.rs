@@ -3,6 +3,7 @@
 use std::{
     io::{self, Write},
     sync::{Arc, Mutex, mpsc},
+    time::Duration,
 };
 
 use mcp_driver::{Event, Exit, Stderr, StderrOutput};
@@ -95,6 +96,32 @@ on_both! {
         let (kept, lost) = counts.iter().fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
         assert!(kept <= 2000);
         assert_eq!(kept + lost, 1_000_011);
+    }
+
+    async fn a_stuck_sink_keeps_one_piece_through_restarts_and_new_clients_and_is_told_of_the_rest(runtime) {
+        let ((release, released), (tell, told)) = (mpsc::channel::<()>(), mpsc::channel());
+        let sink = Stderr::callback(move |output| {
+            let _ = released.recv();
+            tell.send(match output {
+                StderrOutput::Bytes(bytes) => (bytes.len() as u64, 0),
+                StderrOutput::Lost(lost) => (0, lost),
+                _ => unreachable!(),
+            }).unwrap();
+        });
+        let (fake, own) = (Fake::new(&[]), mcp_tests::Runtime::start(runtime.name()));
+        let command = fake.command().stderr(sink).drain_grace(Duration::from_millis(5));
+        for restarts in [20, 1, 1, 1] {
+            let client = connect(&own, command.clone()).await;
+            for _ in 0..restarts {
+                client.call_tool("stderr", json!({ "bytes": 200_000 })).await.unwrap();
+                client.call_tool("reply-and-exit", ()).await.unwrap();
+            }
+            client.close().await;
+        }
+        drop((own, command, release));
+        let (kept, lost) = told.iter().fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
+        assert!(kept <= 64 * 1024, "{kept} bytes outlived their client");
+        assert!(kept + lost >= 22 * 200_000, "{kept} and {lost}");
     }
 
     async fn what_a_stalled_sink_has_not_taken_when_the_client_is_gone_is_dropped(runtime) {

@@ -74,6 +74,12 @@ on_both! {
         assert_eq!(String::from_utf8_lossy(&stderr), "printed by the handler\nprinted by its child\nleft in the buffer");
     }
 
+    async fn a_print_that_is_stuck_on_an_unread_stderr_does_not_keep_the_server_from_ending(runtime) {
+        let (_unread, stderr) = std::io::pipe().unwrap();
+        let output = pipe_in(showcase(runtime).stderr(stderr), format!("{HANDSHAKE}{}", call(1, "clog")));
+        assert_eq!(replies(&output.stdout).len(), 2);
+    }
+
     async fn a_second_claim_is_an_error_and_the_first_goes_on(runtime) {
         let output = pipe_in(&mut showcase(runtime), format!("{HANDSHAKE}{}{}", call(1, "claim"), call(2, "slow")));
         let replies = replies(&output.stdout);

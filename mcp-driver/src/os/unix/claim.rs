@@ -17,6 +17,7 @@ use rustix::{
 use super::descriptor::{Fd, pipe};
 use crate::{
     ByteRead, ByteWrite, Interest, Reactor,
+    os::flush::flush_stdout,
     process::Pipe,
     stream::{ThreadReader, ThreadWriter},
 };
@@ -59,8 +60,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // What a handler printed without a newline is still in the standard library's buffer.
-        let _ = io::stdout().flush();
+        flush_stdout();
         let _ = dup2_stdin(&self.stdin);
         let _ = dup2_stdout(&self.stdout);
     }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
+    io,
     os::windows::io::{AsHandle, AsRawHandle},
 };
 
@@ -12,6 +12,7 @@ use windows_sys::Win32::System::Console::{
 
 use super::status::check;
 use crate::{
+    os::flush::flush_stdout,
     reactor::Reactor,
     stream::{ByteRead, ByteWrite, ThreadReader, ThreadWriter},
 };
@@ -53,8 +54,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // What a handler printed without a newline is still in the standard library's buffer.
-        let _ = io::stdout().flush();
+        flush_stdout();
         let _ = set(STD_INPUT_HANDLE, self.originals[0]);
         let _ = set(STD_OUTPUT_HANDLE, self.originals[1]);
     }
