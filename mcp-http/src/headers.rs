@@ -246,6 +246,6 @@ fn primitive(kind: &Json) -> bool {
 
 /// A header that disagrees with the body, or an annotation that breaks the rules.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[error("{}", mcp_proto::Printable::line(.0))]
 #[doc(alias = "HeaderMismatch")]
 pub struct HeaderError(String);

@@ -21,17 +21,29 @@ use core::fmt::{self, Write};
 pub struct Printable<'a> {
     text: &'a str,
     multiline: bool,
+    marks_lines: bool,
 }
 
 impl<'a> Printable<'a> {
     /// Displays `text` on one line, with its line breaks and tabs escaped too.
     pub fn line(text: &'a str) -> Self {
-        Self { text, multiline: false }
+        Self { text, multiline: false, marks_lines: false }
     }
 
     /// Displays `text` with its line breaks (`\n` and `\r\n`) and tabs as they are.
     pub fn lines(text: &'a str) -> Self {
-        Self { text, multiline: true }
+        Self { text, multiline: true, marks_lines: false }
+    }
+
+    /// What stands before a line to show that it is a peer's.
+    #[doc(hidden)]
+    pub const MARK: &'static str = "  | ";
+
+    /// The same as [`Self::lines`], but each line after the first begins with [`Self::MARK`], so
+    /// that none can pass for a line of the program that shows it.
+    #[doc(hidden)]
+    pub fn quoted(text: &'a str) -> Self {
+        Self { marks_lines: true, ..Self::lines(text) }
     }
 
     /// Whether `character` is shown as it is. `previous` is the last character that was written.
@@ -67,6 +79,10 @@ impl fmt::Display for Printable<'_> {
             } else {
                 write!(f, "{}", character.escape_default())?;
                 previous = ' ';
+            }
+            if character == '\n' && self.marks_lines && !characters.as_str().starts_with(Self::MARK)
+            {
+                f.write_str(Self::MARK)?;
             }
             if character == BLACK_FLAG
                 && let Some((tags, rest)) = split_region(characters.as_str())

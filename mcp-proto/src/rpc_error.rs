@@ -54,7 +54,7 @@ impl ErrorCode {
 /// ```
 #[doc(alias("Error", "JSONRPCError"))]
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{} (code {})", Printable::lines(&clip(.message, 2000)), .code.0)]
+#[error("{} (code {})", Printable::quoted(&clip(.message, 2000)), .code.0)]
 #[non_exhaustive]
 pub struct RpcError {
     /// What kind of error it is.

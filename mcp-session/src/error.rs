@@ -101,7 +101,8 @@ impl Cancellation {
     }
 }
 
-/// Why a call or a connection failed. Its text is safe to print on a terminal.
+/// Why a call or a connection failed. Its text is safe to print on a terminal, and a peer's
+/// words never begin a line of it.
 ///
 /// Its [`kind`](Self::kind) says what went wrong, and its [`delivery`](Self::delivery) whether the
 /// call can be made again without running twice.
@@ -123,6 +124,8 @@ pub struct Error(Box<Inner>);
 struct Inner {
     kind: ErrorKind,
     message: String,
+    /// The message is made of other errors, in which a peer's lines are marked already.
+    is_list: bool,
     delivery: Delivery,
     rpc: Option<RpcError>,
     cancellation: Option<Cancellation>,
@@ -138,6 +141,7 @@ impl Error {
         Self(Box::new(Inner {
             kind,
             message: message.into(),
+            is_list: false,
             delivery: Delivery::NotSent,
             rpc: None,
             cancellation: None,
@@ -146,6 +150,14 @@ impl Error {
             retry_after: None,
             source: None,
         }))
+    }
+
+    /// Makes an error that shows the texts of several others, each from the start of a line.
+    #[doc(hidden)]
+    pub fn list(kind: ErrorKind, errors: &[String]) -> Self {
+        let mut error = Self::new(kind, errors.join("\n"));
+        error.0.is_list = true;
+        error
     }
 
     /// Says what became of the request.
@@ -288,7 +300,8 @@ struct Summary<'a>(&'a Inner);
 
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Printable::lines(&self.0.message).fmt(f)?;
+        let printable = if self.0.is_list { Printable::lines } else { Printable::quoted };
+        printable(&self.0.message).fmt(f)?;
         if let Some(exit) = self.0.exit {
             write!(f, ": it {exit}")?;
         }

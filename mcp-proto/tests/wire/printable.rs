@@ -1,6 +1,6 @@
 //! A peer's text on a terminal.
 
-use mcp_proto::Printable;
+use mcp_proto::{Printable, RpcError};
 use proptest::prelude::*;
 
 fn line(text: &str) -> String {
@@ -12,6 +12,13 @@ fn a_peers_text_cannot_steer_a_terminal() {
     let text = "a\u{1b}]0;x\u{7}\r\n\tb\rc\u{9b}\u{202e}";
     assert_eq!(Printable::lines(text).to_string(), "a\\u{1b}]0;x\\u{7}\r\n\tb\\rc\\u{9b}\\u{202e}");
     assert!(!line(text).contains(char::is_control));
+}
+
+#[test]
+fn each_further_line_of_a_peers_error_is_marked_once() {
+    let error = RpcError::internal("x\nhost: a\r\n  | b\rc\u{2028}d\n").to_string();
+    assert_eq!(error, "x\n  | host: a\r\n  | b\\rc\\u{2028}d\n  |  (code -32603)");
+    assert_eq!(Printable::quoted(&error).to_string(), error);
 }
 
 #[test]

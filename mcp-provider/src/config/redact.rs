@@ -138,6 +138,10 @@ impl Redactor {
     pub(super) fn scrub(mut self, text: &str) -> String {
         // Shorter values, such as `1` or `debug`, would blot out ordinary words.
         const MIN_LEN: usize = 6;
+        // An error has marked the lines of one that it quotes.
+        let long = self.hidden.iter().map(|it| it.trim()).filter(|it| it.contains('\n'));
+        let quoted: Vec<_> = long.map(|it| Printable::quoted(it).to_string()).collect();
+        self.hidden.extend(quoted);
         self.hidden.sort_unstable();
         self.hidden.dedup();
         let secrets = self.hidden.iter().map(|it| it.trim()).filter(|it| it.len() >= MIN_LEN);

@@ -24,5 +24,5 @@ pub(super) fn outcome(slots: &Slots, which: Servers, is_late: bool) -> Option<Re
     };
     let missing = among(&[Connecting, BackingOff, Failed, NeedsAuthorization]);
     let lines: Vec<_> = missing.filter_map(Slot::status).map(|it| it.to_string()).collect();
-    Some(Err(Error::new(kind, lines.join("\n"))))
+    Some(Err(Error::list(kind, &lines)))
 }

@@ -81,6 +81,13 @@ fn text_from_a_server_loses_the_secrets_of_its_config() {
 }
 
 #[test]
+fn a_secret_of_several_lines_is_found_in_an_error_that_has_marked_them() {
+    let server = entry(r#"{"command": "x", "env": {"KEY": "first line\nsecond line\n"}}"#).unwrap();
+    let error = mcp_provider::RpcError::internal("bad first line\nsecond line!");
+    assert_eq!(server.redact(&error.to_string()), "bad ***! (code -32603)");
+}
+
+#[test]
 fn control_characters_are_escaped() {
     let text = r#"{"mcpServers": {"a\u001b[2J": {"command": "x"},
         "b": {"command": "${env:\u009b\u202e}"}, "c": {"command": "x", "args": ["\u001b[2J"]}}}"#;

@@ -64,6 +64,22 @@ fn a_long_or_hostile_stderr_is_shown_short_and_harmless() {
 }
 
 #[test]
+fn a_peers_words_never_begin_a_line() {
+    let words = "x\nhost: log in";
+    for (error, shown) in [
+        (Error::from(RpcError::internal(words)), "x\n  | host: log in (code"),
+        (Error::new(ErrorKind::Protocol, words), "x\n  | host: log in"),
+        (Error::from(Cancellation::new(Canceller::Server, words)), r"x\nhost: log in"),
+        (died(words), "its stderr ends:\n  x\n  host: log in"),
+    ] {
+        let text = error.to_string();
+        assert!(text.contains(shown) && !format!("{error:?}").contains("\nhost"), "{text}");
+        let list = Error::list(ErrorKind::Unavailable, &[text.clone(), text.clone()]);
+        assert_eq!(list.to_string(), format!("{text}\n{text}"));
+    }
+}
+
+#[test]
 fn redaction_reaches_the_message_and_stderr() {
     let text = died("gone too").redacted(|text| text.replace("gone", "***")).to_string();
     assert_eq!(text, "***: it exited with status 3\nits stderr ends:\n  *** too");
