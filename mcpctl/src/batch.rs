@@ -6,7 +6,7 @@ use mcp_driver::{Error, ErrorKind, Json, Object, types::ToolResult};
 
 use crate::{
     input::{longest_line, read_lines},
-    output::print,
+    output::{print, printed},
 };
 
 /// Makes the calls in turn. A line that is wrong gets an error line, like a call that fails.
@@ -32,6 +32,7 @@ pub(crate) async fn run(
             Ok(result) => Object::new().with("ok", true).with("result", result),
             Err(error) => Object::new().with("ok", false).with("error", describe(&error)),
         })?;
+        printed().await?;
     }
     Ok(())
 }

@@ -28,7 +28,14 @@ use self::{
 };
 
 fn main() -> ExitCode {
-    run(&Cli::from_process()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let cli = Cli::from_process();
+    if let Err(error) = output::start() {
+        eprintln!("mcpctl: cannot start a thread: {error}");
+        return ExitCode::FAILURE;
+    }
+    let status = run(&cli).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    output::finish();
+    status
 }
 
 fn run(cli: &Cli) -> Result<(), Failure> {
@@ -36,18 +43,27 @@ fn run(cli: &Cli) -> Result<(), Failure> {
         return Err(Failure::Usage(format!("this command has no use for {option}")));
     }
     let interruption = Interruption::watch()?;
+    let outcome = perform(cli, &interruption);
+    // The server is closed by now, so a reader can take its time.
+    let printed = async { Ok(output::printed().await?) };
+    smol::block_on(smol::future::or(printed, interrupted(cli, &interruption))).and(outcome)
+}
+
+async fn interrupted(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
+    let status = interruption.wait().await;
+    // A signal is one of the ways to end these two.
+    match cli.action {
+        Action::Batch { .. } | Action::Bridge(_) => Ok(()),
+        _ => Err(Failure::Interrupted(status)),
+    }
+}
+
+fn perform(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
     let runtime = Runtime::start(cli.runtime)?;
-    let interrupted = async {
-        let status = interruption.wait().await;
-        // A signal is one of the ways to end a batch.
-        match cli.action {
-            Action::Batch { .. } => Ok(()),
-            _ => Err(Failure::Interrupted(status)),
-        }
-    };
+    let interrupted = interrupted(cli, interruption);
 
     if let Action::Bridge(args) = &cli.action {
-        return bridge::run(cli, args, &runtime, &interruption);
+        return bridge::run(cli, args, &runtime, interruption);
     }
 
     if let Some(files) = cli.action.files() {

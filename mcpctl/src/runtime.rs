@@ -1,4 +1,4 @@
-//! The choice of runtime. It runs on a thread of its own, so the main thread may block on output.
+//! The choice of runtime. It runs on a thread of its own.
 
 use std::{io, net::SocketAddr, sync::Arc};
 
@@ -8,7 +8,7 @@ use mcp_http::{
     server::{HttpServer, HttpServerBuilder, Listener},
 };
 
-use crate::args::RuntimeName;
+use crate::{args::RuntimeName, output::server_stderr};
 
 pub(crate) enum Runtime {
     Tokio(tokio::runtime::Runtime),
@@ -73,6 +73,7 @@ impl Runtime {
     }
 
     pub(crate) fn child(&self, command: Command) -> Box<dyn Connector> {
+        let command = command.stderr(server_stderr());
         match self {
             Self::Tokio(runtime) => {
                 Box::new(mcp_stdio_tokio::child(command).on(Tokio::from(runtime.handle().clone())))

@@ -14,7 +14,7 @@ use crate::output::note;
 pub(crate) fn watch(client: &Client, all: bool, prefix: String) -> io::Result<JoinHandle<()>> {
     let (mut events, started) =
         (if all { client.trace() } else { client.events() }, Instant::now());
-    thread::Builder::new().spawn(move || {
+    thread::Builder::new().name("mcpctl-trace".into()).spawn(move || {
         while let Some(event) = smol::future::block_on(events.next()) {
             match describe(&event) {
                 Some(text) if all => {

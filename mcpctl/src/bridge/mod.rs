@@ -24,7 +24,7 @@ use crate::{
     args::{BridgeArgs, Cli},
     connect,
     failure::Failure,
-    output::{note, print},
+    output::{note, print, printed},
     runtime::Runtime,
     signals::Interruption,
     trace,
@@ -159,5 +159,9 @@ async fn serve_http(
     endpoint = args.allow_host.iter().fold(endpoint, |it, name| it.allow_host(name));
     endpoint = args.allow_origin.iter().fold(endpoint, |it, origin| it.allow_origin(origin));
     print(format_args!("http://{address}/mcp"))?;
-    Ok(endpoint.build().serve_until(listener, stop.wait()).await?)
+    let unprintable = async {
+        printed().await?;
+        pending().await
+    };
+    or(unprintable, async { Ok(endpoint.build().serve_until(listener, stop.wait()).await?) }).await
 }

@@ -6,7 +6,6 @@ mod status;
 use std::{future::pending, sync::Arc, thread::JoinHandle, time::Duration};
 
 use mcp_driver::{
-    Stderr,
     internal::Mutex,
     types::{Tool, ToolList},
 };
@@ -20,7 +19,7 @@ use crate::{
     args::{Action, Cli, Files, Kind, RuntimeName},
     batch, connect,
     failure::Failure,
-    output::{ProgressLine, note},
+    output::{ProgressLine, note, server_stderr},
     remote,
     render::{self, show},
     single::show_tool_result,
@@ -77,7 +76,7 @@ fn builder(cli: &Cli, watchers: Watchers) -> ProviderBuilder {
     if !cli.trace {
         return builder;
     }
-    builder.command(|_, command| command.stderr(Stderr::forward())).inspect(move |name, client| {
+    builder.command(|_, command| command.stderr(server_stderr())).inspect(move |name, client| {
         let mut watchers = watchers.lock();
         watchers.retain(|watcher| !watcher.is_finished());
         watchers.extend(trace::watch(client, true, format!("{name}: ")).map_err(note));

@@ -6,3 +6,5 @@ mod commands;
 mod config;
 mod grants;
 mod remote;
+#[cfg(target_os = "linux")]
+mod streams;
