@@ -29,3 +29,11 @@ pub fn end_within_a_minute() {
 #[doc = include_str!("../../docs/hosts.md")]
 #[doc = include_str!("../../docs/config.md")]
 struct Manual;
+
+/// Makes the fake server exit, and waits until it is gone. The next call starts another.
+pub async fn restart(client: &mcp_driver::Client) {
+    let mut events = client.events();
+    // Its reply may come too late for a drain that a test has made short.
+    let _ = client.call_tool("reply-and-exit", ()).await;
+    while !matches!(events.next().await, Some(mcp_driver::Event::Stopped(_)) | None) {}
+}

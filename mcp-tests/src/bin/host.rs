@@ -101,7 +101,7 @@ mod linux {
                     for _ in 0..restarts {
                         call(&client, "stderr", json!({ "bytes": 200_000 }));
                         most = most.max(forwarders());
-                        call(&client, "reply-and-exit", json!({}));
+                        runtime.block_on(mcp_tests::restart(&client));
                     }
                     runtime.block_on(client.close());
                     while forwarders() > 1 {
@@ -109,7 +109,7 @@ mod linux {
                     }
                 }
                 drop(std::io::stderr().lock());
-                println!("{most} at most, {} at the end", forwarders());
+                println!("{most} {}", forwarders());
             }
             "terminal" => {
                 rustix::process::setsid().unwrap();

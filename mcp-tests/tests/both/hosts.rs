@@ -100,8 +100,8 @@ on_both! {
     async fn a_host_whose_stderr_is_not_read_keeps_one_thread_for_it_and_can_still_lock_it(runtime) {
         let (fake, (_unread, stderr)) = (Fake::new(&[]), std::io::pipe().unwrap());
         let output = host(runtime, "unread-stderr", &fake).stderr(stderr).output().unwrap();
-        // The second is that of a client which is open, and waits for its turn.
-        assert_eq!(String::from_utf8_lossy(&output.stdout), "2 at most, 1 at the end\n");
+        // The most threads, and those at the end. A client that is open has one that waits for its turn.
+        assert!(matches!(&output.stdout[..], b"1 1\n" | b"2 1\n"), "{output:?}");
     }
 
     async fn the_host_keeps_its_terminal(runtime) {

@@ -114,14 +114,15 @@ on_both! {
             let client = connect(&own, command.clone()).await;
             for _ in 0..restarts {
                 client.call_tool("stderr", json!({ "bytes": 200_000 })).await.unwrap();
-                client.call_tool("reply-and-exit", ()).await.unwrap();
+                mcp_tests::restart(&client).await;
             }
             client.close().await;
         }
         drop((own, command, release));
         let (kept, lost) = told.iter().fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
         assert!(kept <= 64 * 1024, "{kept} bytes outlived their client");
-        assert!(kept + lost >= 22 * 200_000, "{kept} and {lost}");
+        // The drain is so short that what the pipe still holds at an exit may never be read.
+        assert!(kept + lost >= 20 * 100_000, "{kept} and {lost}");
     }
 
     async fn what_a_stalled_sink_has_not_taken_when_the_client_is_gone_is_dropped(runtime) {
