@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use mcp_proto::Packet;
+use mcp_proto::{Charge, Packet, Share};
 use mcp_session::{Duplex, Error, ErrorKind, ExchangeId, Input, Transmit};
 
 use crate::{Clock, Connecting, Runtime, Timer, Transport};
@@ -20,6 +20,11 @@ pub(crate) trait Channel: Send + 'static {
     fn has_yielded(&self) -> bool {
         false
     }
+
+    fn pay_from(&mut self, share: &Share);
+
+    /// Takes what has been paid for the last packet.
+    fn take_charge(&mut self) -> Charge;
 
     fn has_room(&self) -> bool;
 
@@ -74,7 +79,11 @@ impl<C: Channel> Transport for DuplexTransport<C> {
             match self.channel.poll_packet(cx) {
                 Poll::Ready(Ok(Some(packet))) => {
                     self.machine.handle_packet();
-                    return Poll::Ready(packet.into());
+                    return Poll::Ready(Input::paid_packet(
+                        None,
+                        packet,
+                        self.channel.take_charge(),
+                    ));
                 }
                 Poll::Ready(Ok(None)) => self.machine.handle_eof(),
                 Poll::Ready(Err(error)) => {
@@ -114,6 +123,10 @@ impl<C: Channel> Transport for DuplexTransport<C> {
 
     fn ends_server(&self) -> bool {
         self.ends_server
+    }
+
+    fn pay_from(&mut self, share: &Share) {
+        self.channel.pay_from(share);
     }
 }
 

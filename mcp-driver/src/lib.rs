@@ -87,8 +87,8 @@ pub mod internal {
 pub mod api {
     #[doc(inline)]
     pub use mcp_proto::{
-        Era, ErrorCode, Json, Limits, Notification, Number, Object, Printable, RpcError,
-        ShapeError, SyntaxError, Version, meta, method, types,
+        Era, ErrorCode, Json, Limits, MemoryBudget, Notification, Number, Object, Printable,
+        RpcError, ShapeError, SyntaxError, Version, meta, method, types,
     };
     #[cfg(feature = "server")]
     #[doc(inline)]

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use mcp_proto::{Limits, Packet};
+use mcp_proto::{Charge, Limits, Packet, Share};
 use mcp_session::{ExchangeId, Transmit};
 
 use crate::{
@@ -72,7 +72,12 @@ impl Connector for Messages {
     }
 
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
-        let queued = |socket| Queued { socket, limits, waiting: VecDeque::new() };
+        let queued = |socket| Queued {
+            socket,
+            limits,
+            decoded: Charge::default(),
+            waiting: VecDeque::new(),
+        };
         open_once(self.socket.take().map(queued), runtime)
     }
 }
@@ -80,6 +85,7 @@ impl Connector for Messages {
 struct Queued {
     socket: Box<dyn MessageSocket>,
     limits: Limits,
+    decoded: Charge,
     /// What the socket has yet to take: one message, and more only just before a close.
     waiting: VecDeque<Bytes>,
 }
@@ -90,11 +96,24 @@ impl Channel for Queued {
             let closed = || io::Error::new(io::ErrorKind::UnexpectedEof, "the peer closed it");
             let message = ready!(self.socket.poll_receive(cx))?.ok_or_else(closed)?;
             if !message.is_empty() {
-                return Poll::Ready(Ok(Some(Packet::decode(&message, &self.limits))));
+                return Poll::Ready(Ok(Some(Packet::decode_within(
+                    &message,
+                    &self.limits,
+                    &self.decoded,
+                ))));
             }
         }
         cx.waker().wake_by_ref();
         Poll::Pending
+    }
+
+    fn pay_from(&mut self, share: &Share) {
+        self.decoded = share.charge();
+    }
+
+    fn take_charge(&mut self) -> Charge {
+        let next = self.decoded.sibling();
+        std::mem::replace(&mut self.decoded, next)
     }
 
     fn has_room(&self) -> bool {

@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use mcp_proto::Limits;
+use mcp_proto::{Limits, Share};
 use mcp_session::{Error, ExchangeId, Input, LinkTraits, Transmit};
 
 use crate::{BoxFuture, Runtime};
@@ -52,6 +52,16 @@ pub trait Transport: Send + 'static {
     fn context(&self, _via: Option<ExchangeId>) -> Option<Arc<dyn Any + Send + Sync>> {
         None
     }
+
+    /// For a server: its client's share of the memory budget, if the link has chosen one.
+    #[doc(hidden)]
+    fn share(&self) -> Option<Share> {
+        None
+    }
+
+    /// Says, before the first input, what pays for the messages that the link gathers and decodes.
+    #[doc(hidden)]
+    fn pay_from(&mut self, _share: &Share) {}
 }
 
 /// Opens links: for a client one after another, as long as it lives, and for a server one.

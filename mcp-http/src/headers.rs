@@ -206,6 +206,15 @@ impl Params {
         Ok(())
     }
 
+    /// The bytes that it takes on the heap, with its place in a map.
+    pub(crate) fn weight(&self) -> usize {
+        let texts = self
+            .0
+            .iter()
+            .flat_map(|(name, path)| path.iter().map(String::len).chain([name.as_str().len()]));
+        texts.map(|size| size + 96).sum()
+    }
+
     fn add(
         &mut self,
         annotation: &Json,
@@ -214,6 +223,8 @@ impl Params {
         direct: bool,
     ) -> Result<(), HeaderError> {
         const MAX_PARAMS: usize = 128;
+        // Each parameter has its own copy of the names that lead to it.
+        const MAX_PATH_SIZE: usize = 16 << 10;
         let name = (annotation.as_str().filter(|name| !name.is_empty()))
             .and_then(|name| HeaderName::try_from(format!("mcp-param-{name}")).ok());
         let fault = match name {
@@ -222,6 +233,9 @@ impl Params {
             }
             _ if !primitive(kind) => "is not on a string, an integer or a boolean",
             _ if self.0.len() == MAX_PARAMS => "is one more than the 128 that a tool may have",
+            _ if path.iter().map(|key| key.len()).sum::<usize>() > MAX_PATH_SIZE => {
+                "is under property names of more than 16 KiB"
+            }
             None => "is not a valid header name",
             Some(name) if self.0.iter().any(|(other, _)| *other == name) => "is used twice",
             Some(name) => {

@@ -1,11 +1,17 @@
 //! Messages on their way out.
 
-use alloc::{string::String, sync::Arc};
+use alloc::{string::String, sync::Arc, vec::Vec};
 use core::fmt;
 
 use bytes::Bytes;
 
-use crate::{ErrorCode, Json, Message, Object, RequestId, RpcError, Version, json::write_string};
+use crate::{
+    Charge, ErrorCode, Json, Message, Object, RequestId, RpcError, Version, json::write_string,
+};
+
+const FIRST_CAPACITY: usize = 512;
+/// A frame of this size gives back its spare room, if that is more than an eighth.
+const LARGE: usize = 1 << 16;
 
 /// Members of `_meta` that go on many messages, encoded once.
 #[doc(hidden)]
@@ -45,8 +51,13 @@ pub struct Frame {
 
 #[derive(Clone, PartialEq, Eq)]
 enum Kind {
-    Call { call: Arc<(String, Object)>, has_id: bool },
+    Call {
+        call: Arc<(String, Object)>,
+        has_id: bool,
+    },
     Error(ErrorCode),
+    /// An error for a request that has not run, and may be let in later.
+    Busy(ErrorCode),
     Result,
 }
 
@@ -99,9 +110,37 @@ impl Frame {
 
     /// Joins the responses to a batch into one array.
     pub fn batch(responses: &[Frame]) -> Self {
-        let texts: alloc::vec::Vec<&[u8]> = responses.iter().map(|frame| &*frame.bytes).collect();
-        let bytes = [b"[", &*texts.join(&b','), b"]"].concat().into();
-        Self { bytes, version: None, kind: Kind::Result }
+        let entries = responses.iter().flat_map(|frame| [b",", &*frame.bytes]).skip(1);
+        let parts: Vec<&[u8]> = [&b"["[..]].into_iter().chain(entries).chain([&b"]"[..]]).collect();
+        Self { bytes: parts.concat().into(), version: None, kind: Kind::Result }
+    }
+
+    /// Encodes the refusal of a request that may be let in later.
+    #[doc(hidden)]
+    pub fn busy(id: Option<&RequestId>, error: RpcError) -> Self {
+        Self { kind: Kind::Busy(error.code), ..Self::error(id, error) }
+    }
+
+    /// Whether it was made by [`Self::busy`].
+    #[doc(hidden)]
+    pub fn is_busy(&self) -> bool {
+        matches!(self.kind, Kind::Busy(_))
+    }
+
+    /// Keeps `charge` until its bytes are gone.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn paid_by(self, charge: Charge) -> Self {
+        Self { bytes: charge.attach(self.bytes), ..self }
+    }
+
+    /// The bytes that it takes on the heap, with the parameters that it keeps.
+    #[doc(hidden)]
+    #[inline]
+    pub fn weight(&self) -> usize {
+        let size = self.bytes.len();
+        let text = if size < LARGE { (size * 2).max(FIRST_CAPACITY) } else { size + size / 8 };
+        text + self.params().map_or(0, Object::weight)
     }
 
     /// Notes the revision that the message is written in.
@@ -138,7 +177,7 @@ impl Frame {
 
     /// The code of an error response.
     pub fn error_code(&self) -> Option<ErrorCode> {
-        if let Kind::Error(code) = self.kind { Some(code) } else { None }
+        if let Kind::Error(code) | Kind::Busy(code) = self.kind { Some(code) } else { None }
     }
 }
 
@@ -178,7 +217,7 @@ impl fmt::Debug for Frame {
 }
 
 fn open(id: Option<&RequestId>) -> String {
-    let mut out = String::with_capacity(512);
+    let mut out = String::with_capacity(FIRST_CAPACITY);
     out.push_str("{\"jsonrpc\":\"2.0\"");
     if let Some(id) = id {
         out.push_str(",\"id\":");
@@ -189,6 +228,9 @@ fn open(id: Option<&RequestId>) -> String {
 
 fn close(mut out: String, kind: Kind) -> Frame {
     out.push('}');
+    if out.len() >= LARGE && out.capacity() - out.len() > out.len() / 8 {
+        out.shrink_to_fit();
+    }
     Frame { bytes: out.into(), version: None, kind }
 }
 

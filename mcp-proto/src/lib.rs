@@ -27,7 +27,9 @@
 
 extern crate alloc;
 
+mod budget;
 mod frame;
+mod gather;
 mod json;
 mod limits;
 mod lines;
@@ -44,7 +46,9 @@ mod sse;
 pub mod types;
 mod version;
 
+pub use budget::{Charge, MemoryBudget, Share, Shares, Shortage, is_fair};
 pub use frame::{Frame, Stamp};
+pub use gather::Gathered;
 pub use json::{Json, Number, Object, SyntaxError};
 pub use limits::Limits;
 pub use lines::LineDecoder;

@@ -2,6 +2,9 @@
 
 /// Bounds on one incoming message.
 ///
+/// Once it is decoded, a message must also fit in the [`MemoryBudget`](crate::MemoryBudget) of its
+/// server or client. The default budget is 512 MiB, or eight times the size of a message if that is more.
+///
 /// ```
 /// use mcp_proto::{Limits, Packet};
 ///
@@ -16,11 +19,12 @@
 pub struct Limits {
     message_size: usize,
     depth: usize,
+    budget: Option<usize>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { message_size: 64 << 20, depth: 128 }
+        Self { message_size: 64 << 20, depth: 128, budget: None }
     }
 }
 
@@ -40,6 +44,20 @@ impl Limits {
     pub fn max_depth(mut self, depth: usize) -> Self {
         self.depth = depth.min(Self::MAX_DEPTH);
         self
+    }
+
+    /// Holds a message, once it is decoded, to what fits in a memory budget of this size.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn within_budget(mut self, bytes: usize) -> Self {
+        self.budget = Some(bytes);
+        self
+    }
+
+    /// The size of the memory budget. Unless one is given, it grows with the size of a message.
+    #[doc(hidden)]
+    pub fn budget(&self) -> usize {
+        self.budget.unwrap_or(self.message_size.saturating_mul(8).max(crate::budget::DEFAULT_SIZE))
     }
 
     /// Gives the most bytes that one message may have.

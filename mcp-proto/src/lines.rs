@@ -1,9 +1,7 @@
 //! One message a line.
 
-use alloc::vec::Vec;
-
 use crate::{
-    Limits, Malformed, Packet,
+    Charge, Gathered, Limits, Malformed, Packet, Share, Shortage,
     packet::BYTE_ORDER_MARK,
     skim::{Outline, Skimmer},
 };
@@ -25,18 +23,36 @@ use crate::{
 #[derive(Debug)]
 pub struct LineDecoder {
     limits: Limits,
-    partial: Vec<u8>,
+    partial: Gathered,
+    /// For the packet that was given last.
+    decoded: Charge,
     /// Set while the rest of a line that is too long goes by.
     overflow: Option<Skimmer>,
+    /// Set if it is too long only for the memory that is left.
+    shortage: Option<Shortage>,
 }
-
-/// The most memory that is kept for the next line while there is none.
-const MAX_IDLE_CAPACITY: usize = 4 << 20;
 
 impl LineDecoder {
     /// A decoder at the start of a stream.
     pub fn new(limits: Limits) -> Self {
-        Self { limits, partial: Vec::new(), overflow: None }
+        let (partial, decoded) = Default::default();
+        Self { limits, partial, decoded, overflow: None, shortage: None }
+    }
+
+    /// Pays from `share` for lines and their packets. Call it before the first byte.
+    #[doc(hidden)]
+    pub fn pay_from(&mut self, share: &Share) {
+        (self.partial, self.decoded) = (Gathered::new(share.charge()), share.charge());
+    }
+
+    /// Takes what has been paid for the last packet.
+    #[doc(hidden)]
+    #[inline]
+    pub fn take_charge(&mut self) -> Charge {
+        if self.decoded.bytes() == 0 {
+            return Charge::default();
+        }
+        core::mem::replace(&mut self.decoded, self.partial.charge().sibling())
     }
 
     /// Consumes `input` up to the end of the next packet. `None` means that all of it was taken.
@@ -53,7 +69,7 @@ impl LineDecoder {
             *input = &input[end.map_or(window.len(), |end| end + 1)..];
 
             let packet = if end.is_some() && self.partial.is_empty() && self.overflow.is_none() {
-                whole_line(piece, &self.limits)
+                whole_line(piece, &self.limits, &self.decoded)
             } else {
                 let noise = self.extend(piece);
                 if end.is_some() { self.end_line() } else { noise }
@@ -80,10 +96,10 @@ impl LineDecoder {
     fn end_line(&mut self) -> Option<Packet> {
         let packet = match self.overflow.take() {
             Some(skimmer) => Some(self.too_large(skimmer.finish())),
-            None => whole_line(&self.partial, &self.limits),
+            None => whole_line(&self.partial, &self.limits, &self.decoded),
         };
         self.partial.clear();
-        self.partial.shrink_to(MAX_IDLE_CAPACITY);
+        self.shortage = None;
         packet
     }
 
@@ -92,8 +108,12 @@ impl LineDecoder {
             skimmer.push(piece);
             return None;
         }
-        self.partial.extend_from_slice(piece);
-        if self.partial.len() <= self.limits.message_size() {
+        let limit = self.limits.message_size();
+        if let Err(shortage) = self.partial.push(piece, limit.saturating_add(1)) {
+            self.shortage = Some(shortage);
+            self.skim(piece);
+            return None;
+        } else if self.partial.len() <= limit {
             return None;
         }
         let brace = memchr::memchr(b'{', &self.partial).unwrap_or(self.partial.len());
@@ -101,17 +121,23 @@ impl LineDecoder {
             // Plain text, which a reply may follow on the same line. One byte of it is kept so
             // that what follows is still known to have shared a line.
             let noise = self.too_large(Outline::default());
-            self.partial.splice(..brace, [b'?']);
+            self.partial.replace_start(brace, b'?');
             return Some(noise);
         }
-        self.overflow.insert(Skimmer::default()).push(&self.partial);
-        self.partial.truncate(1024);
-        self.partial.shrink_to(MAX_IDLE_CAPACITY);
+        self.skim(&[]);
         None
     }
 
+    /// Gives up keeping the line, of which `rest` has come after what is kept.
+    fn skim(&mut self, rest: &[u8]) {
+        let skimmer = self.overflow.insert(Skimmer::default());
+        skimmer.push(&self.partial);
+        skimmer.push(rest);
+        self.partial.cut(1024);
+    }
+
     fn too_large(&self, outline: Outline) -> Packet {
-        Malformed::too_large(outline, &self.partial, &self.limits).into()
+        Malformed::unkept(outline, &self.partial, &self.limits, self.shortage).into()
     }
 }
 
@@ -119,6 +145,7 @@ fn text_of(line: &[u8]) -> &[u8] {
     line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii()
 }
 
-fn whole_line(line: &[u8], limits: &Limits) -> Option<Packet> {
-    (!text_of(line).is_empty()).then(|| Packet::decode(line, limits))
+fn whole_line(line: &[u8], limits: &Limits, charge: &Charge) -> Option<Packet> {
+    charge.release(charge.bytes());
+    (!text_of(line).is_empty()).then(|| Packet::decode_within(line, limits, charge))
 }

@@ -33,6 +33,15 @@ impl RequestId {
         }
     }
 
+    /// The bytes that it takes on the heap.
+    #[doc(hidden)]
+    pub fn weight(&self) -> usize {
+        match &self.0 {
+            Repr::Number(number) => number.weight(),
+            Repr::String(text) => crate::budget::block(text.capacity()),
+        }
+    }
+
     pub(crate) fn write(&self, out: &mut String) {
         match &self.0 {
             Repr::Number(number) => Json::Number(number.clone()).write(out),

@@ -1,7 +1,6 @@
 //! Messages on their way in.
 
 use alloc::{
-    borrow::Cow,
     boxed::Box,
     format,
     string::{String, ToString},
@@ -10,9 +9,9 @@ use alloc::{
 use core::fmt;
 
 use crate::{
-    ErrorCode, Json, Limits, Message, Object, Printable, RequestId, Response, RpcError,
-    SyntaxError,
-    json::parse_prefix,
+    Charge, ErrorCode, Json, Limits, Message, Object, Printable, RequestId, Response, RpcError,
+    Shortage, SyntaxError,
+    json::parse_within,
     skim::{Outline, Skimmer, last_object},
 };
 
@@ -39,6 +38,7 @@ pub struct Malformed {
     code: ErrorCode,
     reason: String,
     over_limit: bool,
+    shortage: Option<Shortage>,
     outline: Outline,
     excerpt: String,
     embedded: Vec<Response>,
@@ -47,18 +47,34 @@ pub struct Malformed {
 impl Packet {
     /// Decodes a whole message. Time and memory are linear in its size.
     pub fn decode(bytes: &[u8], limits: &Limits) -> Self {
+        Self::decode_within(bytes, limits, &Charge::default())
+    }
+
+    /// As [`Self::decode`], adding to `charge` as the message grows, and stopping if that fails.
+    #[doc(hidden)]
+    pub fn decode_within(bytes: &[u8], limits: &Limits, charge: &Charge) -> Self {
         if bytes.len() > limits.message_size() {
             return Malformed::too_large(skim(bytes), bytes, limits).into();
         }
         let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii();
-        match parse(bytes, limits).or_else(|error| damaged_response(bytes, limits).ok_or(error)) {
+        let before = charge.bytes();
+        let refund = || charge.release(charge.bytes() - before);
+        let mend = |error| {
+            refund();
+            damaged_response(bytes, limits, charge).unwrap_or(Err(error))
+        };
+        match parse(bytes, limits, charge).or_else(mend) {
             Ok(Json::Array(entries)) => Self::from_batch(entries, bytes),
             Ok(json) => Self::from_json(json, bytes),
             Err(error) => {
+                refund();
+                if let Some(shortage) = error.shortage() {
+                    return Malformed::too_heavy(skim(bytes), bytes, shortage).into();
+                }
                 let mut malformed =
                     Malformed::new(ErrorCode::PARSE_ERROR, error.to_string(), skim(bytes), bytes);
                 malformed.over_limit = error.is_too_deep();
-                malformed.embedded = embedded_responses(bytes, limits);
+                malformed.embedded = embedded_responses(bytes, limits, charge);
                 malformed.into()
             }
         }
@@ -122,7 +138,15 @@ impl Malformed {
     fn new(code: ErrorCode, reason: String, outline: Outline, source: &[u8]) -> Self {
         let excerpt =
             String::from_utf8_lossy(&source[..source.len().min(MAX_EXCERPT_LEN)]).into_owned();
-        Self { code, reason, over_limit: false, outline, excerpt, embedded: Vec::new() }
+        Self {
+            code,
+            reason,
+            over_limit: false,
+            shortage: None,
+            outline,
+            excerpt,
+            embedded: Vec::new(),
+        }
     }
 
     pub(crate) fn too_large(outline: Outline, start: &[u8], limits: &Limits) -> Self {
@@ -132,6 +156,36 @@ impl Malformed {
         );
         let start = &start[..start.len().min(limit)];
         Self { over_limit: true, ..Self::new(ErrorCode::INVALID_REQUEST, reason, outline, start) }
+    }
+
+    /// A message that was skimmed rather than kept: for want of memory, or else for its size.
+    pub(crate) fn unkept(
+        outline: Outline,
+        start: &[u8],
+        limits: &Limits,
+        shortage: Option<Shortage>,
+    ) -> Self {
+        match shortage {
+            Some(shortage) => Self::too_heavy(outline, start, shortage),
+            None => Self::too_large(outline, start, limits),
+        }
+    }
+
+    fn too_heavy(outline: Outline, start: &[u8], shortage: Shortage) -> Self {
+        let reason = format!("the message {shortage}");
+        let plain = Self::new(ErrorCode::INVALID_REQUEST, reason, outline, start);
+        Self { over_limit: true, shortage: Some(shortage), ..plain }
+    }
+
+    /// Why there was no memory for it, if that is why it was refused.
+    #[doc(hidden)]
+    pub fn shortage(&self) -> Option<Shortage> {
+        self.shortage
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        let texts = self.reason.len() + self.excerpt.len() + self.id().map_or(0, RequestId::weight);
+        size_of::<Self>() + texts + self.embedded.iter().map(Response::weight).sum::<usize>()
     }
 
     pub(crate) fn clear_id_if_cut_short(&mut self) {
@@ -145,7 +199,7 @@ impl Malformed {
         &self.reason
     }
 
-    /// Whether it was refused for its size or depth.
+    /// Whether it was refused for its size, its depth or the memory that it takes.
     pub fn is_over_limit(&self) -> bool {
         self.over_limit
     }
@@ -190,10 +244,10 @@ impl Malformed {
     }
 }
 
-fn parse(bytes: &[u8], limits: &Limits) -> Result<Json, SyntaxError> {
+fn parse(bytes: &[u8], limits: &Limits, charge: &Charge) -> Result<Json, SyntaxError> {
     let text = str::from_utf8(bytes)
         .map_err(|error| SyntaxError::expected("UTF-8", error.valid_up_to()))?;
-    match parse_prefix(text, limits.depth())? {
+    match parse_within(text, limits, charge)? {
         (json, end) if end == text.len() => Ok(json),
         (_, end) => Err(SyntaxError::expected("nothing more", end)),
     }
@@ -201,10 +255,15 @@ fn parse(bytes: &[u8], limits: &Limits) -> Result<Json, SyntaxError> {
 
 /// A response with U+FFFD for what is not UTF-8, since its call has run and most of it is of use. A
 /// request is not mended in this way, since it would then run with other arguments than were sent.
-fn damaged_response(bytes: &[u8], limits: &Limits) -> Option<Json> {
-    let Cow::Owned(text) = String::from_utf8_lossy(bytes) else { return None };
-    let json = parse(text.as_bytes(), limits).ok()?;
-    (json.get("jsonrpc").is_some() && json.get("method").is_none()).then_some(json)
+fn damaged_response(
+    bytes: &[u8],
+    limits: &Limits,
+    charge: &Charge,
+) -> Option<Result<Json, SyntaxError>> {
+    let outline = str::from_utf8(bytes).is_err().then(|| skim(bytes))?;
+    (outline.has_version && !outline.has_method).then_some(())?;
+    let mended = parse(String::from_utf8_lossy(bytes).as_bytes(), limits, charge);
+    Some(mended).filter(|it| it.as_ref().err().is_none_or(|error| error.shortage().is_some()))
 }
 
 fn skim(bytes: &[u8]) -> Outline {
@@ -213,10 +272,10 @@ fn skim(bytes: &[u8]) -> Outline {
     skimmer.finish()
 }
 
-fn embedded_responses(line: &[u8], limits: &Limits) -> Vec<Response> {
+fn embedded_responses(line: &[u8], limits: &Limits, charge: &Charge) -> Vec<Response> {
     let at = |start: usize| {
         let text = line[start..].utf8_chunks().next()?.valid();
-        let envelope = parse_prefix(text, limits.depth()).ok()?.0.into_object()?;
+        let envelope = parse_within(text, limits, charge).ok()?.0.into_object()?;
         envelope.has("jsonrpc").then_some(())?;
         match Message::from_envelope(envelope) {
             Ok(Message::Response(response)) => Some(response),

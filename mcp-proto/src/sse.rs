@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 use core::{mem, time::Duration};
 
 use crate::{
-    Limits, Malformed, Packet,
+    Charge, Gathered, Limits, Malformed, Packet, Share, Shortage,
     packet::BYTE_ORDER_MARK,
     skim::{Outline, Skimmer},
 };
@@ -39,7 +39,10 @@ pub struct SseDecoder {
     optional: Option<u8>,
     first_line: bool,
     name: String,
-    data: Option<Vec<u8>>,
+    data: Option<Gathered>,
+    share: Option<Share>,
+    /// Set if the data is too long only for the memory that is left.
+    shortage: Option<Shortage>,
     /// Set while the rest of an event that is too large goes by.
     overflow: Option<Skimmer>,
     id: Option<String>,
@@ -63,6 +66,7 @@ pub struct SseEvent {
     data: Vec<u8>,
     limits: Limits,
     overflow: Option<Outline>,
+    shortage: Option<Shortage>,
 }
 
 impl SseEvent {
@@ -78,13 +82,21 @@ impl SseEvent {
 
     /// The packet in it, unless it has another type or is blank, as one that only sets an id is.
     pub fn into_packet(self) -> Option<Packet> {
+        self.into_packet_within(&Charge::default())
+    }
+
+    /// As [`Self::into_packet`], adding to `charge` as the packet grows.
+    #[doc(hidden)]
+    pub fn into_packet_within(self, charge: &Charge) -> Option<Packet> {
         if self.name() != "message" {
             return None;
         }
         match self.overflow {
-            Some(outline) => Some(Malformed::too_large(outline, &self.data, &self.limits).into()),
+            Some(outline) => {
+                Some(Malformed::unkept(outline, &self.data, &self.limits, self.shortage).into())
+            }
             None if self.data.trim_ascii().is_empty() => None,
-            None => Some(Packet::decode(&self.data, &self.limits)),
+            None => Some(Packet::decode_within(&self.data, &self.limits, charge)),
         }
     }
 }
@@ -100,11 +112,19 @@ impl SseDecoder {
             first_line: true,
             name: String::new(),
             data: None,
+            share: None,
+            shortage: None,
             overflow: None,
             id: None,
             last_id: String::new(),
             retry: None,
         }
+    }
+
+    /// Pays from `share` for the data of an event while it arrives.
+    #[doc(hidden)]
+    pub fn pay_from(&mut self, share: &Share) {
+        self.share = Some(share.clone());
     }
 
     /// Consumes `input` up to the end of the next event. `None` means that all of it was taken.
@@ -147,7 +167,7 @@ impl SseDecoder {
     /// Starts on a new connection of the same stream. Only the last id and the retry time are kept.
     pub fn reconnect(&mut self) {
         let (last_id, retry) = (mem::take(&mut self.last_id), self.retry);
-        *self = Self { last_id, retry, ..Self::new(self.limits) };
+        *self = Self { last_id, retry, share: self.share.take(), ..Self::new(self.limits) };
     }
 
     fn extend(&mut self, piece: &[u8]) {
@@ -161,19 +181,21 @@ impl SseDecoder {
     }
 
     fn extend_data(&mut self, piece: &[u8]) {
-        let data = self.data.get_or_insert_default();
+        let charge = || self.share.as_ref().map(Share::charge).unwrap_or_default();
+        let data = self.data.get_or_insert_with(|| Gathered::new(charge()));
         if let Some(skimmer) = &mut self.overflow {
             return skimmer.push(piece);
         }
-        let (kept, excess) =
-            piece.split_at(piece.len().min(self.limits.message_size() - data.len()));
-        data.extend_from_slice(kept);
+        let limit = self.limits.message_size();
+        let (kept, excess) = piece.split_at(piece.len().min(limit - data.len()));
+        // Most events come in one piece.
+        self.shortage = data.push(kept, if data.is_empty() { 0 } else { limit }).err();
+        let excess = if self.shortage.is_some() { piece } else { excess };
         if !excess.is_empty() {
             let skimmer = self.overflow.insert(Skimmer::default());
             skimmer.push(data);
             skimmer.push(excess);
-            data.truncate(1024);
-            data.shrink_to_fit();
+            data.cut(1024);
         }
     }
 
@@ -220,7 +242,8 @@ impl SseDecoder {
             self.last_id = id;
         }
         let (name, overflow) = (mem::take(&mut self.name), self.overflow.take());
-        let (data, limits) = (self.data.take()?, self.limits);
-        Some(SseEvent { name, data, limits, overflow: overflow.map(Skimmer::finish) })
+        let (data, limits) = (self.data.take()?.into_parts().0, self.limits);
+        let (overflow, shortage) = (overflow.map(Skimmer::finish), self.shortage.take());
+        Some(SseEvent { name, data, limits, overflow, shortage })
     }
 }

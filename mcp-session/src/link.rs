@@ -6,7 +6,7 @@
 
 use core::time::Duration;
 
-use mcp_proto::{Frame, Packet};
+use mcp_proto::{Charge, Frame, Packet};
 
 use crate::{Error, Report, Step};
 
@@ -113,6 +113,9 @@ pub enum Input {
         via: Option<ExchangeId>,
         /// What it held, decoded.
         packet: Packet,
+        /// What the link has paid for it already.
+        #[doc(hidden)]
+        charge: Charge,
     },
     /// An exchange is over without an answer. The error's delivery must be true: a client sends
     /// the request again if it is [`Disconnected`](crate::ErrorKind::Disconnected) and did not run.
@@ -144,7 +147,13 @@ pub enum Input {
 impl Input {
     /// Makes an [`Input::Packet`]. One that came by no exchange's channel can be made with `into`.
     pub fn packet(via: Option<ExchangeId>, packet: Packet) -> Self {
-        Self::Packet { via, packet }
+        Self::paid_packet(via, packet, Charge::default())
+    }
+
+    /// As [`Self::packet`], with what was paid while it was decoded.
+    #[doc(hidden)]
+    pub fn paid_packet(via: Option<ExchangeId>, packet: Packet, charge: Charge) -> Self {
+        Self::Packet { via, packet, charge }
     }
 
     /// Makes an [`Input::Ended`].
@@ -155,7 +164,7 @@ impl Input {
 
 impl From<Packet> for Input {
     fn from(packet: Packet) -> Self {
-        Self::Packet { via: None, packet }
+        Self::packet(None, packet)
     }
 }
 

@@ -29,6 +29,7 @@ use crate::{Clock, Connector, capabilities::declare, setters};
 pub struct ClientBuilder {
     options: Options,
     limits: Limits,
+    memory_budget: Option<usize>,
     handlers: Handlers,
 }
 
@@ -39,6 +40,7 @@ impl Client {
         ClientBuilder {
             options: Options::new(info),
             limits: Limits::default(),
+            memory_budget: None,
             handlers: Handlers::default(),
         }
     }
@@ -86,6 +88,14 @@ impl ClientBuilder {
     /// Sets the bounds on one incoming message.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
+        self
+    }
+
+    /// Sets the bytes of memory that the client may hold of what its server sends. A reply or a list
+    /// that does not fit fails its call with [`ErrorKind::Limit`](crate::ErrorKind::Limit).
+    /// Default: 512 MiB, or eight times the size limit of a message if that is more.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.memory_budget = Some(bytes);
         self
     }
 
@@ -189,7 +199,9 @@ impl ClientBuilder {
     }
 
     /// Makes a client that connects when it is first used, or by [`Client::ready`].
-    pub fn build(self, connector: impl Connector) -> Client {
+    pub fn build(mut self, connector: impl Connector) -> Client {
+        self.limits = self.memory_budget.into_iter().fold(self.limits, Limits::within_budget);
+        self.options.memory_budget = self.limits.budget().into();
         let runtime = connector.runtime();
         let session = Session::new(self.options, runtime.jitter_seed());
         let shared = Arc::new(Shared::new(

@@ -19,8 +19,9 @@ use tracing::Span;
 use super::{
     cancel::CancelToken,
     handle::Client,
-    shared::{CallHandler, Slot, Update},
+    shared::{CallHandler, Slot},
     ticket::{Next, Ticket},
+    unread::Update,
 };
 use crate::sync::Waiter;
 

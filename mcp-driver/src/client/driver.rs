@@ -19,6 +19,9 @@ use crate::{
     transport::{BUDGET, pump},
 };
 
+/// A packet that takes this much memory goes to the session before the next is read.
+const HEAVY: usize = 64 << 10;
+
 pub(super) struct ClientDriver {
     shared: Arc<Shared>,
     connector: Box<dyn Connector>,
@@ -68,7 +71,8 @@ impl ClientDriver {
                 Poll::Ready(Err(error)) => {
                     self.inputs.extend([Input::Lost(error), Input::Closed(Report::default())])
                 }
-                Poll::Ready(Ok(transport)) => {
+                Poll::Ready(Ok(mut transport)) => {
+                    transport.pay_from(&self.shared.peek(|state| state.session.share().clone()));
                     let traits = transport.traits();
                     *link = LinkState::Open(transport);
                     self.shared.update(self.shared.clock.now(), |state, now| {
@@ -77,8 +81,9 @@ impl ClientDriver {
                 }
             }
         }
+        let mut is_full = false;
         while let LinkState::Open(transport) = link
-            && self.inputs.len() < BUDGET
+            && !is_full
             && !matches!(self.inputs.last(), Some(Input::Closed(_)))
             && let Poll::Ready(input) = transport.poll_input(cx)
         {
@@ -88,11 +93,12 @@ impl ClientDriver {
             {
                 self.shared.events.trace(|| Event::Received(packet.to_string()));
             }
+            is_full = self.inputs.len() + 1 >= BUDGET
+                || matches!(&input, Input::Packet { charge, .. } if charge.bytes() >= HEAVY);
             self.inputs.push(input);
         }
-        let exhausted = self.inputs.len() < BUDGET;
         self.feed(id);
-        exhausted
+        !is_full
     }
 
     fn feed(&mut self, id: LinkId) {

@@ -11,13 +11,15 @@ use std::{
 };
 
 use async_broadcast::{Receiver, RecvError, Sender};
-use mcp_proto::{Notification, types::LogMessage};
+use mcp_proto::{Charge, Notification, Object, Share, types::LogMessage};
 use mcp_session::{Error, Report, Step, client::ServerInfo};
 
+use super::unread::has_room;
 use crate::sync::Mutex;
 
 /// The most events that wait for a stream to be read.
 const MAX_EVENTS: usize = 1024;
+const MIN_EVENTS: usize = 64;
 
 /// Something that happened to a client. Its texts are a peer's: show them through
 /// [`Printable`](crate::Printable).
@@ -52,7 +54,8 @@ pub enum Event {
 
 /// A client's events from the moment that this was made. It does not keep the client open.
 ///
-/// It holds 1,024 events; past that the oldest give way to [`Event::Lagged`].
+/// It holds 1,024 events, in a sixteenth of the client's memory budget. Past that the oldest give way
+/// to [`Event::Lagged`].
 ///
 /// ```no_run
 /// # async fn example(client: mcp_driver::Client) {
@@ -65,7 +68,9 @@ pub enum Event {
 /// # }
 /// ```
 #[derive(Debug)]
-pub struct Events(Receiver<Event>);
+pub struct Events(Receiver<Paid>);
+
+type Paid = (Event, Charge);
 
 impl Events {
     /// The next event, or `None` after [`Event::Closed`].
@@ -80,7 +85,7 @@ impl Events {
     /// The same as [`Self::next`], to make a stream of with any crate's `poll_fn`.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
         Poll::Ready(match ready!(Pin::new(&mut self.0).poll_recv(cx)) {
-            Some(Ok(event)) => Some(event),
+            Some(Ok((event, _))) => Some(event),
             Some(Err(RecvError::Overflowed(count))) => Some(Event::Lagged(count)),
             Some(Err(RecvError::Closed)) | None => None,
         })
@@ -88,21 +93,25 @@ impl Events {
 }
 
 /// The sending side of one client's streams. A channel exists only while somebody reads it.
-#[derive(Default)]
 pub(super) struct EventSender {
+    pub(super) share: Share,
     channels: Mutex<Channels>,
     is_traced: AtomicBool,
 }
 
 #[derive(Default)]
 struct Channels {
-    plain: Option<Sender<Event>>,
+    plain: Option<Sender<Paid>>,
     /// This one also gets every message.
-    traced: Option<Sender<Event>>,
+    traced: Option<Sender<Paid>>,
     closed: Option<Report>,
 }
 
 impl EventSender {
+    pub(super) fn new(share: Share) -> Self {
+        Self { share, channels: Mutex::default(), is_traced: AtomicBool::new(false) }
+    }
+
     pub(super) fn subscribe(&self, traced: bool) -> Events {
         let Channels { plain, traced: with_frames, closed } = &mut *self.channels.lock();
         let channel = if traced { with_frames } else { plain };
@@ -113,7 +122,7 @@ impl EventSender {
             let (mut sender, receiver) = async_broadcast::broadcast(1);
             sender.set_overflow(true);
             match closed {
-                Some(report) => send(&mut sender, &Event::Closed(report.clone())),
+                Some(report) => self.send(&mut sender, &Event::Closed(report.clone())),
                 None => *channel = Some(sender),
             }
             receiver
@@ -141,15 +150,38 @@ impl EventSender {
             _ => [channels.plain.clone(), channels.traced.clone()],
         };
         drop(channels);
-        senders.into_iter().flatten().for_each(|mut sender| send(&mut sender, event));
+        senders.into_iter().flatten().for_each(|mut sender| self.send(&mut sender, event));
+    }
+
+    fn send(&self, sender: &mut Sender<Paid>, event: &Event) {
+        // A channel allocates all of its capacity, which most clients never need.
+        let capacity = MAX_EVENTS.min(sender.capacity() << usize::from(sender.is_full()));
+        let (weight, charge) = (event.weight(), self.share.charge());
+        // A few small events always fit, whatever another channel holds.
+        let least = if weight < Charge::STEP { MIN_EVENTS } else { 0 };
+        while !has_room(&self.share, weight) && sender.len() > least {
+            sender.set_capacity(sender.len().saturating_sub(1));
+        }
+        sender.set_capacity(capacity);
+        charge.force(weight);
+        // It fails only if the last stream has just been dropped.
+        let _ = sender.try_broadcast((event.clone(), charge));
     }
 }
 
-fn send(sender: &mut Sender<Event>, event: &Event) {
-    // A channel allocates all of its capacity, which most clients never need.
-    if sender.is_full() {
-        sender.set_capacity(MAX_EVENTS.min(sender.capacity() * 2));
+impl Event {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Ready(server) => {
+                let name = server.implementation.clone().map(Object::from).unwrap_or_default();
+                let instructions = server.instructions.as_ref().map_or(0, String::len);
+                Object::from(server.capabilities.clone()).weight() + name.weight() + instructions
+            }
+            Self::Down(error) => error.rpc().map_or(0, |it| it.weight()),
+            Self::Log(message) => message.weight(),
+            Self::Notification(it) => it.method.len() + it.params.weight(),
+            Self::Noise(text) | Self::Sent(text) | Self::Received(text) => text.len(),
+            _ => 0,
+        }
     }
-    // It fails only if the last stream has just been dropped.
-    let _ = sender.try_broadcast(event.clone());
 }

@@ -52,6 +52,11 @@ impl Client {
         })
     }
 
+    /// The memory that it may hold of what its server sends, and how much of that it holds.
+    pub fn memory_budget(&self) -> &mcp_proto::MemoryBudget {
+        self.shared().events.share.budget()
+    }
+
     /// What happens from now on: connects, deaths, teardown steps, log messages and noise.
     pub fn events(&self) -> Events {
         self.shared().events.subscribe(false)

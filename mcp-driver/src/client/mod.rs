@@ -11,6 +11,7 @@ mod methods;
 mod shared;
 mod subscription;
 mod ticket;
+mod unread;
 
 pub use builder::ClientBuilder;
 pub use call::CallFuture;

@@ -10,23 +10,20 @@ use std::{
     task::Waker,
 };
 
-use mcp_proto::{
-    Object, RpcError,
-    types::{Change, ChangeFilter, Progress},
-};
+use mcp_proto::{Charge, Object, RpcError, Share};
 use mcp_session::{
     CallId, Error, Report, Time,
     client::{Event, Session},
 };
 
-use super::events::EventSender;
+use super::{
+    events::EventSender,
+    unread::{Update, Updates},
+};
 use crate::{
     BoxFuture, Clock,
     sync::{Latch, Mutex},
 };
-
-/// The most updates that wait for one call or subscription to be polled.
-const MAX_UPDATES: usize = 1024;
 
 /// One call's own handler, which also takes the method.
 pub(super) type CallHandler =
@@ -47,27 +44,27 @@ pub(super) struct State {
     pub(super) for_driver: VecDeque<Event>,
     pub(super) driver: Option<Waker>,
     now: Time,
+    /// Pays for the updates in the slots.
+    unread: Share,
 }
 
 /// What has happened to a call that its future has not yet seen.
 #[derive(Default)]
 pub(super) struct Slot {
     pub(super) waker: Option<Waker>,
-    pub(super) updates: VecDeque<Update>,
+    pub(super) updates: Updates,
     pub(super) outcome: Option<Result<Object, Error>>,
+    /// For an outcome that is large.
+    pub(super) charge: Charge,
     /// Weak, since a slot is dropped under the lock.
     pub(super) on_question: Option<Weak<CallHandler>>,
 }
 
-pub(super) enum Update {
-    Progress(Progress),
-    Subscribed(ChangeFilter),
-    Changed(Change),
-}
-
 impl Shared {
     pub(super) fn new(session: Session, clock: Clock, span: tracing::Span) -> Self {
+        let budget = session.share().budget().clone();
         let state = State {
+            unread: budget.share(),
             session,
             slots: BTreeMap::new(),
             for_driver: VecDeque::new(),
@@ -77,7 +74,7 @@ impl Shared {
         Self {
             state: Mutex::new(state),
             clock,
-            events: EventSender::default(),
+            events: EventSender::new(budget.share()),
             closed: Latch::default(),
             span,
         }
@@ -118,6 +115,14 @@ impl State {
         let (id, update) = match event {
             Event::Finished(id, outcome) => {
                 let slot = self.slots.get_mut(&id)?;
+                let weight = match &outcome {
+                    Ok(result) => result.weight(),
+                    Err(error) => error.rpc().map_or(0, RpcError::weight),
+                };
+                if weight >= Charge::STEP {
+                    slot.charge = self.session.share().charge();
+                    slot.charge.force(weight);
+                }
                 slot.outcome = Some(outcome);
                 return slot.waker.take();
             }
@@ -130,13 +135,7 @@ impl State {
             }
         };
         let slot = self.slots.get_mut(&id)?;
-        if slot.updates.len() < MAX_UPDATES {
-            slot.updates.push_back(update);
-        } else if let Some(last) = slot.updates.back_mut() {
-            // Later progress says all that earlier did, and a gap stands for any change.
-            *last =
-                if let Update::Changed(_) = update { Update::Changed(Change::Gap) } else { update };
-        }
+        slot.updates.push(update, &self.unread);
         slot.waker.take()
     }
 }

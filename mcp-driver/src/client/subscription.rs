@@ -11,8 +11,9 @@ use mcp_session::{Error, ErrorKind};
 
 use super::{
     handle::Client,
-    shared::{Slot, Update},
+    shared::Slot,
     ticket::{Next, Ticket},
+    unread::Update,
 };
 
 /// Changes on a server, in either era. Dropping it unsubscribes. It does not keep the client open.

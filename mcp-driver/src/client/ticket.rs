@@ -8,7 +8,10 @@ use std::{
 use mcp_proto::Object;
 use mcp_session::{CallId, Cancellation, Canceller, Error, Time, client::Session};
 
-use super::shared::{Shared, Slot, Update};
+use super::{
+    shared::{Shared, Slot},
+    unread::Update,
+};
 
 /// The claim to a call's slot. Dropping it cancels the call if that has not ended.
 pub(super) struct Ticket {
@@ -38,7 +41,7 @@ impl Ticket {
         let mut waker = Some(cx.waker().clone());
         let next = self.shared.peek(|state| {
             let slot = state.slots.get_mut(&self.id)?;
-            if let Some(update) = slot.updates.pop_front() {
+            if let Some(update) = slot.updates.pop() {
                 return Some(Next::Update(update));
             }
             let Some(outcome) = slot.outcome.take() else {

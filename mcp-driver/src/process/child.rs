@@ -101,7 +101,11 @@ impl ChildDriver {
                 continue;
             }
             if let Poll::Ready(Some(packet)) = self.poll_stdout(cx) {
-                return Poll::Ready(packet.into());
+                return Poll::Ready(Input::paid_packet(
+                    None,
+                    packet,
+                    self.reader.decoder.take_charge(),
+                ));
             }
             let is_drained =
                 |pipe: &Option<Box<dyn PipeReader>>| pipe.as_ref().is_none_or(|it| it.is_drained());
@@ -270,6 +274,10 @@ impl Transport for ChildTransport {
 
     fn close(&mut self) {
         self.0.iter_mut().for_each(ChildDriver::close);
+    }
+
+    fn pay_from(&mut self, share: &mcp_proto::Share) {
+        self.0.iter_mut().for_each(|child| child.reader.decoder.pay_from(share));
     }
 
     fn traits(&self) -> LinkTraits {

@@ -3,13 +3,13 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use mcp_proto::{
-    Limits, Notification, Object, Version, method,
+    Limits, Notification, Object, Share, Version, method,
     types::{CacheScope, Implementation, ServerCapabilities},
 };
 use mcp_session::server::{Catalog, Options, StateKey};
 
 use super::{
-    state::{NotificationHandler, Server, ServerState, Target, WatchHandler},
+    state::{NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler},
     store::{MemoryTaskStore, TaskStore},
 };
 use crate::{capabilities::declare, setters};
@@ -19,9 +19,11 @@ use crate::{capabilities::declare, setters};
 pub struct ServerBuilder {
     options: Options,
     limits: Limits,
+    memory_budget: Option<usize>,
     task_store: Option<Arc<dyn TaskStore>>,
     on_notification: Option<NotificationHandler>,
     while_subscribed: Option<WatchHandler>,
+    on_subscriptions: Option<SubscriptionsHandler>,
 }
 
 impl Server {
@@ -45,9 +47,11 @@ impl Server {
         ServerBuilder {
             options: Options::new(info, StateKey::new(key)),
             limits: Limits::default(),
+            memory_budget: None,
             task_store: None,
             on_notification: None,
             while_subscribed: None,
+            on_subscriptions: None,
         }
     }
 }
@@ -93,6 +97,14 @@ impl ServerBuilder {
     /// Sets the bounds on one incoming message.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
+        self
+    }
+
+    /// Sets the bytes of memory that the server may hold for all of its clients, on all transports.
+    /// Past it, a request is refused before it runs, and the clients that hold most are refused first.
+    /// Default: 512 MiB, or eight times the size limit of a message if that is more.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.memory_budget = Some(bytes);
         self
     }
 
@@ -154,8 +166,21 @@ impl ServerBuilder {
         self
     }
 
+    /// Calls `tell` with the URIs that one connection has subscribed to, and with those that it has
+    /// left, before its client is answered. It must not block.
+    #[doc(hidden)]
+    pub fn on_subscriptions(
+        mut self,
+        tell: impl Fn(&Server, &Share, &[String], &[String]) + Send + Sync + 'static,
+    ) -> Self {
+        self.on_subscriptions = Some(Box::new(tell));
+        self
+    }
+
     /// Makes the server.
-    pub fn build(self) -> Server {
+    pub fn build(mut self) -> Server {
+        self.limits = self.memory_budget.into_iter().fold(self.limits, Limits::within_budget);
+        self.options.memory_budget = self.limits.budget().into();
         let mut catalog = Catalog::default();
         if self.task_store.is_some() {
             for method in [method::GET_TASK, method::UPDATE_TASK, method::CANCEL_TASK] {
@@ -169,6 +194,8 @@ impl ServerBuilder {
             task_store: self.task_store,
             on_notification: self.on_notification,
             while_subscribed: self.while_subscribed,
+            on_subscriptions: self.on_subscriptions,
+            principals: Default::default(),
             watches: Default::default(),
             listeners: Default::default(),
             busy_tasks: Default::default(),

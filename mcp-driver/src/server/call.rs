@@ -3,7 +3,7 @@
 use std::{any::Any, fmt, sync::Arc};
 
 use mcp_proto::{
-    Json, Notification, Object, RpcError,
+    Charge, Json, Notification, Object, RpcError,
     types::{LogLevel, LogMessage, Progress},
 };
 use mcp_session::{
@@ -12,7 +12,7 @@ use mcp_session::{
 };
 
 use super::{
-    inbox::ConnectionEvent,
+    inbox::{ConnectionEvent, Report},
     question::Question,
     state::{Call, CallState, Scope, Server, TransportContext},
     stop::{Reason, Stop},
@@ -158,7 +158,7 @@ impl Call {
     /// Reports progress, if the client wants it and it has grown. A task has none.
     #[doc(alias = "notifications/progress")]
     pub fn progress(&self, progress: Progress) {
-        self.post(|id| ConnectionEvent::Progress(id, progress));
+        self.report(Report::Progress(progress));
     }
 
     /// Sends a log message, if the client wants its level.
@@ -169,12 +169,12 @@ impl Call {
 
     /// As [`Self::log`], for a message with a logger or metadata.
     pub fn log_message(&self, message: LogMessage) {
-        self.post(|id| ConnectionEvent::Log(id, message));
+        self.report(Report::Log(message));
     }
 
     /// Sends a custom notification as part of this call.
     pub fn notify(&self, method: &str, params: Object) {
-        self.post(|id| ConnectionEvent::Notify(id, Notification::new(method, params)));
+        self.report(Report::Custom(Notification::new(method, params)));
     }
 
     /// Who cancelled the call and why, if anyone has. The handler then has the server's
@@ -198,6 +198,16 @@ impl Call {
     pub async fn sleep(&self, duration: std::time::Duration) {
         let clock = &self.0.scope.clock;
         clock.sleep_until(clock.now() + duration).await;
+    }
+
+    /// A large report is dropped if there is no memory for it to wait in.
+    fn report(&self, report: Report) {
+        let weight = report.weight();
+        let share = self.request().share().filter(|_| weight >= Charge::STEP);
+        let charge = share.map(|share| share.keep()).unwrap_or_default();
+        if charge.grow(weight).is_ok() {
+            self.post(|id| ConnectionEvent::Report(id, report, charge));
+        }
     }
 
     pub(super) fn post(&self, event: impl FnOnce(CallId) -> ConnectionEvent) {

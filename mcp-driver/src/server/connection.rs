@@ -9,7 +9,7 @@ use std::{
     task::{Context, Poll, Waker, ready},
 };
 
-use mcp_proto::{Notification, Object, RpcError};
+use mcp_proto::{Notification, Object, RpcError, Share};
 use mcp_session::{
     CallId, Cancellation, Canceller, Error, ErrorKind, Input, Time,
     server::{Event, Outcome, Run, Session},
@@ -17,11 +17,12 @@ use mcp_session::{
 use tracing::Instrument;
 
 use super::{
-    inbox::{ConnectionEvent, Inbox, Undo},
+    inbox::{ConnectionEvent, Inbox, Report, Undo},
     registry::Key,
     run::{Ran, route, run},
     state::{Call, Scope, Server, Target},
     tasks::TaskRunner,
+    watch,
 };
 use crate::{
     clock::{Clock, Timer},
@@ -34,6 +35,8 @@ use crate::{
 /// The most inputs in one poll. The first replies to a burst then leave while the rest is read, and
 /// each batch uses the memory that the last one freed.
 const BATCH: usize = 16;
+/// What a notification's handler costs besides the notification.
+const HANDLER: usize = 1024;
 
 /// One link being served. This is what [`Server::serve`] runs, for transports that accept links
 /// by themselves. It spawns each handler, and dropping it drops them.
@@ -42,6 +45,7 @@ const BATCH: usize = 16;
 #[must_use = "nothing is served unless it is polled"]
 pub struct Connection {
     session: Session,
+    share: Share,
     link: Box<dyn Transport>,
     stage: Stage,
     scope: Arc<Scope>,
@@ -54,6 +58,7 @@ pub struct Connection {
     ends_server: bool,
     /// The resources that are being watched for this client.
     watched: BTreeSet<String>,
+    watched_revision: u64,
     events: Vec<ConnectionEvent>,
     /// For the tasks whose announcements have not yet been offered to the link.
     unannounced: Vec<Undo>,
@@ -75,10 +80,13 @@ enum Stage {
 
 impl Connection {
     /// Serves `link`, running handlers on `runtime`.
-    pub fn new(server: &Server, runtime: Arc<dyn Runtime>, link: Box<dyn Transport>) -> Self {
-        let (clock, inbox) = (Clock::new(runtime), Arc::default());
+    pub fn new(server: &Server, runtime: Arc<dyn Runtime>, mut link: Box<dyn Transport>) -> Self {
+        let (clock, inbox, principal) = (Clock::new(runtime), Arc::default(), link.principal());
+        let share = link.share().unwrap_or_else(|| server.0.share_of(principal.as_ref()));
+        link.pay_from(&share);
         Self {
-            session: Session::new(server.0.options.clone(), link.principal()),
+            session: Session::paying_from(&share, server.0.options.clone(), principal),
+            share,
             ends_server: link.ends_server(),
             link,
             stage: Stage::Serving,
@@ -87,6 +95,7 @@ impl Connection {
             tasks: None,
             shares_tasks: false,
             watched: BTreeSet::new(),
+            watched_revision: 0,
             events: Vec::new(),
             unannounced: Vec::new(),
             timer: Timer::default(),
@@ -139,13 +148,24 @@ impl Connection {
                     }
                     self.session.finish(now, id, outcome);
                 }
-                ConnectionEvent::Progress(id, progress) => self.session.progress(id, progress),
-                ConnectionEvent::Log(id, message) => self.session.log(id, message),
-                ConnectionEvent::Notify(id, notification) => self.session.notify(id, notification),
+                ConnectionEvent::Report(id, report, charge) => {
+                    drop(charge);
+                    match report {
+                        Report::Progress(progress) => self.session.progress(id, progress),
+                        Report::Log(message) => self.session.log(id, message),
+                        Report::Custom(notification) => self.session.notify(id, notification),
+                    }
+                }
                 ConnectionEvent::Change(change, owner) => {
                     self.session.announce(&change, owner.as_deref());
                 }
-                ConnectionEvent::Broadcast(notification) => self.session.broadcast(notification),
+                ConnectionEvent::Changes(mut changes) => {
+                    std::iter::from_fn(|| changes.pop())
+                        .for_each(|it| self.session.announce(&it, None));
+                }
+                ConnectionEvent::Broadcast(notification) => {
+                    self.session.broadcast(Arc::unwrap_or_clone(notification));
+                }
                 ConnectionEvent::Shutdown => {
                     self.ends_server = true;
                     self.session.shutdown(now);
@@ -180,8 +200,12 @@ impl Connection {
     }
 
     fn handle_events(&mut self, cx: &Context<'_>, now: Time) {
-        if self.scope.server.0.while_subscribed.is_some() {
-            watch(&self.scope, &mut self.watched, &self.session.subscribed_uris().collect());
+        let revision = self.session.subscriptions_revision();
+        if self.scope.server.0.follows_subscriptions()
+            && std::mem::replace(&mut self.watched_revision, revision) != revision
+        {
+            let wanted = self.session.subscribed_uris().collect();
+            watch::adjust(&self.scope, &self.share, &mut self.watched, &wanted);
         }
         while let Some(event) = self.session.poll_event() {
             match event {
@@ -239,11 +263,16 @@ impl Connection {
         let (server, runtime) = (&self.scope.server.0, self.scope.clock.runtime().clone());
         let Some(handler) = server.on_notification.clone() else { return };
         let running = self.notified.get_or_insert_default();
-        if Arc::strong_count(running) <= server.options.max_in_flight {
+        let charge = self.share.charge();
+        if Arc::strong_count(running) <= server.options.max_in_flight
+            && charge
+                .grow(HANDLER + notification.method.len() + notification.params.weight())
+                .is_ok()
+        {
             let running = running.clone();
             self.scope.clock.runtime().spawn(Box::pin(async move {
                 contain(&runtime, async { handler(notification).await }, pending::<()>()).await;
-                drop(running);
+                drop((running, charge));
             }));
         }
     }
@@ -282,19 +311,14 @@ impl Connection {
     /// Lets go of everything that was for the client.
     fn leave_client(&mut self) {
         self.listen(false);
-        watch(&self.scope, &mut self.watched, &BTreeSet::new());
+        if !self.watched.is_empty() {
+            watch::adjust(&self.scope, &self.share, &mut self.watched, &BTreeSet::new());
+        }
         for call in std::mem::take(&mut self.calls).into_values() {
             call.abort(Cancellation::new(Canceller::Close, "the server stopped serving"));
         }
         // This also wakes a task that was polling the connection through a lock, so that it can end.
         self.scope.inbox.close();
-    }
-}
-
-fn watch(scope: &Scope, held: &mut BTreeSet<String>, wanted: &BTreeSet<&str>) {
-    let Scope { server, clock, .. } = scope;
-    if let Some(start) = &server.0.while_subscribed {
-        server.0.watches.adjust(clock.runtime(), held, wanted, |uri| start(server.clone(), uri));
     }
 }
 

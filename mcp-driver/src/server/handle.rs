@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, PoisonError},
 };
 
-use mcp_proto::{Json, Limits, Notification, Object, types::Change};
+use mcp_proto::{Json, Limits, MemoryBudget, Notification, Object, types::Change};
 use mcp_session::server::Catalog;
 
 use super::{
@@ -22,6 +22,7 @@ impl Server {
     /// ```
     #[doc(alias = "notifications/resources/updated", alias = "list_changed")]
     pub fn announce(&self, change: Change) {
+        let change = Arc::new(change);
         self.tell_all(|| ConnectionEvent::Change(change.clone(), None));
     }
 
@@ -29,7 +30,8 @@ impl Server {
     /// end of a URL elicitation goes only to the client that was sent its start. The modern era has
     /// no such thing.
     pub fn broadcast(&self, method: &str, params: Object) {
-        self.tell_all(|| ConnectionEvent::Broadcast(Notification::new(method, params.clone())));
+        let notification = Arc::new(Notification::new(method, params));
+        self.tell_all(|| ConnectionEvent::Broadcast(notification.clone()));
     }
 
     /// The definition of a tool, as it is listed.
@@ -40,6 +42,11 @@ impl Server {
     /// The bounds on one incoming message, for a transport to read within.
     pub fn limits(&self) -> Limits {
         self.0.limits
+    }
+
+    /// The memory that it may hold for its clients, and how much of that it holds.
+    pub fn memory_budget(&self) -> &MemoryBudget {
+        &self.0.options.memory_budget
     }
 
     pub(super) fn tell_all(&self, event: impl Fn() -> ConnectionEvent) {

@@ -3,22 +3,42 @@
 use std::{sync::Arc, task::Waker};
 
 use mcp_proto::{
-    Notification,
+    Charge, Notification,
     types::{Change, LogMessage, Progress},
 };
-use mcp_session::{CallId, server::Outcome};
+use mcp_session::{
+    CallId,
+    server::{Changes, Outcome},
+};
 
 use crate::sync::Mutex;
 
 pub(super) enum ConnectionEvent {
     Finish(CallId, Outcome, Undo),
-    Progress(CallId, Progress),
-    Log(CallId, LogMessage),
-    Notify(CallId, Notification),
+    Report(CallId, Report, Charge),
     /// With the principal of a task.
-    Change(Change, Option<Arc<str>>),
-    Broadcast(Notification),
+    Change(Arc<Change>, Option<Arc<str>>),
+    /// The rest of a burst.
+    Changes(Changes),
+    Broadcast(Arc<Notification>),
     Shutdown,
+}
+
+/// What a handler tells its client on the way, and the client can do without.
+pub(super) enum Report {
+    Progress(Progress),
+    Log(LogMessage),
+    Custom(Notification),
+}
+
+impl Report {
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Progress(progress) => progress.weight(),
+            Self::Log(message) => message.weight(),
+            Self::Custom(notification) => notification.params.weight(),
+        }
+    }
 }
 
 /// What to do if an outcome never reaches its client, such as to cancel the task that it announces.
@@ -42,8 +62,12 @@ impl Drop for Undo {
     }
 }
 
-/// Past this, reports are dropped and a change is kept once. Outcomes are as many as the calls.
+/// Past this, reports are dropped. Outcomes are as many as the calls, and a task's changes as its rounds.
 const MAX_EVENTS: usize = 4096;
+/// Past this many events, any other change is kept once.
+const BURST: usize = 16;
+/// A list of events with room for more than this is not kept for the next.
+const MAX_IDLE_CAPACITY: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Inbox(Mutex<State>);
@@ -51,6 +75,8 @@ pub(super) struct Inbox(Mutex<State>);
 #[derive(Default)]
 struct State {
     events: Vec<ConnectionEvent>,
+    /// The place of [`ConnectionEvent::Changes`] among them.
+    burst: Option<usize>,
     waker: Option<Waker>,
     is_closed: bool,
 }
@@ -59,7 +85,7 @@ impl Inbox {
     pub(super) fn post(&self, event: ConnectionEvent) {
         let mut state = self.0.lock();
         if state.takes(&event) {
-            state.events.push(event);
+            state.push(event);
             let waker = state.waker.take();
             drop(state);
             waker.into_iter().for_each(Waker::wake);
@@ -69,9 +95,13 @@ impl Inbox {
     /// Swaps the events for an empty list, and has `waker` woken by the next.
     pub(super) fn collect(&self, events: &mut Vec<ConnectionEvent>, waker: &Waker) {
         let mut waker = Some(waker.clone());
+        if events.capacity() > MAX_IDLE_CAPACITY {
+            *events = Vec::new();
+        }
         let mut state = self.0.lock();
         std::mem::swap(&mut state.events, events);
         std::mem::swap(&mut state.waker, &mut waker);
+        state.burst = None;
     }
 
     /// Drops every event, later ones too, and wakes whoever collected last.
@@ -88,11 +118,25 @@ impl State {
         match event {
             _ if self.is_closed => false,
             _ if self.events.len() < MAX_EVENTS => true,
-            Finish(..) | Shutdown => true,
-            Change(change, _) => {
-                !self.events.iter().any(|it| matches!(it, Change(other, _) if other == change))
-            }
+            Finish(..) | Change(..) | Shutdown => true,
             _ => false,
+        }
+    }
+
+    fn push(&mut self, event: ConnectionEvent) {
+        match event {
+            ConnectionEvent::Change(change, _)
+                if self.events.len() >= BURST && !matches!(*change, Change::Task(_)) =>
+            {
+                let place = *self.burst.get_or_insert_with(|| {
+                    self.events.push(ConnectionEvent::Changes(Changes::default()));
+                    self.events.len() - 1
+                });
+                if let ConnectionEvent::Changes(changes) = &mut self.events[place] {
+                    changes.push(change);
+                }
+            }
+            event => self.events.push(event),
         }
     }
 }

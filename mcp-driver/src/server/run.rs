@@ -43,5 +43,7 @@ pub(super) async fn run(call: &Call, handler: Erased, variables: Object) -> Ran 
         Ending::Panicked => Outcome::Error(RpcError::internal("the handler panicked")),
         Ending::Stopped => return Ran::Aborted,
     };
-    Ran::Ended(outcome)
+    Ran::Ended(
+        call.request().pay_for_reply(outcome.weight()).map_or_else(Outcome::Error, |()| outcome),
+    )
 }

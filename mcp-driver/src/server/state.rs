@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
 };
 
-use mcp_proto::{Limits, Notification, Object};
+use mcp_proto::{Limits, Notification, Object, Share, Shares};
 use mcp_session::{
     CallId, Cancellation, Time,
     server::{Catalog, Inputs, Options, Outcome, Request, Tasks, tasks::JobId},
@@ -44,6 +44,8 @@ pub(super) struct ServerState {
     pub(super) task_store: Option<Arc<dyn TaskStore>>,
     pub(super) on_notification: Option<NotificationHandler>,
     pub(super) while_subscribed: Option<WatchHandler>,
+    pub(super) on_subscriptions: Option<SubscriptionsHandler>,
+    pub(super) principals: Mutex<Shares>,
     pub(super) watches: Watches,
     /// The connections that want to hear of changes.
     pub(super) listeners: Registry<Arc<Inbox>>,
@@ -52,6 +54,17 @@ pub(super) struct ServerState {
 }
 
 impl ServerState {
+    /// The share of the memory budget for a new connection.
+    pub(super) fn share_of(&self, principal: Option<&Arc<str>>) -> Share {
+        let budget = &self.options.memory_budget;
+        principal.map_or_else(|| budget.share(), |name| self.principals.lock().of(budget, name))
+    }
+
+    /// Whether any hook wants to know what clients are subscribed to.
+    pub(super) fn follows_subscriptions(&self) -> bool {
+        self.while_subscribed.is_some() || self.on_subscriptions.is_some()
+    }
+
     pub(super) fn catalog(&self) -> RwLockReadGuard<'_, Catalog<Target>> {
         self.catalog.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -71,6 +84,8 @@ pub(super) type Erased =
 pub(super) type NotificationHandler =
     Arc<dyn Fn(Notification) -> BoxFuture<'static, ()> + Send + Sync>;
 pub(super) type WatchHandler = Box<dyn Fn(Server, String) -> BoxFuture<'static, ()> + Send + Sync>;
+pub(super) type SubscriptionsHandler =
+    Box<dyn Fn(&Server, &Share, &[String], &[String]) + Send + Sync>;
 /// What a transport knows of how a request came.
 pub(super) type TransportContext = Option<Arc<dyn Any + Send + Sync>>;
 

@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, future::ready};
 
 use mcp_proto::RpcError;
-use mcp_session::{Time, server::TaskRecord};
+use mcp_session::{
+    Time,
+    server::{TaskRecord, tasks::admit},
+};
 
 use crate::{BoxFuture, sync::Mutex};
 
@@ -27,6 +30,8 @@ pub trait TaskStore: Send + Sync + 'static {
 }
 
 /// Keeps tasks in memory, up to a number. When it is full of unexpired ones, it refuses new ones.
+///
+/// Its tasks are paid from the server's memory budget, and one client may have 5/8 of its places.
 #[derive(Debug)]
 pub struct MemoryTaskStore {
     records: Mutex<BTreeMap<String, TaskRecord>>,
@@ -51,16 +56,8 @@ impl TaskStore for MemoryTaskStore {
     fn create(&self, now: Time, record: TaskRecord) -> BoxFuture<'_, Result<(), RpcError>> {
         let mut records = self.records.lock();
         records.retain(|_, record| now < record.expires());
-        Box::pin(ready(if records.len() < self.capacity {
-            records.insert(record.id().into(), record);
-            Ok(())
-        } else {
-            let message = format!(
-                "{} tasks are kept already; give the server a larger task store",
-                self.capacity
-            );
-            Err(RpcError::internal(message))
-        }))
+        let admitted = admit(&record, records.values(), self.capacity);
+        Box::pin(ready(admitted.map(|()| drop(records.insert(record.id().into(), record)))))
     }
 
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<TaskRecord>, RpcError>> {

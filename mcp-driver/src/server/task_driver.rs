@@ -95,7 +95,7 @@ impl TaskDriver {
                 let call = state.peek(|state| state.running.remove(&job));
                 call.inspect(|call| call.0.aborted.set(()));
             }
-            Action::Announce(change, owner) => self.announce(&change, owner),
+            Action::Announce(change, owner) => self.announce(&Arc::new(change), owner),
             _ => {}
         }
     }
@@ -146,10 +146,10 @@ impl TaskDriver {
     }
 
     /// Tells the server's subscribers, and its other machines, one of which may run the handler.
-    fn announce(&self, change: &Change, owner: Option<Arc<str>>) {
+    fn announce(&self, change: &Arc<Change>, owner: Option<Arc<str>>) {
         let server = &self.tasks.scope.server;
         server.tell_all(|| ConnectionEvent::Change(change.clone(), owner.clone()));
-        if let Change::Task(task) = change {
+        if let Change::Task(task) = &**change {
             for other in server.0.busy_tasks.members() {
                 other.command(|state, now| state.machine.handle_change(now, task));
             }

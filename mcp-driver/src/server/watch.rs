@@ -5,9 +5,11 @@ use std::{
     sync::Arc,
 };
 
+use mcp_proto::Share;
+
+use super::state::Scope;
 use crate::{
     contain::{catch, contain},
-    runtime::{BoxFuture, Runtime},
     sync::{Latch, Mutex},
 };
 
@@ -21,37 +23,43 @@ struct Watch {
     stop: Arc<Latch<()>>,
 }
 
-impl Watches {
-    /// Makes `held`, which is one connection's share, the same as `wanted`.
-    pub(super) fn adjust(
-        &self,
-        runtime: &Arc<dyn Runtime>,
-        held: &mut BTreeSet<String>,
-        wanted: &BTreeSet<&str>,
-        start: impl Fn(String) -> BoxFuture<'static, ()>,
-    ) {
-        held.retain(|uri| {
-            let stays = wanted.contains(&**uri);
-            if !stays {
-                self.release(uri);
-            }
-            stays
-        });
-        for uri in wanted {
-            if !held.contains(*uri) {
-                held.insert((*uri).into());
-                if let Some(stop) = self.acquire(uri)
-                    && let Some(watch) = catch(runtime, || start((*uri).into()))
-                {
-                    let own = runtime.clone();
-                    runtime.spawn(Box::pin(async move {
-                        contain(&own, watch, stop.wait()).await;
-                    }));
-                }
+/// Makes `held`, the URIs that one connection is subscribed to, the same as `wanted`, and tells the
+/// server's hooks of the difference.
+pub(super) fn adjust(
+    scope: &Scope,
+    share: &Share,
+    held: &mut BTreeSet<String>,
+    wanted: &BTreeSet<&str>,
+) {
+    let (server, runtime) = (&scope.server, scope.clock.runtime());
+    let removed: Vec<_> =
+        held.iter().filter(|uri| !wanted.contains(uri.as_str())).cloned().collect();
+    let added: Vec<_> =
+        wanted.iter().filter(|uri| !held.contains(**uri)).map(|uri| String::from(*uri)).collect();
+    if added.is_empty() && removed.is_empty() {
+        return;
+    }
+    if let Some(start) = &server.0.while_subscribed {
+        removed.iter().for_each(|uri| server.0.watches.release(uri));
+        for uri in &added {
+            if let Some(stop) = server.0.watches.acquire(uri)
+                && let Some(watch) = catch(runtime, || start(server.clone(), uri.clone()))
+            {
+                let own = runtime.clone();
+                runtime.spawn(Box::pin(async move {
+                    contain(&own, watch, stop.wait()).await;
+                }));
             }
         }
     }
+    if let Some(tell) = &server.0.on_subscriptions {
+        catch(runtime, || tell(server, share, &added, &removed));
+    }
+    held.retain(|uri| wanted.contains(uri.as_str()));
+    held.extend(added);
+}
 
+impl Watches {
     /// Gives what stops the watch, if this is its first holder.
     fn acquire(&self, uri: &str) -> Option<Arc<Latch<()>>> {
         let mut all = self.0.lock();

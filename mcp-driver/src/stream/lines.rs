@@ -38,7 +38,7 @@ impl ReadBuffer {
 }
 
 pub(crate) struct LineReader {
-    decoder: LineDecoder,
+    pub(crate) decoder: LineDecoder,
     buffer: ReadBuffer,
     unread: Range<usize>,
     ended: bool,

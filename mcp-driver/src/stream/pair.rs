@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use mcp_proto::{Limits, Packet};
+use mcp_proto::{Charge, Limits, Packet, Share};
 use mcp_session::{ExchangeId, LineWriter, Transmit};
 
 use super::{
@@ -87,6 +87,14 @@ impl Channel for Lines {
 
     fn has_yielded(&self) -> bool {
         self.reader.has_yielded()
+    }
+
+    fn pay_from(&mut self, share: &Share) {
+        self.reader.decoder.pay_from(share);
+    }
+
+    fn take_charge(&mut self) -> Charge {
+        self.reader.decoder.take_charge()
     }
 
     fn has_room(&self) -> bool {

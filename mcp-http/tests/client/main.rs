@@ -1,6 +1,7 @@
 //! The HTTP client: its machine in virtual time, and its IO on loopback under both runtimes.
 
 mod answers;
+mod budget;
 #[cfg(feature = "gzip")]
 mod compression;
 #[cfg(feature = "cookies")]

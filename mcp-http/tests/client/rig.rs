@@ -76,8 +76,9 @@ impl Rig {
     }
 
     pub(crate) fn with_limits(endpoint: Endpoint, limits: Limits) -> Self {
-        let checker = Checker::new();
-        let session = WatchedClient::new(&checker, Options::new(Implementation::new("rig")), 1);
+        let (checker, mut options) = (Checker::new(), Options::new(Implementation::new("rig")));
+        options.memory_budget = limits.budget().into();
+        let session = WatchedClient::new(&checker, options, 1);
         let checker = Some(checker);
         let (now, events, link, sent, stopped, withheld) = Default::default();
         let mut rig =
@@ -287,7 +288,8 @@ impl Rig {
         if let Some(event) = self.session.poll_event() {
             match (&event, &mut self.link) {
                 (Event::Connect(id), _) => {
-                    let link = Link::new(self.endpoint.clone(), self.limits, 1);
+                    let mut link = Link::new(self.endpoint.clone(), self.limits, 1);
+                    link.pay_from(self.session.share());
                     self.session.handle_opened(now, *id, link.traits());
                     self.link = Some((*id, link));
                 }

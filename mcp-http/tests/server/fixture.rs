@@ -6,7 +6,7 @@ use futures_lite::future::or;
 use http::{HeaderMap, Method, Request, StatusCode, request::Parts};
 use http_body_util::{BodyExt, Full};
 use mcp_http::{
-    Call, Json, Object, Server, Tokio,
+    Call, Json, Object, Server, ServerBuilder, Tokio,
     server::{Body, HttpServer, HttpServerBuilder},
     types::{ElicitRequest, Implementation, Progress, Tool},
 };
@@ -40,7 +40,12 @@ impl Diary {
 }
 
 pub(crate) fn server(diary: &Diary) -> Server {
-    let server = Server::builder(Implementation::new("test").version("1")).tasks().build();
+    server_with(diary, |settings| settings)
+}
+
+fn server_with(diary: &Diary, settings: impl FnOnce(ServerBuilder) -> ServerBuilder) -> Server {
+    let server =
+        settings(Server::builder(Implementation::new("test").version("1")).tasks()).build();
     let diary = diary.clone();
     let schema = json!({ "type": "object", "properties": {
         "region": { "type": "string", "x-mcp-header": "Region" },
@@ -196,8 +201,15 @@ impl Peer {
     }
 
     pub(crate) fn with(set_up: impl FnOnce(HttpServerBuilder) -> HttpServerBuilder) -> Self {
+        Self::with_settings(|settings| settings, set_up)
+    }
+
+    pub(crate) fn with_settings(
+        settings: impl FnOnce(ServerBuilder) -> ServerBuilder,
+        set_up: impl FnOnce(HttpServerBuilder) -> HttpServerBuilder,
+    ) -> Self {
         let diary = Diary::default();
-        let server = server(&diary);
+        let server = server_with(&diary, settings);
         let http = set_up(HttpServer::builder(&server, Tokio::current())).build();
         Self { http, server, diary, headers: HeaderMap::new() }
     }

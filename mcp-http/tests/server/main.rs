@@ -1,5 +1,6 @@
 //! The HTTP server as a client meets it. All but `sockets` run in virtual time, with no network.
 
+mod budget;
 mod fixture;
 mod forms;
 mod headers;

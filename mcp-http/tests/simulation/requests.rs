@@ -105,8 +105,13 @@ impl Client {
             let life = self.token_life.unwrap_or(Duration::MAX);
             request.extensions_mut().insert(Identity::new(name).valid_for(life));
         }
-        let is_unwelcome = self.open.len() >= self.options.max_streams
-            || (host.router.is_draining() && kind % 16 <= 6);
+        let placed = self
+            .open
+            .iter()
+            .filter(|it| !it.answer.is_routed() || host.principal_of(&it.answer).is_some())
+            .count();
+        let is_unwelcome =
+            placed >= self.options.max_streams || (host.router.is_draining() && kind % 16 <= 6);
         let (answer, rest) = if matches!(oddity, 12..=14) {
             let (head, mut rest) = request.into_parts();
             let (mut answer, start) = (host.accept_head(now, head), rest.split_to(rest.len() / 2));

@@ -19,7 +19,7 @@ use core::{fmt, ops::Index};
 pub use number::Number;
 pub use object::Object;
 pub use parse::SyntaxError;
-pub(crate) use parse::parse_prefix;
+pub(crate) use parse::{parse_prefix, parse_within};
 pub(crate) use write::write_string;
 
 /// Any JSON value. Objects keep their key order and numbers keep their digits.

@@ -1,7 +1,7 @@
 //! Numbers that keep their digits.
 
 use alloc::{boxed::Box, format, string::String};
-use core::fmt;
+use core::{fmt, ops::Deref};
 
 /// A JSON number, written back exactly as it was read.
 ///
@@ -13,7 +13,34 @@ pub struct Number(Repr);
 enum Repr {
     Small(i64),
     /// Valid JSON that `Small` would not spell the same way.
-    Text(Box<str>),
+    Text(Digits),
+}
+
+/// Nearly every float is short enough to need no allocation.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Digits {
+    Short([u8; 22], u8),
+    Long(Box<str>),
+}
+
+impl Digits {
+    fn new(text: &str) -> Self {
+        let mut bytes = [0; 22];
+        let Some(room) = bytes.get_mut(..text.len()) else { return Self::Long(text.into()) };
+        room.copy_from_slice(text.as_bytes());
+        Self::Short(bytes, text.len() as u8)
+    }
+}
+
+impl Deref for Digits {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Short(bytes, size) => str::from_utf8(&bytes[..usize::from(*size)]).unwrap_or("0"),
+            Self::Long(text) => text,
+        }
+    }
 }
 
 impl Number {
@@ -21,7 +48,7 @@ impl Number {
     pub(super) fn from_text(text: &str) -> Self {
         match text.parse() {
             Ok(value) if text != "-0" => Self(Repr::Small(value)),
-            _ => Self(Repr::Text(text.into())),
+            _ => Self(Repr::Text(Digits::new(text))),
         }
     }
 
@@ -57,6 +84,15 @@ impl Number {
         match &self.0 {
             Repr::Small(value) => Some((*value).into()),
             Repr::Text(text) => text.parse().ok(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn weight(&self) -> usize {
+        if let Repr::Text(Digits::Long(text)) = &self.0 {
+            crate::budget::block(text.len())
+        } else {
+            0
         }
     }
 

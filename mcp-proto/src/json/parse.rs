@@ -8,7 +8,11 @@ use super::{
     object::Key,
     scan::{Specials, next_special},
 };
-use crate::{Limits, names::meta};
+use crate::{
+    Charge, Limits, Shortage,
+    budget::{block, largest},
+    names::meta,
+};
 
 /// Why a text is not JSON, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,6 +25,8 @@ enum Problem {
     Expected { what: &'static str, offset: usize },
     #[error("JSON is nested more than {limit} deep; raise `Limits::max_depth`")]
     TooDeep { limit: usize, offset: usize },
+    #[error("the message {shortage}")]
+    TooHeavy { shortage: Shortage, offset: usize },
 }
 
 impl SyntaxError {
@@ -32,9 +38,15 @@ impl SyntaxError {
         matches!(self.0, Problem::TooDeep { .. })
     }
 
+    pub(crate) fn shortage(&self) -> Option<Shortage> {
+        if let Problem::TooHeavy { shortage, .. } = self.0 { Some(shortage) } else { None }
+    }
+
     /// How many bytes came before the fault.
     pub fn offset(&self) -> usize {
-        let (Problem::Expected { offset, .. } | Problem::TooDeep { offset, .. }) = self.0;
+        let (Problem::Expected { offset, .. }
+        | Problem::TooDeep { offset, .. }
+        | Problem::TooHeavy { offset, .. }) = self.0;
         offset
     }
 }
@@ -53,7 +65,18 @@ impl FromStr for Json {
 
 /// Reads one value and the white space around it, and says where that ended.
 pub(crate) fn parse_prefix(text: &str, max_depth: usize) -> Result<(Json, usize), SyntaxError> {
-    let mut parser = Parser { text, at: 0, depth: 0, max_depth };
+    let limits = Limits::default().max_depth(max_depth).within_budget(usize::MAX);
+    parse_within(text, &limits, &Charge::default())
+}
+
+/// As [`parse_prefix`], paying for the value as it grows. A small value is not charged.
+pub(crate) fn parse_within(
+    text: &str,
+    limits: &Limits,
+    charge: &Charge,
+) -> Result<(Json, usize), SyntaxError> {
+    let (credit, max_depth) = (Charge::STEP as isize, limits.depth());
+    let mut parser = Parser { text, at: 0, depth: 0, max_depth, credit, paid: 0, limits, charge };
     let value = parser.value()?;
     parser.skip_space();
     Ok((value, parser.at))
@@ -61,15 +84,51 @@ pub(crate) fn parse_prefix(text: &str, max_depth: usize) -> Result<(Json, usize)
 
 /// From this many bytes on, memory counts for more than an allocation.
 const LARGE: usize = 1 << 16;
+/// A list doubles until it has this many items. From then on it grows by as many, or by an eighth.
+const LONG: usize = 1 << 17;
 
 struct Parser<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
     max_depth: usize,
+    /// What may still be allocated before more has to be paid.
+    credit: isize,
+    paid: usize,
+    limits: &'a Limits,
+    charge: &'a Charge,
 }
 
 impl<'a> Parser<'a> {
+    #[inline(always)]
+    fn spend(&mut self, bytes: usize) -> Result<(), SyntaxError> {
+        self.credit -= bytes as isize;
+        if self.credit < 0 { self.pay() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn pay(&mut self) -> Result<(), SyntaxError> {
+        let (more, size) = (self.credit.unsigned_abs() + Charge::STEP, self.limits.budget());
+        (self.paid, self.credit) = (self.paid + more, Charge::STEP as isize);
+        let fits = self.paid <= largest(size);
+        let outcome = if fits { self.charge.grow(more) } else { Err(Shortage::lasting(size)) };
+        outcome.map_err(|shortage| SyntaxError(Problem::TooHeavy { shortage, offset: self.at }))
+    }
+
+    #[inline(never)]
+    fn make_room<T>(&mut self, items: &mut Vec<T>) -> Result<(), SyntaxError> {
+        let more = items.len().min(LONG).max(items.len() / 8);
+        self.spend(more * size_of::<T>())?;
+        items.reserve_exact(more);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn own(&mut self, text: Cow<'_, str>) -> Result<String, SyntaxError> {
+        self.spend(block(if let Cow::Owned(text) = &text { text.capacity() } else { text.len() }))?;
+        Ok(text.into_owned())
+    }
+
     fn peek(&self) -> Option<u8> {
         self.text.as_bytes().get(self.at).copied()
     }
@@ -102,7 +161,8 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn value(&mut self) -> Result<Json, SyntaxError> {
         if self.token(b'"') {
-            Ok(Json::String(self.string()?.into_owned()))
+            let text = self.string()?;
+            Ok(Json::String(self.own(text)?))
         } else {
             self.other_value()
         }
@@ -140,9 +200,13 @@ impl<'a> Parser<'a> {
         if self.token(close) {
             return Ok(Vec::new());
         }
+        self.spend(block(4 * size_of::<T>()))?;
         let mut items = Vec::with_capacity(4);
         self.depth += 1;
         loop {
+            if items.len() == items.capacity() {
+                self.make_room(&mut items)?;
+            }
             items.push(item(self)?);
             if self.eat(b',') {
                 continue;
@@ -151,6 +215,7 @@ impl<'a> Parser<'a> {
                 self.depth -= 1;
                 // Spare room in a million tiny lists would be most of the memory.
                 if self.at > LARGE {
+                    self.credit += ((items.capacity() - items.len()) * size_of::<T>()) as isize;
                     items.shrink_to_fit();
                 }
                 return Ok(items);
@@ -166,7 +231,11 @@ impl<'a> Parser<'a> {
         if !self.token(b'"') {
             return self.expected("a key in double quotes");
         }
-        let key = intern(self.string()?);
+        let key = self.string()?;
+        let key = match intern(&key) {
+            Some(known) => Cow::Borrowed(known),
+            None => Cow::Owned(self.own(key)?),
+        };
         if !self.token(b':') {
             return self.expected("':'");
         }
@@ -186,7 +255,9 @@ impl<'a> Parser<'a> {
             let _sign = self.eat(b'+') || self.eat(b'-');
             self.digits()?;
         }
-        Ok(Json::Number(Number::from_text(&self.text[start..self.at])))
+        let number = Number::from_text(&self.text[start..self.at]);
+        self.spend(number.weight())?;
+        Ok(Json::Number(number))
     }
 
     fn digits(&mut self) -> Result<(), SyntaxError> {
@@ -275,11 +346,11 @@ impl<'a> Parser<'a> {
 
 /// Saves an allocation for each key that nearly every message has.
 #[inline(always)]
-fn intern(key: Cow<'_, str>) -> Key {
+fn intern(key: &str) -> Option<&'static str> {
     macro_rules! known {
         ($($known:expr),*) => {$(
             if key == $known {
-                return Cow::Borrowed($known);
+                return Some($known);
             }
         )*};
     }
@@ -287,5 +358,5 @@ fn intern(key: Cow<'_, str>) -> Key {
     known!("arguments", "content", "type", "text", "resultType", "isError", "extensions");
     known!(meta::PROTOCOL_VERSION, meta::CLIENT_INFO, meta::CLIENT_CAPABILITIES);
     known!(meta::SERVER_INFO, meta::PROGRESS_TOKEN, crate::names::TASKS_EXTENSION);
-    Cow::Owned(key.into_owned())
+    None
 }

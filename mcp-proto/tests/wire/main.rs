@@ -1,6 +1,7 @@
 //! Decoding and encoding. CI also runs these with serde_json's `arbitrary_precision` and
 //! `preserve_order` on.
 
+mod budget;
 mod envelope;
 mod examples;
 mod json;

@@ -62,6 +62,7 @@ tuning! {
         max_rounds: u32 = count,
         max_message_size: usize = count,
         max_depth: usize = count,
+        memory_budget: usize = count,
         backoff_first: Duration = time,
         backoff_longest: Duration = time,
         backoff_crash_loop: u32 = count,
@@ -107,6 +108,7 @@ impl Tuning {
         builder = set(builder, self.max_in_flight, ClientBuilder::max_in_flight);
         builder = set(builder, self.max_pages, ClientBuilder::max_pages);
         builder = set(builder, self.max_rounds, ClientBuilder::max_rounds);
+        builder = set(builder, self.memory_budget, ClientBuilder::memory_budget);
         builder = set(builder, self.limits(), ClientBuilder::limits);
         builder = set(builder, self.backoff(), ClientBuilder::backoff);
         set(builder, self.health_check(), ClientBuilder::health_check)

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, string::ToString, vec::Vec};
 use core::time::Duration;
 
 use mcp_proto::{
-    Object, Stamp, TASKS_EXTENSION, Version, meta,
+    MemoryBudget, Object, Stamp, TASKS_EXTENSION, Version, meta,
     types::{ClientCapabilities, Implementation, LogLevel},
 };
 
@@ -52,6 +52,8 @@ pub struct Options {
     pub max_call_time: Duration,
     /// How long a call's timer may pause, in all, while questions are answered. The default is 1 h.
     pub input_timeout: Duration,
+    /// The memory that the client may hold of what its server sends. The default is 512 MiB.
+    pub memory_budget: MemoryBudget,
     /// How many calls and subscriptions there may be at once. The default is 1,024.
     pub max_in_flight: usize,
     /// How many pages one list may have. The default is 1,000.
@@ -78,6 +80,7 @@ impl Options {
             call_timeout: Duration::from_secs(60),
             max_call_time: Duration::from_secs(600),
             input_timeout: Duration::from_secs(3600),
+            memory_budget: MemoryBudget::default(),
             max_in_flight: 1024,
             max_pages: 1000,
             max_rounds: 16,

@@ -115,8 +115,12 @@ impl Orphans {
 
     /// Queues a `tasks/cancel` with these parameters.
     fn cancel(&mut self, params: Object) {
-        self.retry_at = None;
-        self.push(TaskCancel { params, failures: 0 });
+        // These outlive their calls, which paid for them. No server needs so long an id.
+        const MAX_ID_WEIGHT: usize = 16 << 10;
+        if params["taskId"].weight() <= MAX_ID_WEIGHT {
+            self.retry_at = None;
+            self.push(TaskCancel { params, failures: 0 });
+        }
     }
 
     /// Queues a `tasks/cancel` again if its failure may pass. Sending it twice does no harm.

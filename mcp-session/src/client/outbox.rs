@@ -2,13 +2,15 @@
 
 use alloc::collections::VecDeque;
 
-use mcp_proto::{Frame, Object, Version, method};
+use mcp_proto::{Charge, Frame, Object, Share, Shortage, Version, method};
 
 use super::event::Event;
 use crate::{CallId, Error, ExchangeId, Transmit};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Outbox {
+    /// Pays for what the session holds of its server's.
+    pub(super) share: Share,
     events: VecDeque<Event>,
     /// Handshake requests, cancellations and answers.
     transmits: VecDeque<Transmit>,
@@ -18,6 +20,17 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
+    pub(super) fn new(share: Share) -> Self {
+        let (events, transmits) = Default::default();
+        Self { share, events, transmits, last_exchange: 0, version: None }
+    }
+
+    /// A charge for this many bytes.
+    pub(super) fn pay(&self, bytes: usize) -> Result<Charge, Shortage> {
+        let charge = self.share.charge();
+        charge.grow(bytes).map(|()| charge)
+    }
+
     pub(super) fn emit(&mut self, event: Event) {
         self.events.push_back(event);
     }

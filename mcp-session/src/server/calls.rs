@@ -9,7 +9,7 @@ use mcp_proto::{
 
 use super::{
     event::{Event, Outcome, Run},
-    inputs::Inputs,
+    inputs::{Inputs, weight},
     outbox::ReplyTo,
     output::Output,
     questions::Questions,
@@ -111,7 +111,8 @@ impl Calls {
     }
 
     pub(super) fn finish(&mut self, now: Time, out: &mut Output, id: CallId, outcome: Outcome) {
-        match (self.table.get(id).map(|call| (call.state(), call.request.version)), outcome) {
+        let call = self.table.get(id).inspect(|call| call.request.release_reply());
+        match (call.map(|call| (call.state(), call.request.version)), outcome) {
             (Some((State::Running, version)), Outcome::Ask(inputs)) if !version.is_modern() => {
                 self.ask(now, out, id, inputs);
             }
@@ -132,6 +133,10 @@ impl Calls {
         let Some(open) = self.questions.answered(id) else { return };
         match (self.table.get_mut(open.call), outcome) {
             (Some(call), Ok(result)) => {
+                if let Err(shortage) = call.request.charge.grow(weight(&open.key, &result)) {
+                    let message = format!("the answer to `{}` {shortage}", open.key);
+                    return self.fail_unanswered(now, out, open.call, message);
+                }
                 call.inputs.record(open.key, Some(open.digest), result);
                 self.resume_if_answered(open.call);
             }

@@ -53,6 +53,19 @@ pub enum Outcome {
     Task(Box<Task>),
 }
 
+impl Outcome {
+    /// The bytes that it takes on the heap.
+    #[doc(hidden)]
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Result(result) => result.weight(),
+            Self::Error(error) => error.weight(),
+            Self::Ask(inputs) => inputs.wanted.iter().map(|it| it.params.weight()).sum(),
+            Self::Task(task) => task.weight(),
+        }
+    }
+}
+
 impl From<Result<Object, RpcError>> for Outcome {
     fn from(outcome: Result<Object, RpcError>) -> Self {
         outcome.map_or_else(Self::Error, Self::Result)

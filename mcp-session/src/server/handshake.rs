@@ -1,13 +1,20 @@
 //! Which revision a request is served in, and how the server introduces itself in either era.
 
-use alloc::sync::Arc;
+use alloc::{string::String, sync::Arc};
 
-use mcp_proto::{Frame, Json, Object, RequestId, RpcError, Stamp, Version, meta, method};
+use mcp_proto::{Charge, Frame, Json, Object, RequestId, RpcError, Stamp, Version, meta, method};
 
 use super::{
     options::{Offer, Options},
     request::{Initialize, modern_version, severity, unsupported_version, version_names},
 };
+
+/// The most that is kept of `capabilities` and of `clientInfo`, and the most when memory is short.
+const MAX_CLAIM: usize = 256 << 10;
+const MIN_CLAIM: usize = 2 << 10;
+/// A claim that is too large is searched this deep, and this wide, for members that are not.
+const MAX_DEPTH: usize = 3;
+const MAX_MEMBERS: usize = 256;
 
 /// What a legacy client has settled for its whole session. A modern one says it in each request.
 #[derive(Debug, Default)]
@@ -69,8 +76,18 @@ impl Handshake {
         offer: Offer,
         version: Version,
         params: &Object,
+        kept: Charge,
     ) -> Object {
-        self.initialize = Some(Arc::new(Initialize { version, params: params.clone() }));
+        let claims = |room| -> Object {
+            let claim = |key| Some((key, lighter(params.get(key)?, room, MAX_DEPTH)?));
+            ["capabilities", "clientInfo"].into_iter().filter_map(claim).collect()
+        };
+        let mut params = claims(MAX_CLAIM);
+        if kept.grow(params.weight()).is_err() {
+            params = claims(MIN_CLAIM);
+            kept.force(params.weight());
+        }
+        self.initialize = Some(Arc::new(Initialize { version, params, _charge: kept }));
         let result = Object::new().with("protocolVersion", version.as_str());
         introduce(options, offer, result).with("serverInfo", options.info.clone())
     }
@@ -80,6 +97,21 @@ impl Handshake {
             .ok_or_else(|| RpcError::invalid_params("`level` is not a log level"))?;
         Ok(Object::new())
     }
+}
+
+/// A copy of a value, without the members that do not fit in `room`.
+fn lighter(json: &Json, mut room: usize, depth: usize) -> Option<Json> {
+    if json.weight() <= room {
+        return Some(json.clone());
+    }
+    let members = json.as_object().filter(|_| depth > 0)?.iter().take(MAX_MEMBERS);
+    let kept = members.filter_map(|(key, value)| {
+        let place = key.len() + 2 * size_of::<(String, Json)>();
+        let value = lighter(value, (room / 2).checked_sub(place)?, depth - 1)?;
+        room = room.saturating_sub(place + value.weight());
+        Some((String::from(key), value))
+    });
+    Some(kept.collect::<Object>().into())
 }
 
 /// The response to `server/discover`, which has the server's whole description and so no stamp.

@@ -78,6 +78,11 @@ impl Inputs {
         self.answers.insert(key, Answer { question, result });
     }
 
+    /// The bytes that its answers take on the heap.
+    pub(super) fn weight(&self) -> usize {
+        self.answers.iter().map(|(key, answer)| weight(key, &answer.result)).sum()
+    }
+
     /// The answers that belong to a question, for keeping between runs.
     pub(super) fn save(&self) -> Object {
         let saved = |(key, answer): (&String, &Answer)| {
@@ -106,6 +111,11 @@ impl Question {
         version.fit_params(&self.method, &mut params);
         Object::new().with("method", &self.method).with("params", params)
     }
+}
+
+/// What one answer takes, with its place in the map and the digest of its question.
+pub(super) fn weight(key: &str, result: &Object) -> usize {
+    key.len() + result.weight() + 256
 }
 
 /// The entries of a request's `inputResponses`.

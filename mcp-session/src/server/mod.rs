@@ -26,6 +26,7 @@
 
 mod calls;
 mod catalog;
+mod changes;
 mod digest;
 mod event;
 mod handshake;
@@ -36,6 +37,7 @@ mod output;
 mod questions;
 mod request;
 mod session;
+mod stall;
 mod state;
 mod subscriptions;
 mod table;
@@ -43,6 +45,7 @@ pub mod tasks;
 mod template;
 
 pub use catalog::{Catalog, Route};
+pub use changes::Changes;
 pub use event::{Event, Outcome, Run};
 pub use inputs::Inputs;
 pub use options::{Offer, Options, StateKey};

@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
 use mcp_proto::{
-    Object, Stamp, TASKS_EXTENSION, Version, meta,
+    MemoryBudget, Object, Stamp, TASKS_EXTENSION, Version, meta,
     types::{CacheScope, Feature, Implementation, ServerCapabilities},
 };
 
@@ -39,6 +39,8 @@ pub struct Options {
     pub versions: Vec<Version>,
     /// Capabilities beside those that follow from its [`Offer`], such as extensions.
     pub capabilities: ServerCapabilities,
+    /// The memory that all sessions with these settings may hold for their clients. Default: 512 MiB.
+    pub memory_budget: MemoryBudget,
     /// The most calls and subscriptions on one connection. Default: 1,024.
     pub max_in_flight: usize,
     /// The most handlers that run at once for one connection. Others wait. Default: 256.
@@ -78,6 +80,7 @@ impl Options {
             instructions: None,
             versions: Version::ALL.to_vec(),
             capabilities: ServerCapabilities::new(),
+            memory_budget: MemoryBudget::default(),
             max_in_flight: 1024,
             max_concurrency: 256,
             max_rounds: 16,

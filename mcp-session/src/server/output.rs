@@ -1,14 +1,14 @@
 //! Where the parts of a session put what they decide.
 
-use alloc::{collections::VecDeque, sync::Arc};
+use alloc::{collections::VecDeque, format, sync::Arc};
 
-use mcp_proto::{Frame, Object, RpcError, Stamp, Version};
+use mcp_proto::{Charge, Frame, Object, RpcError, Shortage, Stamp, Version};
 
 use super::{
     event::Event,
     options::Options,
     outbox::{Outbox, ReplyTo},
-    request::Request,
+    request::{Request, lost_reply},
 };
 
 /// A session's transmits and events, with the settings that shape them.
@@ -17,6 +17,8 @@ pub(super) struct Output {
     pub(super) options: Arc<Options>,
     pub(super) outbox: Outbox,
     pub(super) events: VecDeque<Event>,
+    /// For the notifications among the events.
+    pub(super) notified: Option<Charge>,
 }
 
 impl Output {
@@ -46,7 +48,18 @@ impl Output {
         self.send(to, Frame::result(&to.id, result, stamp).in_version(version));
     }
 
-    pub(super) fn send(&mut self, to: &ReplyTo, response: Frame) {
+    /// Turns a request away before it has run, for want of memory.
+    pub(super) fn refuse(&mut self, to: &ReplyTo, version: Version, shortage: Shortage) {
+        let error = RpcError::invalid_request(format!("the request {shortage}"));
+        let encode = if shortage.may_pass() { Frame::busy } else { Frame::error };
+        self.outbox.settle(to.via, to.batch, Some(encode(Some(&to.id), error).in_version(version)));
+    }
+
+    pub(super) fn send(&mut self, to: &ReplyTo, mut response: Frame) {
+        if let Err(shortage) = self.outbox.affords(&response, 1 + usize::from(to.batch.is_some())) {
+            let error = Frame::error(Some(&to.id), lost_reply(shortage));
+            response = response.version().into_iter().fold(error, Frame::in_version);
+        }
         self.outbox.settle(to.via, to.batch, Some(response));
     }
 }

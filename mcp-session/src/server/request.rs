@@ -1,30 +1,102 @@
 //! A request as a handler sees it, in either era.
 
 use alloc::{format, string::String, sync::Arc, vec::Vec};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mcp_proto::{
-    ErrorCode, Json, Object, RpcError, TASKS_EXTENSION, Version, meta, method,
+    Charge, ErrorCode, Json, Object, RpcError, Share, Shortage, TASKS_EXTENSION, Version, meta,
+    method,
     types::{ClientCapabilities, Implementation, LogLevel},
 };
 
-/// What a legacy client said in its handshake.
-#[derive(Debug, PartialEq)]
+/// What is kept of a legacy client's handshake.
+#[derive(Debug)]
 pub(super) struct Initialize {
     pub(super) version: Version,
     pub(super) params: Object,
+    pub(super) _charge: Charge,
 }
 
 /// A request with what is known of its sender.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Request {
     pub(super) method: String,
     pub(super) params: Object,
     pub(super) version: Version,
     pub(super) initialize: Option<Arc<Initialize>>,
     pub(super) principal: Option<Arc<str>>,
+    /// For the request and its answers, wherever they are held, and for a reply on its way back.
+    pub(super) charge: Charge,
+    /// The part of the charge that is for that reply.
+    reply: AtomicUsize,
+}
+
+impl PartialEq for Request {
+    fn eq(&self, other: &Self) -> bool {
+        fn facts(it: &Request) -> impl PartialEq {
+            let handshake = it.initialize.as_ref().map(|it| (it.version, &it.params));
+            (&it.method, &it.params, it.version, &it.principal, handshake)
+        }
+        facts(self) == facts(other)
+    }
+}
+
+/// What a request pays.
+impl Request {
+    /// The share of the memory budget that its sender has. A request that was read from a store has none.
+    #[doc(hidden)]
+    pub fn share(&self) -> Option<&Share> {
+        self.charge.share()
+    }
+
+    /// The bytes that are paid for it.
+    #[doc(hidden)]
+    pub fn weight(&self) -> usize {
+        self.charge.bytes()
+    }
+
+    /// Pays for a reply of this weight until its session takes it, which may be a while after its
+    /// handler has made it. It exists by then, so a sender within its share may go past that once.
+    ///
+    /// # Errors
+    ///
+    /// With the error to send in place of the reply, if there is no memory for it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn pay_for_reply(&self, weight: usize) -> Result<(), RpcError> {
+        if weight >= Charge::STEP {
+            if let Err(shortage) = self.charge.grow(weight) {
+                self.share().filter(|it| it.has_room()).ok_or_else(|| lost_reply(shortage))?;
+                self.charge.force(weight);
+            }
+            self.reply.fetch_add(weight, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub(super) fn release_reply(&self) {
+        if self.reply.load(Relaxed) > 0 {
+            self.charge.release(self.reply.swap(0, Relaxed));
+        }
+    }
+}
+
+pub(super) fn lost_reply(shortage: Shortage) -> RpcError {
+    RpcError::internal(format!("the request was served, but its reply {shortage}"))
 }
 
 impl Request {
+    /// A request that follows no handshake and has not been paid for.
+    pub(super) fn new(
+        method: String,
+        params: Object,
+        version: Version,
+        principal: Option<Arc<str>>,
+    ) -> Self {
+        let (initialize, charge, reply) = Default::default();
+        Self { method, params, version, initialize, principal, charge, reply }
+    }
+
     /// What is asked.
     pub fn method(&self) -> &str {
         &self.method
@@ -50,7 +122,8 @@ impl Request {
         self.claim("clientInfo", meta::CLIENT_INFO).clone().try_into().ok()
     }
 
-    /// What the client says it can do.
+    /// What the client says it can do. Of a legacy handshake with more than 256 KiB of capabilities
+    /// or of `clientInfo`, the large members are left out.
     pub fn client_capabilities(&self) -> ClientCapabilities {
         self.claim("capabilities", meta::CLIENT_CAPABILITIES).clone().try_into().unwrap_or_default()
     }

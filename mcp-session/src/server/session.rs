@@ -3,7 +3,8 @@
 use alloc::{collections::VecDeque, format, string::String, sync::Arc};
 
 use mcp_proto::{
-    Frame, Message, Notification, Object, Packet, RequestId, RpcError, Version, method,
+    Charge, Frame, Message, Notification, Object, Packet, RequestId, RpcError, Share, Shortage,
+    Version, method,
     types::{Change, LogMessage, Progress},
 };
 
@@ -16,10 +17,18 @@ use super::{
     outbox::{Outbox, ReplyTo},
     output::Output,
     request::{Request, severity},
+    stall::Stall,
     state::inputs_of,
     subscriptions::Subscriptions,
 };
 use crate::{CallId, Cancellation, Canceller, ExchangeId, Input, Time, Transmit, time::earliest};
+
+/// What a call costs besides its request: its entries, its handler's task, and a small reply.
+const CALL: usize = 2048;
+/// The most characters that are kept of a client's reason for a cancellation.
+const MAX_REASON: usize = 1024;
+/// The most inputs that were read ahead and are taken up in one step.
+const CATCH_UP: usize = 16;
 
 /// The server's machine for one connection. It serves both eras side by side.
 ///
@@ -34,12 +43,21 @@ pub struct Session {
     /// Set once it is closing: when the calls that are left get no more time.
     close_by: Option<Time>,
     closed: bool,
+    stall: Stall,
     out: Output,
 }
 
 impl Session {
     /// A session for a new connection. `principal` is whom the transport has authenticated.
     pub fn new(options: Arc<Options>, principal: Option<Arc<str>>) -> Self {
+        let share = options.memory_budget.share();
+        Self::paying_from(&share, options, principal)
+    }
+
+    /// As [`Self::new`], for a client that has a share of the memory budget already.
+    #[doc(hidden)]
+    pub fn paying_from(share: &Share, options: Arc<Options>, principal: Option<Arc<str>>) -> Self {
+        let outbox = Outbox::new(share.charge());
         Self {
             principal,
             offer: Offer::default(),
@@ -48,7 +66,8 @@ impl Session {
             subscriptions: Subscriptions::default(),
             close_by: None,
             closed: false,
-            out: Output { options, outbox: Outbox::default(), events: VecDeque::new() },
+            stall: Stall::default(),
+            out: Output { options, outbox, events: VecDeque::new(), notified: None },
         }
     }
 
@@ -61,10 +80,22 @@ impl Session {
     pub fn handle(&mut self, now: Time, input: Input) {
         if self.closed {
             return;
+        } else if self.stall.holds(&input) {
+            self.stall.hold(input, self.out.outbox.payer().kept_sibling());
+            self.catch_up(now);
+        } else {
+            self.take(now, input);
         }
+        self.settle(now);
+    }
+
+    fn take(&mut self, now: Time, input: Input) {
         let gone = || Cancellation::new(Canceller::Close, "the client is gone");
         match input {
-            Input::Packet { via, packet } => self.receive(now, via, None, packet),
+            Input::Packet { via, packet, mut charge } => {
+                self.stall.is_stream = via.is_none();
+                self.receive(now, via, None, packet, &mut charge);
+            }
             Input::Ended { id, .. } => self.cancel_where(now, &gone(), |to| to.via == Some(id)),
             Input::Eof => {
                 self.calls.end_input(now, &mut self.out);
@@ -72,17 +103,30 @@ impl Session {
             }
             Input::Lost(_) | Input::Closed(_) => {
                 self.cancel_where(now, &gone(), |_| true);
-                self.out.outbox = Outbox::default();
+                (self.out.outbox, self.stall) = Default::default();
                 self.shutdown(now);
             }
             Input::Expired | Input::Gap | Input::Paused | Input::Resumed | Input::Step(_) => {}
         }
-        self.settle(now);
+    }
+
+    fn catch_up(&mut self, now: Time) {
+        for _ in 0..CATCH_UP {
+            let input = (!self.out.outbox.is_backed_up()).then(|| self.stall.release());
+            input.flatten().into_iter().for_each(|input| self.take(now, input));
+        }
     }
 
     /// Lets time pass. It does no harm to call it early.
     pub fn handle_timeout(&mut self, now: Time) {
         self.calls.handle_timeout(now, &mut self.out);
+        self.catch_up(now);
+        self.stall.observe(now, self.out.outbox.is_backed_up());
+        let may_keep = self.out.outbox.payer().share().is_none_or(Share::has_room_to_keep);
+        if self.stall.handle_timeout(now, may_keep, self.out.options.shutdown_timeout) {
+            self.close_by = Some(now);
+            self.shutdown(now);
+        }
         self.settle(now);
     }
 
@@ -152,24 +196,35 @@ impl Session {
     pub fn poll_transmit(&mut self) -> Option<Transmit> {
         self.subscriptions.send_deferred(&mut self.out.outbox);
         let transmit = self.out.outbox.pop();
+        self.stall.has_moved |= transmit.is_some();
         self.close_if_idle();
         transmit
     }
 
     /// The next thing that happened.
     pub fn poll_event(&mut self) -> Option<Event> {
-        self.out.events.pop_front()
+        let event = self.out.events.pop_front();
+        if self.out.events.is_empty() {
+            self.out.notified = None;
+        }
+        event
     }
 
     /// When [`Self::handle_timeout`] is next due.
     pub fn poll_timeout(&self) -> Option<Time> {
-        earliest([self.calls.poll_timeout(), self.close_by.filter(|_| !self.closed)])
+        let own =
+            earliest([self.close_by, self.stall.poll_timeout(self.out.outbox.is_backed_up())]);
+        earliest([self.calls.poll_timeout(), own.filter(|_| !self.closed)])
     }
 
     /// False while the client leaves thousands of answers, or megabytes of them, unread. Every
     /// request needs an answer, so to stop reading is then the only way to bound memory.
+    ///
+    /// If the client takes nothing for a second, a little more is wanted, so that the end of its input
+    /// is found. A client that has ended it, or has filled its share of the memory budget, and takes
+    /// nothing for `shutdown_timeout` is given up.
     pub fn wants_input(&self) -> bool {
-        !self.out.outbox.is_backed_up()
+        self.stall.wants_input(self.out.outbox.is_backed_up())
     }
 
     /// Once a shutdown has begun: when its grace ends. Give this to [`Tasks::shutdown`] if the
@@ -195,23 +250,37 @@ impl Session {
         self.subscriptions.uris()
     }
 
+    /// A number that changes whenever [`Self::subscribed_uris`] may have.
+    #[doc(hidden)]
+    pub fn subscriptions_revision(&self) -> u64 {
+        self.subscriptions.revision
+    }
+
     /// The entries in all of its tables and queues. It is 0 at rest, which lets a test find leaks.
     pub fn entries(&self) -> usize {
-        let queues = self.out.outbox.len() + self.out.events.len();
+        let queues = self.out.outbox.len() + self.out.events.len() + self.stall.len();
         self.calls.entries() + self.subscriptions.entries() + queues
     }
 
-    fn receive(&mut self, now: Time, via: Option<ExchangeId>, batch: Option<u64>, packet: Packet) {
+    fn receive(
+        &mut self,
+        now: Time,
+        via: Option<ExchangeId>,
+        batch: Option<u64>,
+        packet: Packet,
+        paid: &mut Charge,
+    ) {
         let takes_batches = self.legacy_version() == Some(Version::V2025_03_26);
         let out = &mut self.out;
         match packet {
             Packet::Message(Message::Request(request)) => {
                 out.outbox.expect(batch);
                 let to = ReplyTo { id: request.id, via, batch };
-                self.request(now, to, request.method, request.params);
+                self.request(now, to, request.method, request.params, paid);
             }
-            Packet::Message(Message::Notification(it)) => self.notification(now, it),
+            Packet::Message(Message::Notification(it)) => self.notification(now, it, paid),
             Packet::Message(Message::Response(response)) => {
+                *paid = Charge::default();
                 self.calls.answer(now, out, response.id.as_ref(), response.outcome);
             }
             // Two peers that answered each other's broken answers would never stop.
@@ -225,7 +294,7 @@ impl Session {
             }
             Packet::Batch(packets) if takes_batches => {
                 let batch = Some(out.outbox.open_batch(via));
-                packets.into_iter().for_each(|packet| self.receive(now, via, batch, packet));
+                packets.into_iter().for_each(|packet| self.receive(now, via, batch, packet, paid));
                 self.out.outbox.settle(via, batch, None);
             }
             Packet::Batch(_) => {
@@ -235,7 +304,7 @@ impl Session {
         }
     }
 
-    fn notification(&mut self, now: Time, notification: Notification) {
+    fn notification(&mut self, now: Time, notification: Notification, paid: &mut Charge) {
         match notification.method.as_str() {
             method::INITIALIZED => {}
             method::CANCELLED => {
@@ -244,22 +313,38 @@ impl Session {
                 // Clients do repeat ids, and a guess could cancel somebody else's call.
                 if self.calls.named(&id) + self.subscriptions.streams_named(&id) <= 1 {
                     let reason = params["reason"].as_str().unwrap_or("no reason was given");
+                    let reason: String = reason.chars().take(MAX_REASON).collect();
                     let cause = Cancellation::new(Canceller::Caller, reason);
                     self.cancel_where(now, &cause, |to| to.id == id);
                 }
             }
-            _ => self.out.events.push_back(Event::Notification(notification)),
+            // One that there is no memory for is dropped, since nothing can refuse it.
+            _ => {
+                let weight = notification.method.len() + notification.params.weight();
+                let charge =
+                    self.out.notified.get_or_insert_with(|| self.out.outbox.payer().sibling());
+                if weight < Charge::STEP || pay(charge, paid, weight).is_ok() {
+                    self.out.events.push_back(Event::Notification(notification));
+                }
+            }
         }
     }
 
-    fn request(&mut self, now: Time, to: ReplyTo, method: String, params: Object) {
+    fn request(
+        &mut self,
+        now: Time,
+        to: ReplyTo,
+        method: String,
+        params: Object,
+        paid: &mut Charge,
+    ) {
         let (options, offer) = (&*self.out.options, self.offer);
         let version = match self.handshake.version_of(&options.versions, &method, &params) {
             Ok(version) => version,
             Err(error) => return self.out.send(&to, Frame::error(Some(&to.id), error)),
         };
-        let (initialize, principal) = (self.handshake.context(version), self.principal.clone());
-        let request = Request { method, params, version, initialize, principal };
+        let mut request = Request::new(method, params, version, self.principal.clone());
+        request.initialize = self.handshake.context(version);
 
         let outcome = match (request.method.as_str(), version.is_modern()) {
             (method::DISCOVER, true) => {
@@ -268,14 +353,15 @@ impl Session {
             }
             (method::INITIALIZE, false) => {
                 self.subscriptions.promise_lists(options, offer, version);
-                Ok(self.handshake.initialize(options, offer, version, &request.params))
+                let kept = self.out.outbox.payer().kept_sibling();
+                Ok(self.handshake.initialize(options, offer, version, &request.params, kept))
             }
             (method::PING, false) => Ok(Object::new()),
             (method::SET_LOG_LEVEL, false) => {
                 self.handshake.set_log_level(&request.params["level"])
             }
             (method::SUBSCRIBE | method::UNSUBSCRIBE, false) => {
-                self.subscriptions.watch_resource(options, offer, &request)
+                self.subscriptions.watch_resource(&self.out, offer, &request)
             }
             (method::DISCOVER | method::LISTEN, false)
             | (method::GET_TASK | method::UPDATE_TASK | method::CANCEL_TASK, false)
@@ -283,15 +369,29 @@ impl Session {
             | (method::SUBSCRIBE | method::UNSUBSCRIBE, true) => {
                 Err(RpcError::method_not_found(&request.method))
             }
-            _ => match self.admission(now, &request) {
-                Ok(_) if request.method == method::LISTEN => {
-                    return self.subscriptions.listen(&mut self.out, offer, to, &request);
-                }
-                Ok(inputs) => return self.calls.admit(now, &mut self.out, to, request, inputs),
-                Err(error) => Err(error),
-            },
+            _ => return self.call(now, to, request, paid),
         };
         self.out.respond(&to, &request, outcome);
+    }
+
+    fn call(&mut self, now: Time, to: ReplyTo, mut request: Request, paid: &mut Charge) {
+        let weight = CALL + to.id.weight() + request.method.len() + request.params.weight();
+        request.charge = self.out.outbox.payer().sibling();
+        // The handler gets its arguments as a value of its own.
+        let weight = request.charge.with_copy(weight);
+        match pay(&mut request.charge, paid, weight) {
+            // It frees memory, and `max_in_flight` bounds how many there are.
+            Err(_) if request.cancels_task() && weight < 2 * CALL => request.charge.force(weight),
+            Err(shortage) => return self.out.refuse(&to, request.version, shortage),
+            Ok(()) => {}
+        }
+        match self.admission(now, &request) {
+            Ok(_) if request.method == method::LISTEN => {
+                self.subscriptions.listen(&mut self.out, self.offer, to, &request);
+            }
+            Ok(inputs) => self.calls.admit(now, &mut self.out, to, request, inputs),
+            Err(error) => self.out.respond(&to, &request, Err(error)),
+        }
     }
 
     fn admission(&self, now: Time, request: &Request) -> Result<Inputs, RpcError> {
@@ -321,7 +421,11 @@ impl Session {
             self.calls.abort_all(now, &mut self.out);
             self.close();
         }
-        self.calls.start_waiting(now, &mut self.out);
+        self.stall.observe(now, self.out.outbox.is_backed_up());
+        // A call that waits holds less than its reply would.
+        if !self.out.outbox.is_heavy() {
+            self.calls.start_waiting(now, &mut self.out);
+        }
         self.close_if_idle();
     }
 
@@ -333,7 +437,14 @@ impl Session {
     }
 
     fn close(&mut self) {
-        self.closed = true;
+        (self.closed, self.stall) = (true, Stall::default());
         self.out.events.push_back(Event::Closed);
     }
+}
+
+/// Adds `weight` to a charge, from what the link has `paid` already as far as that goes.
+#[inline]
+fn pay(charge: &mut Charge, paid: &mut Charge, weight: usize) -> Result<(), Shortage> {
+    let moved = if paid.bytes() == 0 { 0 } else { paid.transfer(weight, charge) };
+    charge.grow(weight - moved)
 }

@@ -14,7 +14,7 @@ use sha2::Sha256;
 
 use super::{
     digest::digest,
-    inputs::{Inputs, responses},
+    inputs::{Inputs, responses, weight},
     options::{Options, StateKey},
     request::Request,
 };
@@ -48,7 +48,18 @@ pub(super) fn inputs_of(
     options: &Options,
     request: &Request,
 ) -> Result<Inputs, RpcError> {
-    let state = match &request.params["requestState"] {
+    let (state, answers) = (&request.params["requestState"], &request.params["inputResponses"]);
+    if state.is_null() && answers.is_null() {
+        return Ok(Inputs::default());
+    }
+    // The answers are copied, and those in the state are decoded as well.
+    let pay = |weight| {
+        let refuse = |shortage| RpcError::invalid_request(format!("the request {shortage}"));
+        request.charge.grow(weight).map_err(refuse)
+    };
+    pay(answers.weight()
+        + answers.as_object().map_or(0, |it| it.len() * weight("", &Object::new())))?;
+    let state = match state {
         Json::Null => None,
         state => Some(open(&options.state_key, request, state).ok_or_else(|| {
             RpcError::invalid_params("`requestState` was not issued by this server for this call")
@@ -60,6 +71,7 @@ pub(super) fn inputs_of(
     }
     let mut inputs =
         state.as_ref().map(|state| Inputs::restore(&state["answers"])).unwrap_or_default();
+    pay(inputs.weight())?;
     for (key, result) in responses(&request.params)? {
         match state.as_ref().map(|state| state["asked"][key].as_str()) {
             Some(None) => {}

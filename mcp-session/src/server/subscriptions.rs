@@ -1,19 +1,23 @@
 //! Telling clients of changes: on listen streams, and to a legacy client directly.
 
-use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+use alloc::{collections::BTreeSet, format, string::String, sync::Arc, vec::Vec};
 
 use mcp_proto::{
-    Frame, Notification, Object, RequestId, RpcError, Version, meta, method,
+    Charge, Frame, Notification, Object, RequestId, RpcError, Version, meta, method,
     types::{Change, ChangeFilter, Feature},
 };
 
 use super::{
+    changes::Changes,
     options::{Offer, Options},
     outbox::{Outbox, ReplyTo},
     output::Output,
     request::Request,
 };
 use crate::Transmit;
+
+/// What a subscription costs besides its text, which may be held thrice: here, and twice for a watcher.
+const ENTRY: usize = 1024;
 
 /// What one client wants to hear of.
 #[derive(Debug, Default)]
@@ -23,16 +27,22 @@ pub(super) struct Subscriptions {
     legacy: Option<(Version, ChangeFilter)>,
     /// The resources that a legacy client has subscribed to.
     uris: BTreeSet<String>,
+    uris_charge: Charge,
+    /// Grows whenever [`Self::uris`] may have changed.
+    pub(super) revision: u64,
     /// Changes that found the client not reading. Each is kept once, so there are no more of
     /// them than things that it has subscribed to.
-    deferred: Vec<Change>,
+    deferred: Changes,
+    deferred_charge: Charge,
 }
 
 #[derive(Debug)]
 struct Stream {
     to: ReplyTo,
     version: Version,
+    /// Its lists are sorted.
     filter: ChangeFilter,
+    _charge: Charge,
 }
 
 impl Subscriptions {
@@ -61,21 +71,29 @@ impl Subscriptions {
     /// Serves a legacy `resources/subscribe` or `resources/unsubscribe`.
     pub(super) fn watch_resource(
         &mut self,
-        options: &Options,
+        out: &Output,
         offer: Offer,
         request: &Request,
     ) -> Result<Object, RpcError> {
+        let options = &*out.options;
         let uri = request.params["uri"]
             .as_str()
             .ok_or_else(|| RpcError::invalid_params("`uri` must be a string"))?;
         if offered(options, offer, ChangeFilter::new().uris([])).uris.is_none() {
             return Err(RpcError::method_not_found(&request.method));
         }
-        self.uris.remove(uri);
-        if request.method == method::SUBSCRIBE {
+        if self.uris.is_empty() {
+            self.uris_charge = out.outbox.payer().kept_sibling();
+        }
+        if request.method == method::UNSUBSCRIBE && self.uris.remove(uri) {
+            self.uris_charge.release(weight(uri));
+        } else if request.method == method::SUBSCRIBE && !self.uris.contains(uri) {
             check_count(self.uris.len() + 1, options.max_in_flight)?;
+            let refuse = |it| RpcError::invalid_request(format!("the subscription {it}"));
+            self.uris_charge.grow(weight(uri)).map_err(refuse)?;
             self.uris.insert(uri.into());
         }
+        self.revision += 1;
         Ok(Object::new())
     }
 
@@ -87,40 +105,58 @@ impl Subscriptions {
         to: ReplyTo,
         request: &Request,
     ) {
-        match grant(&out.options, offer, request) {
-            Err(error) => out.respond(&to, request, Err(error)),
-            Ok(filter) => {
-                let stream = Stream { to, version: request.version, filter };
-                let granted = Object::new().with("notifications", stream.filter.clone());
-                out.outbox.push(stream.transmit(method::ACKNOWLEDGED, granted));
-                self.streams.push(stream);
-            }
+        let (filter, charge) = match grant(&out.options, offer, request) {
+            Err(error) => return out.respond(&to, request, Err(error)),
+            Ok(filter) => (filter, out.outbox.payer().sibling()),
+        };
+        let names = filter.uris.iter().chain(&filter.task_ids).flatten();
+        let fixed = ENTRY + to.id.weight();
+        if let Err(shortage) = charge.grow(fixed + names.map(|it| weight(it)).sum::<usize>()) {
+            return out.refuse(&to, request.version, shortage);
         }
+        let mut stream = Stream { to, version: request.version, filter, _charge: charge };
+        let granted = Object::new().with("notifications", stream.filter.clone());
+        out.outbox.push(stream.transmit(method::ACKNOWLEDGED, granted));
+        let ChangeFilter { uris, task_ids, .. } = &mut stream.filter;
+        uris.iter_mut().chain(task_ids).for_each(|names| names.sort_unstable());
+        self.streams.push(stream);
+        self.revision += 1;
     }
 
     pub(super) fn announce(&mut self, outbox: &mut Outbox, change: &Change) {
-        if !outbox.is_backed_up() && self.deferred.is_empty() {
+        if !outbox.is_backed_up() && self.deferred.len() == 0 {
             return self.send(outbox, change);
         }
-        let wanted = self.legacy_wants(change).is_some()
-            || self.streams.iter().any(|it| it.filter.admits(change));
-        self.deferred.retain(|earlier| match (earlier, change) {
-            (Change::Task(earlier), Change::Task(later)) => earlier.task_id != later.task_id,
-            _ => earlier != change,
-        });
-        self.deferred.extend(wanted.then(|| change.clone()));
+        if self.deferred.len() == 0 {
+            self.deferred_charge = outbox.payer().sibling();
+        }
+        // A client can ask for the state of a task that is too large to wait here.
+        let fits = || match change {
+            Change::Task(task) if task.weight() >= Charge::STEP => {
+                outbox.payer().sibling().grow(task.weight()).is_ok()
+            }
+            _ => true,
+        };
+        if self.wants(change) && fits() {
+            self.deferred.push(Arc::new(change.clone()));
+            self.deferred_charge.follow(self.deferred.weight());
+        }
     }
 
     pub(super) fn send_deferred(&mut self, outbox: &mut Outbox) {
-        while !self.deferred.is_empty() && !outbox.is_backed_up() {
-            let change = self.deferred.remove(0);
+        while self.deferred.len() > 0
+            && !outbox.is_backed_up()
+            && let Some(change) = self.deferred.pop()
+        {
+            self.deferred_charge.follow(self.deferred.weight());
             self.send(outbox, &change);
         }
     }
 
     /// Ends every stream with the result that tells the client it was on purpose.
     pub(super) fn end(&mut self, out: &mut Output) {
-        for stream in core::mem::take(self).streams {
+        let ended = Self { revision: self.revision + 1, ..Self::default() };
+        for stream in core::mem::replace(self, ended).streams {
             let result = stream.tagged(Object::new().with("resultType", "complete"));
             out.send_result(&stream.to, stream.version, &result);
             // Where there is no channel of its own to close, this notice stands for that.
@@ -137,7 +173,12 @@ impl Subscriptions {
     pub(super) fn cancel_where(&mut self, outbox: &mut Outbox, chosen: impl Fn(&ReplyTo) -> bool) {
         for stream in self.streams.extract_if(.., |stream| chosen(&stream.to)) {
             outbox.settle(stream.to.via, stream.to.batch, None);
+            self.revision += 1;
         }
+    }
+
+    fn wants(&self, change: &Change) -> bool {
+        self.legacy_wants(change).is_some() || self.streams.iter().any(|it| it.admits(change))
     }
 
     /// The legacy client's revision, if it wants to hear of this.
@@ -151,9 +192,15 @@ impl Subscriptions {
     }
 
     fn send(&self, outbox: &mut Outbox, change: &Change) {
-        let Some(Notification { method, params, .. }) = change.to_notification() else { return };
-        for stream in self.streams.iter().filter(|stream| stream.filter.admits(change)) {
-            outbox.push(stream.transmit(&method, params.clone()));
+        let wanted = self.wants(change).then(|| change.to_notification()).flatten();
+        let Some(Notification { method, params, .. }) = wanted else { return };
+        for stream in self.streams.iter().filter(|stream| stream.admits(change)) {
+            let transmit = stream.transmit(&method, params.clone());
+            // Any other change is no larger than the subscription that has been paid for.
+            let is_task = matches!(change, Change::Task(_));
+            if !is_task || transmit.frame().is_some_and(|it| outbox.affords(it, 1).is_ok()) {
+                outbox.push(transmit);
+            }
         }
         if let Some(version) = self.legacy_wants(change) {
             let frame = Frame::notification(&method, params).in_version(version);
@@ -162,7 +209,22 @@ impl Subscriptions {
     }
 }
 
+fn weight(name: &str) -> usize {
+    ENTRY + 3 * name.len()
+}
+
 impl Stream {
+    fn admits(&self, change: &Change) -> bool {
+        let has = |all: &Option<Vec<String>>, name| {
+            all.as_ref().is_some_and(|all| all.binary_search(name).is_ok())
+        };
+        match change {
+            Change::Resource(uri) => has(&self.filter.uris, uri),
+            Change::Task(task) => has(&self.filter.task_ids, &task.task_id),
+            change => self.filter.admits(change),
+        }
+    }
+
     fn tagged(&self, mut object: Object) -> Object {
         object.update("_meta", |it| it.insert(meta::SUBSCRIPTION_ID, self.to.id.clone()));
         object
@@ -175,10 +237,11 @@ impl Stream {
 }
 
 fn grant(options: &Options, offer: Offer, request: &Request) -> Result<ChangeFilter, RpcError> {
-    let asked = ChangeFilter::try_from(request.params["notifications"].clone())
+    let asked = &request.params["notifications"];
+    let count = |key: &str| asked[key].as_array().map_or(0, <[_]>::len);
+    check_count(count("resourceSubscriptions") + count("taskIds"), options.max_in_flight)?;
+    let asked = ChangeFilter::try_from(asked.clone())
         .map_err(|error| RpcError::invalid_params(format!("`notifications`: {error}")))?;
-    let count = |all: &Option<Vec<String>>| all.as_ref().map_or(0, Vec::len);
-    check_count(count(&asked.uris) + count(&asked.task_ids), options.max_in_flight)?;
     if asked.task_ids.is_some() {
         request.check_tasks()?;
     }

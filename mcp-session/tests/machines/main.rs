@@ -2,6 +2,7 @@
 
 mod child;
 mod client;
+mod client_budget;
 mod client_calls;
 mod client_deadlines;
 mod client_health;
@@ -21,6 +22,8 @@ mod errors;
 mod server;
 #[cfg(feature = "server")]
 mod server_backlog;
+#[cfg(feature = "server")]
+mod server_budget;
 #[cfg(feature = "server")]
 mod server_calls;
 #[cfg(feature = "server")]

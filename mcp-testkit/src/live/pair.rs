@@ -22,11 +22,8 @@ use mcp_driver::{ByteRead, ByteWrite, Connector, Runtime, Streams, internal::Mut
 /// # Ok::<(), mcp_driver::Error>(())
 /// ```
 pub fn pair<R: Runtime + Clone>(runtime: R, capacity: usize) -> (impl Connector, impl Connector) {
-    let pipe = || {
-        let pipe = Arc::new(Mutex::new(Pipe { capacity: capacity.max(1), ..Pipe::default() }));
-        (End(pipe.clone()), End(pipe))
-    };
-    let ((near_in, far_out), (far_in, near_out), other) = (pipe(), pipe(), runtime.clone());
+    let ((near_in, far_out), (far_in, near_out), other) =
+        (ends(capacity), ends(capacity), runtime.clone());
     (
         Streams::new(near_in, near_out, move || runtime.clone()),
         Streams::new(far_in, far_out, move || other.clone()),
@@ -42,9 +39,25 @@ struct Pipe {
     waiter: Option<Waker>,
 }
 
-struct End(Arc<Mutex<Pipe>>);
+pub(crate) struct End(Arc<Mutex<Pipe>>);
+
+/// The two ends of one pipe.
+pub(crate) fn ends(capacity: usize) -> (End, End) {
+    let pipe = Arc::new(Mutex::new(Pipe { capacity: capacity.max(1), ..Pipe::default() }));
+    (End(pipe.clone()), End(pipe))
+}
 
 impl End {
+    /// Writes all of the bytes, unless the other end goes first.
+    #[cfg(feature = "http")]
+    pub(crate) async fn write_all(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty()
+            && let Ok(count) = std::future::poll_fn(|cx| self.poll_write(cx, bytes)).await
+        {
+            bytes = &bytes[count..];
+        }
+    }
+
     fn poll<T>(&self, cx: &Context<'_>, act: impl FnOnce(&mut Pipe) -> Option<T>) -> Poll<T> {
         let mut pipe = self.0.lock();
         let Some(outcome) = act(&mut pipe) else {

@@ -38,6 +38,9 @@ pub(super) const ON_PURPOSE: &str = "the tool `panic` was called";
 pub(super) const ROOT: &str = "file:///project";
 pub(super) const WATCHED: &str = "test://watched";
 
+/// A method for other clients than the host, of whose calls the checker is not told.
+pub(super) const SPEND: &str = "test/spend";
+
 pub(super) const TOOLS: [&str; 13] = [
     "echo",
     "report",
@@ -87,6 +90,7 @@ impl BuiltIn {
             .state_key(StateKey::new([0; 32]))
             .versions(versions(setup.server_era))
             .max_in_flight(setup.max_in_flight)
+            .memory_budget(setup.memory_budget)
             .max_concurrency(CONCURRENCY)
             .page_size(5)
             .task_store(self.store.clone())
@@ -110,6 +114,7 @@ impl BuiltIn {
         server.resource_template(template, read).expect("the template is valid");
         server.completions(|_: Call, _: CompletionRequest| async { Ok(Completion::default()) });
         server.method("test/echo", |_: Call, params: Object| async { Ok(params) });
+        server.method(SPEND, spend);
         server
     }
 
@@ -309,4 +314,16 @@ fn is_task(cx: &Call) -> bool {
 
 fn number_of(meta: &Json) -> u64 {
     meta[CALL].as_u64().unwrap_or_default()
+}
+
+/// Sends `logs` messages of `size` bytes, waits for `ms`, and then gives a result of that size.
+async fn spend(cx: Call, (): ()) -> Result<Object, Stop> {
+    let number = |key| cx.request().params()[key].as_u64().unwrap_or(0);
+    let text = || "x".repeat(number("size") as usize);
+    for _ in 0..number("logs") {
+        cx.notify("test/news", Object::new().with("text", text()));
+        cx.sleep(Duration::from_millis(1)).await;
+    }
+    cx.sleep(Duration::from_millis(number("ms"))).await;
+    Ok(Object::new().with("text", text()))
 }

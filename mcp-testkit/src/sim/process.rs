@@ -94,6 +94,11 @@ impl Process {
         this
     }
 
+    #[cfg(feature = "http")]
+    pub(super) fn server(&self) -> Option<Server> {
+        self.state.lock().server.clone()
+    }
+
     pub(super) fn inject(self: &Arc<Self>, fault: Fault) {
         use Fault::*;
         let is_for_child = matches!(

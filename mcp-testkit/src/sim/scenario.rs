@@ -26,6 +26,8 @@ pub struct Setup {
     pub health_check: bool,
     /// The client's and the built-in server's limit. Default: 1,024.
     pub max_in_flight: usize,
+    /// The built-in server's memory budget, in bytes.
+    pub memory_budget: usize,
     /// Whether a panic in your own handler only fails its call, and not the run. Default: no.
     pub handlers_may_panic: bool,
     /// How the client reaches its server. Default: as a child.
@@ -54,6 +56,7 @@ impl Default for Setup {
             spare_descendants: false,
             health_check: false,
             max_in_flight: 1024,
+            memory_budget: 512 << 20,
             handlers_may_panic: false,
             wire: Wire::Child,
             order: 0,
@@ -211,6 +214,8 @@ pub enum Fault {
     FailAccept,
     /// Another client connects to the server and misbehaves, in the way that the number picks.
     Stranger(u8),
+    /// Another client asks for all the memory that it can get, in the way that the number picks.
+    Greed(u8),
     /// The issuer revokes the access token.
     RevokeToken,
     /// The host logs out.

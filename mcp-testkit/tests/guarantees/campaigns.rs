@@ -64,6 +64,22 @@ fn simulated_calls_leave_nothing_on_the_heap() {
     campaign.run(|script| Ok(Scenario::from_script(script).check_heap(measure)?)).unwrap();
 }
 
+#[cfg(feature = "http")]
+#[test]
+fn greedy_peers_stay_within_the_budget_and_starve_no_modest_one() {
+    let campaign = Campaign::new().cases(12).reaching([
+        "a server gives up a client that has gone without reading",
+        "an HTTP/2 client that keeps its window shut is timed out",
+        "greedy peers fill half of the budget",
+    ]);
+    campaign.run(|script| Scenario::crowded(script).check_budget(peak).map(drop)).unwrap();
+}
+
+#[cfg(feature = "http")]
+fn peak(work: &mut dyn FnMut()) -> u64 {
+    allocation_counter::measure(work).bytes_max
+}
+
 #[test]
 fn client_keeps_every_guarantee_against_a_hostile_server() {
     Campaign::new().cases(3000).run(|script| Ok(drill::client(script)?)).unwrap();

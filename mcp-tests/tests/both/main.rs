@@ -31,6 +31,7 @@ macro_rules! on_both {
 
 mod abandoning;
 mod backlogs;
+mod budgets;
 mod cancelling;
 mod closing;
 mod debug_output;

@@ -80,6 +80,19 @@ on_both! {
         assert_eq!(replies(&output.stdout).len(), 2);
     }
 
+    async fn a_client_that_leaves_20_mb_unread_and_closes_stdin_does_not_keep_the_server_alive(runtime) {
+        let mut server = showcase(runtime).spawn().unwrap();
+        let mut stdin = server.stdin.take().unwrap();
+        stdin.write_all(HANDSHAKE.as_bytes()).unwrap();
+        let params = serde_json::json!({ "name": "echo", "arguments": { "message": "x".repeat(1_000_000) } }).to_string();
+        for id in 1..=20 {
+            writeln!(stdin, r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#).unwrap();
+        }
+        drop(stdin);
+        // Its stdout stays open, and unread.
+        assert!(server.wait().unwrap().code().is_some());
+    }
+
     async fn a_second_claim_is_an_error_and_the_first_goes_on(runtime) {
         let output = pipe_in(&mut showcase(runtime), format!("{HANDSHAKE}{}{}", call(1, "claim"), call(2, "slow")));
         let replies = replies(&output.stdout);

@@ -1,98 +1,199 @@
-//! Passing on what the server says outside any call.
+//! Subscribing at the server for the clients, and passing its changes on.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    task::{Context, Poll, Waker},
+    time::Duration,
+};
 
 use mcp_driver::{
-    Client, Event, Events, Json, Printable, Server,
+    Client, Era, Runtime, Server,
     internal::{Latch, Mutex},
     types::{Change, ChangeFilter},
 };
-use mcp_proto::method;
+use mcp_proto::{Charge, Share};
+use smol::future::{or, pending};
 
+use super::{
+    places::Peer,
+    subscriptions::{Action, MAX_URI_LENGTH, Purpose, Subscriptions, Uri},
+};
 use crate::{output::note, settings::FLAGS};
 
-/// The bridge's subscriptions at the server.
-#[derive(Clone)]
+/// How long a subscription that the server does not answer holds up its own client's calls.
+const PATIENCE: Duration = Duration::from_secs(1);
+
 pub(super) struct Changes {
     client: Client,
-    /// Each that is being set up has a latch, which is set when it is in force or no longer wanted.
-    starting: Arc<Mutex<Vec<Arc<Latch<()>>>>>,
+    runtime: Arc<dyn Runtime>,
+    state: Mutex<State>,
 }
 
-struct Starting(Arc<Latch<()>>);
-
-impl Drop for Starting {
-    fn drop(&mut self) {
-        self.0.set(());
-    }
+struct State {
+    subscriptions: Subscriptions,
+    /// What ends each subscription.
+    stops: BTreeMap<u64, Arc<Latch<()>>>,
+    /// Those that a client's calls wait for, each with a latch that is set when they need not.
+    starting: Vec<(Peer, Arc<Latch<()>>)>,
+    /// What each share pays for the copies of its URIs.
+    charges: BTreeMap<usize, Charge>,
 }
 
 impl Changes {
-    pub(super) fn new(client: &Client) -> Self {
-        Self { client: client.clone(), starting: Arc::default() }
+    pub(super) fn new(
+        client: &Client,
+        runtime: Arc<dyn Runtime>,
+        server: Era,
+        is_shared: bool,
+    ) -> Arc<Self> {
+        let (subscriptions, (stops, starting, charges)) =
+            (Subscriptions::new(server, is_shared), Default::default());
+        let state = Mutex::new(State { subscriptions, stops, starting, charges });
+        Arc::new(Self { client: client.clone(), runtime, state })
     }
 
-    /// Announces these changes for as long as the future runs.
-    pub(super) fn follow(
+    /// Announces these changes to lists from now on.
+    pub(super) async fn follow_lists(&self, server: Server, lists: Vec<Change>) {
+        let settled = Arc::<Latch<()>>::default();
+        let following = self.follow(server, ChangeFilter::lists(), lists, settled.clone(), || {});
+        self.runtime.spawn(Box::pin(following));
+        settled.wait().await;
+    }
+
+    /// Takes a change in the subscriptions of one connection. Its requests are on their way when
+    /// this returns, which is before the client is answered.
+    pub(super) fn adjust(
+        self: &Arc<Self>,
+        server: &Server,
+        (peer, share): (Peer, &Share),
+        added: &[String],
+        removed: &[String],
+    ) {
+        if added.iter().any(|uri| uri.len() > MAX_URI_LENGTH) {
+            note(format_args!("cannot subscribe to a URI of more than {MAX_URI_LENGTH} bytes"));
+        }
+        let mut is_newly_short = false;
+        self.step(server, |state| {
+            // A URI is copied here, into the client's subscription, and into its request.
+            let weight = |uris: &[String]| uris.iter().map(|uri| 512 + 6 * uri.len()).sum();
+            let charge = state.charges.entry(share.id()).or_insert_with(|| share.keep());
+            charge.force(weight(added));
+            charge.release(weight(removed));
+            if charge.bytes() == 0 {
+                state.charges.remove(&share.id());
+            }
+            let was_short = state.subscriptions.waiting(peer) > 0;
+            let actions = state.subscriptions.handle_wants(peer, added, removed);
+            is_newly_short = !was_short && state.subscriptions.waiting(peer) > 0;
+            actions
+        });
+        if is_newly_short {
+            note("a client has subscribed to more than its share; the rest waits for room");
+        }
+    }
+
+    /// Waits for a client's own subscriptions, so that a change which its call causes is not missed.
+    pub(super) async fn in_force(&self, peer: Peer) {
+        let own = |(whose, latch): &(Peer, Arc<Latch<()>>)| (*whose == peer).then(|| latch.clone());
+        let starting: Vec<_> = self.state.lock().starting.iter().filter_map(own).collect();
+        for latch in starting {
+            latch.wait().await;
+        }
+    }
+
+    fn step(self: &Arc<Self>, server: &Server, input: impl FnOnce(&mut State) -> Vec<Action>) {
+        let mut state = self.state.lock();
+        state.starting.retain(|(_, latch)| latch.get().is_none());
+        let mut opening = Vec::new();
+        for action in input(&mut state) {
+            match action {
+                Action::Open { id, uris, purpose } => {
+                    let latches: [Arc<Latch<()>>; 2] = Default::default();
+                    state.stops.insert(id, latches[0].clone());
+                    if let Purpose::New(peer) = purpose {
+                        state.starting.push((peer, latches[1].clone()));
+                    }
+                    opening.push((id, uris, purpose, latches));
+                }
+                Action::Close(id) => state.stops.get(&id).into_iter().for_each(|stop| stop.set(())),
+            }
+        }
+        drop(state);
+        for (id, uris, purpose, latches) in opening {
+            self.open(server.clone(), id, &uris, purpose, latches);
+        }
+    }
+
+    fn open(
+        self: &Arc<Self>,
+        server: Server,
+        id: u64,
+        uris: &[Uri],
+        purpose: Purpose,
+        [stop, settled]: [Arc<Latch<()>>; 2],
+    ) {
+        let uris: Vec<_> = uris.iter().map(ToString::to_string).collect();
+        let wanted: Vec<_> = uris.iter().cloned().map(Change::Resource).collect();
+        let missed = if purpose == Purpose::Late { wanted.clone() } else { Vec::new() };
+        let (this, ours) = (self.clone(), server.clone());
+        let in_force = move || {
+            missed.into_iter().for_each(|change| ours.announce(change));
+            this.step(&ours, |state| state.subscriptions.handle_in_force(id));
+        };
+        let filter = ChangeFilter::new().uris(uris);
+        let following = self.follow(server.clone(), filter, wanted, settled.clone(), in_force);
+        let this = self.clone();
+        self.runtime.spawn(Box::pin(async move {
+            // What has arrived is passed on before a stop is heeded.
+            or(following, stop.wait()).await;
+            settled.set(());
+            this.step(&server, |state| {
+                state.stops.remove(&id);
+                state.subscriptions.handle_ended(id)
+            });
+        }));
+    }
+
+    /// Subscribes at once, and gives the future that announces what comes. A gap stands for all of
+    /// `wanted`. `settled` is set when nobody should wait for the server's answer any more.
+    fn follow<F: FnOnce()>(
         &self,
         server: Server,
+        filter: ChangeFilter,
         wanted: Vec<Change>,
-    ) -> impl Future<Output = ()> + use<> {
-        let filter = match &wanted[..] {
-            [Change::Resource(uri)] => ChangeFilter::new().uris(vec![uri.clone()]),
-            _ => ChangeFilter::lists(),
-        };
-        let (client, starting) = (self.client.clone(), Starting(Arc::default()));
-        let mut all = self.starting.lock();
-        all.retain(|latch| latch.get().is_none());
-        all.push(starting.0.clone());
+        settled: Arc<Latch<()>>,
+        in_force: F,
+    ) -> impl Future<Output = ()> + use<F> {
+        let client = self.client.clone();
+        let mut asking = Box::pin(async move { client.subscribe(filter).await });
+        let early = asking.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        let patience = self.runtime.sleep_until(self.runtime.now() + PATIENCE);
         async move {
-            let subscribed = client.subscribe(filter).await;
-            drop(starting);
+            let overdue = async {
+                patience.await;
+                settled.set(());
+                pending().await
+            };
+            let subscribed = match early {
+                Poll::Ready(subscribed) => subscribed,
+                Poll::Pending => or(asking, overdue).await,
+            };
+            settled.set(());
             let mut subscription = match subscribed {
                 Ok(subscription) => subscription,
                 Err(error) => {
-                    return note(format_args!(
-                        "cannot subscribe: {}",
-                        FLAGS.reword_error(error).summary()
-                    ));
+                    let error = FLAGS.reword_error(error);
+                    return note(format_args!("cannot subscribe: {}", error.summary()));
                 }
             };
+            in_force();
             while let Some(Ok(change)) = subscription.next().await {
                 match change {
                     Change::Gap => wanted.iter().for_each(|it| server.announce(it.clone())),
                     change => server.announce(change),
                 }
             }
-        }
-    }
-
-    /// Waits for the subscriptions made so far, so that a change which a call causes is not missed.
-    pub(super) async fn in_force(&self) {
-        let starting = self.starting.lock().clone();
-        for latch in starting {
-            latch.wait().await;
-        }
-    }
-}
-
-/// Gives logs and custom notifications to the only client. They name no call, so where there may be
-/// several clients a log goes to stderr instead. It ends when the server has been closed.
-pub(super) async fn pass_notices(events: &mut Events, only_client: Option<&Server>) {
-    while let Some(event) = events.next().await {
-        match (event, only_client) {
-            (Event::Log(log), Some(server)) => server.broadcast(method::LOG, log.into()),
-            (Event::Log(log), None) => {
-                let text = Json::from(log).to_string();
-                note(format_args!("the server logs {}", Printable::line(&text)));
-            }
-            (Event::Notification(it), Some(server)) if Change::from_notification(&it).is_none() => {
-                server.broadcast(&it.method, it.params);
-            }
-            (Event::Down(error), _) => {
-                note(format_args!("the server is down: {}", FLAGS.reword_error(error).summary()))
-            }
-            _ => {}
         }
     }
 }

@@ -1,8 +1,12 @@
 //! A server that passes everything on to another: a child over HTTP, or a remote one over stdio.
 
+mod admission;
 mod callers;
 mod changes;
+mod notices;
+mod places;
 mod relay;
+mod subscriptions;
 mod upstream;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -16,7 +20,9 @@ use mcp_proto::TASKS_EXTENSION;
 use smol::future::{or, pending, zip};
 
 use self::{
-    changes::{Changes, pass_notices},
+    changes::Changes,
+    notices::pass_notices,
+    places::peer,
     relay::Relay,
     upstream::{INPUT_TIMEOUT, MAX_ROUNDS, Upstream},
 };
@@ -59,7 +65,7 @@ pub(crate) fn run(
         let Some(info) = or(stopped, async { Some(client.ready().await) }).await else {
             return Ok(());
         };
-        let server = mirror(&*info?, &upstream, runtime, has_one_client);
+        let server = mirror(&*info?, &upstream, runtime, has_one_client).await;
         let serving = async {
             match listener {
                 Some(listener) => serve_http(&server, listener, args, runtime, stop).await,
@@ -84,23 +90,24 @@ pub(crate) fn run(
 }
 
 /// A server that looks like the one behind it, and hands every request on.
-fn mirror(
+async fn mirror(
     info: &ServerInfo,
     upstream: &Arc<Upstream>,
     runtime: &Runtime,
     has_one_client: bool,
 ) -> Server {
-    let changes = Changes::new(upstream.client());
-    let (resources, client) = (changes.clone(), upstream.client().clone());
+    let client = upstream.client();
+    let changes = Changes::new(client, runtime.executor(), info.version.era(), !has_one_client);
+    let resources = changes.clone();
     let server = introduction(info)
         .call_timeout(Duration::MAX)
         .input_timeout(INPUT_TIMEOUT)
         .max_rounds(MAX_ROUNDS)
-        .while_subscribed(move |server, uri| resources.follow(server, vec![Change::Resource(uri)]))
-        .on_notification(move |notification| {
-            let sent = client.notify(&notification.method, notification.params);
-            async { drop(sent.await) }
+        .memory_budget(client.memory_budget().size())
+        .on_subscriptions(move |server, share, added, removed| {
+            resources.adjust(server, (peer(Some(share), has_one_client), share), added, removed);
         })
+        .on_notification(notices::to_server(client.clone()))
         .build();
 
     let offers = &info.capabilities;
@@ -112,17 +119,11 @@ fn mirror(
     ];
     let lists: Vec<_> = lists.into_iter().flatten().collect();
     if !lists.is_empty() {
-        runtime.executor().spawn(Box::pin(changes.follow(server.clone(), lists)));
+        changes.follow_lists(server.clone(), lists).await;
     }
 
-    let relay = Relay::new(upstream.clone(), runtime.executor(), has_one_client);
-    server.method("*", move |cx: Call, ()| {
-        let (changes, relay) = (changes.clone(), relay.clone());
-        async move {
-            changes.in_force().await;
-            relay.serve(cx).await
-        }
-    });
+    let relay = Relay::new(upstream.clone(), changes, runtime.executor(), has_one_client);
+    server.method("*", move |cx: Call, ()| relay.clone().serve(cx));
     server
 }
 

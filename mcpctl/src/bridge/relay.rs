@@ -18,20 +18,26 @@ use mcp_driver::{
     internal::{Latch, Mutex},
 };
 use mcp_http::http::request::Parts;
-use mcp_proto::meta;
+use mcp_proto::{Charge, Share, meta};
 use smol::future::{or, poll_once};
 
 use super::{
     callers::Caller,
+    changes::Changes,
+    places::peer,
     upstream::{INPUT_TIMEOUT, Question, Upstream, UpstreamCall},
 };
 
 /// How long the questions of a cancelled call stay open, for the server to withdraw. Over HTTP a
 /// refusal could overtake the cancellation, and the tool would go on.
 const WITHDRAWAL_GRACE: Duration = Duration::from_secs(10);
+/// The most calls that wait for an answer to a question. They keep their places at the server for
+/// minutes after a client has gone, so some must be left for calls that ask nothing.
+const MAX_PARKED: usize = 512;
 
 pub(super) struct Relay {
     upstream: Arc<Upstream>,
+    changes: Arc<Changes>,
     runtime: Arc<dyn Runtime>,
     has_one_client: bool,
     parked: Mutex<BTreeMap<u64, Parked>>,
@@ -41,8 +47,16 @@ pub(super) struct Relay {
 /// A call that waits for its client to come back with the answer to a question.
 struct Parked {
     call: UpstreamCall,
-    question: Question,
+    open: Open,
     redeemed: Arc<Latch<()>>,
+}
+
+/// A question that is for the client to answer.
+struct Open {
+    ticket: u64,
+    question: Question,
+    /// It pays for all that the call holds while it is parked.
+    charge: Charge,
 }
 
 enum Step {
@@ -53,21 +67,22 @@ enum Step {
 impl Relay {
     pub(super) fn new(
         upstream: Arc<Upstream>,
+        changes: Arc<Changes>,
         runtime: Arc<dyn Runtime>,
         has_one_client: bool,
     ) -> Arc<Self> {
         let (parked, tickets) = Default::default();
-        Arc::new(Self { upstream, runtime, has_one_client, parked, tickets })
+        Arc::new(Self { upstream, changes, runtime, has_one_client, parked, tickets })
     }
 
     pub(super) async fn serve(self: Arc<Self>, cx: Call) -> Result<Object, Stop> {
         // The modern era has logs only within a call.
         let wants_logs = self.has_one_client && !cx.meta()[meta::LOG_LEVEL].is_null();
+        let (mut call, mut open) = self.resume_or_start(&cx).await?;
         let mut logs = wants_logs.then(|| self.upstream.client().events());
-        let (mut call, mut open) = self.resume_or_start(&cx)?;
         let (questions, cancel) = (call.questions.clone(), call.cancel.clone());
         loop {
-            if let Some((ticket, question)) = open.take() {
+            if let Some(Open { ticket, question, charge }) = open.take() {
                 let Question { method, params, answer } = &question;
                 let reply = match cx.request().check_question(method, params) {
                     Err(unable) => Err(RpcError::new(ErrorCode::METHOD_NOT_FOUND, unable.message)),
@@ -75,7 +90,7 @@ impl Relay {
                         match cx.ask_custom(&format!("input-{ticket}"), method, params.clone()) {
                             Ok(result) => Ok(result),
                             Err(stop) => {
-                                self.park(cx, ticket, call, question);
+                                self.park(cx, call, Open { ticket, question, charge });
                                 return Err(stop);
                             }
                         }
@@ -98,30 +113,27 @@ impl Relay {
             match step {
                 Step::Over(outcome) => return Ok(outcome?),
                 Step::Asked(withdrawn) if withdrawn.answer.is_closed() => {}
-                Step::Asked(question) => {
-                    open = Some((self.tickets.fetch_add(1, Ordering::Relaxed), question));
-                }
+                Step::Asked(question) => open = self.accept(&cx, question),
             }
         }
     }
 
-    /// The call that an earlier run left, with its ticket and open question, or else a new one.
-    fn resume_or_start(
-        &self,
-        cx: &Call,
-    ) -> Result<(UpstreamCall, Option<(u64, Question)>), RpcError> {
+    /// The call that an earlier run left, with its open question, or else a new one.
+    async fn resume_or_start(&self, cx: &Call) -> Result<(UpstreamCall, Option<Open>), RpcError> {
         let Some(ticket) = cx.kept().and_then(|note| note["ticket"].as_u64()) else {
             if cx.request().params().has("inputResponses") {
                 return Err(RpcError::invalid_params("answers need their `requestState`"));
             }
-            return Ok((self.upstream.start(cx, self.caller(cx)), None));
+            let peer = peer(cx.request().share(), self.has_one_client);
+            self.changes.in_force(peer).await;
+            return Ok((self.upstream.start(cx, peer, self.caller(cx)).await?, None));
         };
         let spent = "this round is over, and the bridge does not run its call again";
-        let Parked { call, question, redeemed } =
+        let Parked { call, open, redeemed } =
             self.parked.lock().remove(&ticket).ok_or_else(|| RpcError::internal(spent))?;
         redeemed.set(());
         *call.run.lock() = cx.clone();
-        Ok((call, Some((ticket, question))))
+        Ok((call, Some(open)))
     }
 
     fn caller(&self, cx: &Call) -> Caller {
@@ -136,11 +148,24 @@ impl Relay {
         }
     }
 
+    /// Opens a question if there is room to park its call, and else refuses it.
+    fn accept(&self, cx: &Call, question: Question) -> Option<Open> {
+        let charge = cx.request().share().map(Share::keep).unwrap_or_default();
+        let weight = cx.request().params().weight() + question.params.weight();
+        if self.parked.lock().len() < MAX_PARKED && charge.grow(2 * weight).is_ok() {
+            let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
+            return Some(Open { ticket, question, charge });
+        }
+        let message = "the bridge has no room for another question that waits for its answer";
+        let _ = question.answer.try_send(Err(RpcError::internal(message)));
+        None
+    }
+
     /// Keeps the call for the next run, and ends it if none comes.
-    fn park(self: Arc<Self>, cx: Call, ticket: u64, call: UpstreamCall, question: Question) {
+    fn park(self: Arc<Self>, cx: Call, call: UpstreamCall, open: Open) {
+        let (ticket, redeemed) = (open.ticket, Arc::<Latch<()>>::default());
         cx.keep(Object::new().with("ticket", ticket));
-        let redeemed = Arc::<Latch<()>>::default();
-        self.parked.lock().insert(ticket, Parked { call, question, redeemed: redeemed.clone() });
+        self.parked.lock().insert(ticket, Parked { call, open, redeemed: redeemed.clone() });
         self.runtime.clone().spawn(Box::pin(async move {
             let expired = or(redeemed.wait(), cx.sleep(INPUT_TIMEOUT));
             let cause = or(async { Some(cx.cancelled().await) }, async {
@@ -148,7 +173,7 @@ impl Relay {
                 None
             });
             let cause = cause.await;
-            let Some(Parked { mut call, question, .. }) = self.parked.lock().remove(&ticket) else {
+            let Some(Parked { mut call, open, .. }) = self.parked.lock().remove(&ticket) else {
                 return;
             };
             let questions = call.questions.clone();
@@ -163,7 +188,7 @@ impl Relay {
                 None => "the client did not answer in time".into(),
             };
             // The server learns that it gets no answers, and decides what becomes of its call.
-            let mut next = Ok(question);
+            let mut next = Ok(open.question);
             let refuse = async {
                 while let Ok(question) = next {
                     let _ = question.answer.try_send(Err(RpcError::internal(&reason)));

@@ -10,9 +10,16 @@ use mcp_driver::{
     Object, RpcError, ServerInfo, internal::Mutex, types::ClientCapabilities,
 };
 use mcp_proto::{meta, method};
-use smol::channel::{self, Receiver, Sender};
+use smol::{
+    channel::{self, Receiver, Sender},
+    future::or,
+};
 
-use super::callers::{Caller, Callers};
+use super::{
+    admission::{Admission, Place},
+    callers::{Caller, Callers},
+    places::Peer,
+};
 use crate::{output::note, settings::FLAGS};
 
 /// Clients have their own deadlines, so this is only for the call of one that has vanished.
@@ -21,6 +28,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(3600);
 pub(super) const INPUT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The bridge puts questions one at a time, so it needs more rounds than the server does.
 pub(super) const MAX_ROUNDS: u32 = 1024;
+/// It is more than the bridge ever lets in: its calls and subscriptions have bounds of their own.
+const MAX_IN_FLIGHT: usize = 2048;
 
 type Answer = Result<Object, RpcError>;
 
@@ -45,6 +54,7 @@ type Recipient = (Sender<Question>, bool);
 pub(super) struct Upstream {
     client: OnceLock<Client>,
     callers: Mutex<Callers<Recipient, Process>>,
+    admission: Arc<Admission>,
     timeout: Duration,
 }
 
@@ -57,6 +67,7 @@ pub(super) struct UpstreamCall {
     pub(super) cancel: CancelToken,
     /// The run that its progress goes to.
     pub(super) run: Arc<Mutex<Call>>,
+    _place: Place,
 }
 
 impl Upstream {
@@ -70,6 +81,7 @@ impl Upstream {
         let this = Arc::new(Self {
             client: OnceLock::new(),
             callers: Mutex::new(Callers::new()),
+            admission: Admission::new(!has_one_client),
             timeout: timeout.unwrap_or(CALL_TIMEOUT),
         });
         for method in [method::ELICIT, method::SAMPLE, method::LIST_ROOTS] {
@@ -85,7 +97,7 @@ impl Upstream {
         // A legacy server keeps the roots that it is given, and would use one client's for all.
         capabilities.roots = has_one_client.then(|| Object::new().with("listChanged", true));
         let builder = builder.capabilities(capabilities).input_timeout(INPUT_TIMEOUT);
-        let client = build(builder.max_rounds(MAX_ROUNDS))?;
+        let client = build(builder.max_rounds(MAX_ROUNDS).max_in_flight(MAX_IN_FLIGHT))?;
         this.client.get_or_init(|| client);
         Ok(this)
     }
@@ -94,9 +106,23 @@ impl Upstream {
         self.client.wait()
     }
 
-    /// Makes the call that `cx` asks for, as soon as its outcome is awaited.
-    pub(super) fn start(self: &Arc<Self>, cx: &Call, caller: Caller) -> UpstreamCall {
+    /// Waits for a place at the server, and then makes the call that `cx` asks for as soon as its
+    /// outcome is awaited.
+    pub(super) async fn start(
+        self: &Arc<Self>,
+        cx: &Call,
+        peer: Peer,
+        caller: Caller,
+    ) -> Result<UpstreamCall, RpcError> {
         let request = cx.request();
+        let given_up = async {
+            or(async { drop(cx.cancelled().await) }, cx.sleep(self.timeout)).await;
+            Err(RpcError::invalid_request(
+                "the bridge did not pass the request on: it found no free place at the server within --timeout",
+            ))
+        };
+        let place = or(async { Ok(self.admission.enter(peer).await) }, given_up).await?;
+
         let (sender, questions) = channel::bounded(1);
         let may_ask = [method::CALL_TOOL, method::GET_PROMPT, method::READ_RESOURCE];
         let id = self
@@ -120,7 +146,7 @@ impl Upstream {
             let run = run.clone();
             call = call.on_progress(move |progress| run.lock().progress(progress));
         }
-        UpstreamCall { upstream: self.clone(), id, call, questions, cancel, run }
+        Ok(UpstreamCall { upstream: self.clone(), id, call, questions, cancel, run, _place: place })
     }
 
     /// The call that takes a question which came without one.

@@ -34,6 +34,7 @@ const TUNED: &[&str] = &[
     "max_pages",
     "max_rounds",
     "max_step_ups",
+    "memory_budget",
     "request_timeout",
     "versions",
 ];

@@ -104,7 +104,11 @@ fn setters() -> BTreeSet<String> {
     let mut setters = BTreeSet::new();
     for (name, file) in TYPES {
         let source = read(file);
-        for (_, rest) in source.match_indices("pub fn ").map(|(at, _)| source.split_at(at + 7)) {
+        for (before, rest) in source.match_indices("pub fn ").map(|(at, _)| source.split_at(at + 7))
+        {
+            if before.rsplit("///").next().unwrap().contains("#[doc(hidden)]") {
+                continue;
+            }
             let signature: String = rest[..rest.find('{').unwrap()].split_whitespace().collect();
             let takes_self = signature.contains("(mutself") || signature.contains("(self");
             if takes_self && (signature.contains("->Self") || signature.contains("->Result<Self")) {

@@ -82,6 +82,10 @@ impl HttpTransport {
 }
 
 impl Transport for HttpTransport {
+    fn pay_from(&mut self, share: &mcp_proto::Share) {
+        self.link.pay_from(share);
+    }
+
     fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
         self.has_news = false;
         if let Poll::Ready(input) = self.sender.poll_input(cx) {

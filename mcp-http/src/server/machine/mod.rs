@@ -182,14 +182,17 @@ mod screen;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 pub(super) mod serving;
 mod sessions;
+mod ticket;
 
 pub use backend::Backend;
 use identity::Identity;
 pub use link::Link;
 pub use options::Options;
-pub use pending::{PendingRequest, Ticket};
+pub use pending::PendingRequest;
 pub use reader::{Reply, ReplyId};
 pub use refusal::Refusal;
 pub use route::Route;
+pub(super) use router::Arrival;
 pub use router::{Router, Step};
 pub use sessions::{SessionId, Sessions};
+pub use ticket::Ticket;

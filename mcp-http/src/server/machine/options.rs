@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use mcp_proto::MemoryBudget;
+
 /// The settings of an endpoint's machines. `Duration::MAX` turns a deadline off.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -14,7 +16,11 @@ pub struct Options {
     pub max_body_size: usize,
     /// How long a request's body may take to arrive. Default: 30 s.
     pub read_timeout: Duration,
-    /// The most requests that are open at once, streams included. Default: 16,384.
+    /// What pays for requests, bodies, sessions and responses. Give the sessions' `Options` a clone of
+    /// it, so that the whole server has one budget. Default: a new one of 512 MiB.
+    pub memory_budget: MemoryBudget,
+    /// The most requests that are open at once, streams included. One principal, session or connection
+    /// may have 5/8 of them. Default: 16,384.
     pub max_streams: usize,
     /// The most legacy sessions. Default: 10,000.
     pub max_sessions: usize,
@@ -40,6 +46,7 @@ impl Default for Options {
             origins: Vec::new(),
             max_body_size: 16 << 20,
             read_timeout: Duration::from_secs(30),
+            memory_budget: MemoryBudget::default(),
             max_streams: 16_384,
             max_sessions: 10_000,
             idle_timeout: Duration::from_secs(30 * 60),

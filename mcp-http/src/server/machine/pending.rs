@@ -1,22 +1,13 @@
 //! One request, from its head until it has a response or has reached its link.
 
-use std::{
-    fmt, mem,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-    },
-    time::Duration,
-};
+use std::{fmt, mem, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode, header, request::Parts};
+use mcp_proto::{Charge, Gathered};
 use mcp_session::Time;
 
-use super::{Identity, Options, Refusal};
-
-/// The most that is set aside for a body on the word of its `Content-Length`.
-const MAX_RESERVATION: usize = 4 << 20;
+use super::{Identity, Options, Refusal, Ticket};
 
 /// A request that a [`Router`](super::Router) has yet to route. Dropping it is a disconnect.
 #[must_use = "give it to `Router::next`"]
@@ -31,7 +22,7 @@ pub struct PendingRequest {
     pub(super) cors: Option<Box<HeaderMap>>,
     pub(super) ticket: Ticket,
     admission: Option<Admission>,
-    body: Gathered,
+    body: Body,
     is_complete: bool,
     max_body_size: usize,
     read_timeout: Duration,
@@ -47,38 +38,56 @@ pub(super) struct Admission {
 }
 
 /// A body that comes in a single piece is not copied.
-enum Gathered {
-    Single(Bytes),
-    Joined(Vec<u8>),
+enum Body {
+    Single(Bytes, Charge),
+    Joined(Gathered),
 }
 
-/// A request's place among the `max_streams` that may be open. Dropping it frees the place.
-#[derive(Debug)]
-#[must_use = "keep it until the response has been sent"]
-pub struct Ticket(Option<Arc<AtomicUsize>>);
+impl Default for Body {
+    fn default() -> Self {
+        Self::Single(Bytes::new(), Charge::default())
+    }
+}
+
+impl Body {
+    fn len(&self) -> usize {
+        match self {
+            Self::Single(bytes, _) => bytes.len(),
+            Self::Joined(bytes) => bytes.len(),
+        }
+    }
+}
 
 impl PendingRequest {
-    /// Takes the next piece of the body. One that makes the body too large refuses the request.
+    /// Takes the next piece of the body. One that makes the body too large, or for which there is no
+    /// memory, refuses the request.
     pub fn handle_data(&mut self, data: Bytes) {
-        let size = match &self.body {
-            Gathered::Single(bytes) => bytes.len(),
-            Gathered::Joined(bytes) => bytes.len(),
-        };
-        if data.len() > self.max_body_size - size {
+        if self.response.is_some() {
+            return;
+        } else if data.len() > self.max_body_size - self.body.len() {
             return self.refuse(Refusal::too_large(self.max_body_size));
         }
-        match &mut self.body {
-            Gathered::Single(first) if first.is_empty() => *first = data,
-            Gathered::Single(first) => {
-                let declared = self.head.as_ref().and_then(|head| content_length(&head.headers));
-                let expected = declared.map_or(0, |size| size.min(MAX_RESERVATION as u64) as usize);
-                let mut joined = Vec::with_capacity(expected.min(self.max_body_size));
-                joined.extend_from_slice(first);
-                joined.extend_from_slice(&data);
-                self.body = Gathered::Joined(joined);
+        let declared = || self.head.as_ref().and_then(|head| content_length(&head.headers));
+        let expected =
+            || declared().and_then(|it| it.try_into().ok()).unwrap_or(self.max_body_size);
+        let paid = match &mut self.body {
+            Body::Single(first, charge) if first.is_empty() => {
+                if data.len() >= Charge::STEP {
+                    *charge = self.ticket.payer().sibling();
+                }
+                *first = data;
+                charge.grow(first.len())
             }
-            Gathered::Joined(joined) => joined.extend_from_slice(&data),
-        }
+            Body::Single(first, _) => {
+                let mut joined = Gathered::new(self.ticket.payer().sibling());
+                let paid =
+                    joined.push(first, expected()).and_then(|()| joined.push(&data, expected()));
+                self.body = Body::Joined(joined);
+                paid
+            }
+            Body::Joined(joined) => joined.push(&data, expected()),
+        };
+        paid.unwrap_or_else(|shortage| self.refuse(Refusal::short(None, shortage)));
     }
 
     /// Takes note that the body is complete.
@@ -113,9 +122,9 @@ impl PendingRequest {
             is_late: false,
             needs_verdict: false,
             cors: None,
-            ticket: Ticket(None),
+            ticket: Ticket::none(),
             admission: None,
-            body: Gathered::Single(Bytes::new()),
+            body: Body::default(),
             is_complete: false,
             max_body_size: options.max_body_size,
             read_timeout: options.read_timeout,
@@ -125,6 +134,7 @@ impl PendingRequest {
     /// Ends the request with this response, unless it has one already.
     pub(super) fn refuse(&mut self, response: impl Into<Response<Bytes>>) {
         self.response.get_or_insert_with(|| Box::new(response.into()));
+        self.body = Body::default();
     }
 
     /// Lets the request in, if that has not happened yet.
@@ -139,11 +149,18 @@ impl PendingRequest {
         })
     }
 
-    /// The body, once all of it has arrived.
-    pub(super) fn take_body(&mut self) -> Option<Bytes> {
-        self.is_complete.then(|| match &mut self.body {
-            Gathered::Single(bytes) => mem::take(bytes),
-            Gathered::Joined(bytes) => mem::take(bytes).into(),
+    pub(super) fn is_admitted(&self) -> bool {
+        self.admission.is_some()
+    }
+
+    /// The body and what has been paid for it, once all of it has arrived.
+    pub(super) fn take_body(&mut self) -> Option<(Bytes, Charge)> {
+        self.is_complete.then(|| match mem::take(&mut self.body) {
+            Body::Single(bytes, charge) => (bytes, charge),
+            Body::Joined(bytes) => {
+                let (bytes, charge) = bytes.into_parts();
+                (bytes.into(), charge)
+            }
         })
     }
 }
@@ -155,21 +172,6 @@ impl fmt::Debug for PendingRequest {
             .field("method", &self.head.as_ref().map(|head| &head.method))
             .field("is_complete", &self.is_complete)
             .finish_non_exhaustive()
-    }
-}
-
-impl Ticket {
-    /// A place in `count`, and how many were taken before it.
-    pub(super) fn take(count: &Arc<AtomicUsize>) -> (Self, usize) {
-        (Self(Some(count.clone())), count.fetch_add(1, SeqCst))
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        if let Some(count) = &self.0 {
-            count.fetch_sub(1, SeqCst);
-        }
     }
 }
 

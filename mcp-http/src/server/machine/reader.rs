@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
+use mcp_proto::Charge;
 use mcp_session::Time;
 
 use super::screen::accepts;
@@ -61,17 +62,43 @@ pub(super) struct Reader {
     head: Option<Reply>,
     data: VecDeque<Bytes>,
     size: usize,
+    /// For the events that are too small to carry a charge of their own.
+    charge: Charge,
+    small: usize,
+}
+
+/// What an event costs here besides its bytes.
+const OVERHEAD: usize = 96;
+
+/// A large event stays paid for until its last byte has been written.
+fn paid(bytes: Bytes, payer: &Charge) -> Bytes {
+    if bytes.len() < Charge::STEP {
+        return bytes;
+    }
+    let charge = payer.sibling();
+    charge.force(bytes.len());
+    charge.attach(bytes)
+}
+
+fn small_weight(bytes: &Bytes) -> usize {
+    if bytes.len() < Charge::STEP { bytes.len() + OVERHEAD } else { 0 }
 }
 
 impl Reader {
     pub(super) fn new(stream: Option<u64>, due: Time) -> Self {
-        let (began, until, head, data, size) = Default::default();
-        Self { stream, due, began, until, form: Form::Either, head, data, size }
+        let (began, until, head, data, size, charge, small) = Default::default();
+        Self { stream, due, began, until, form: Form::Either, head, data, size, charge, small }
     }
 
-    pub(super) fn answer(&mut self, mut response: Response<Bytes>) {
+    pub(super) fn answer(&mut self, response: Response<Bytes>) {
+        self.answer_from(response, &Charge::default());
+    }
+
+    /// As [`Self::answer`], for a response that may be large.
+    pub(super) fn answer_from(&mut self, mut response: Response<Bytes>, payer: &Charge) {
         if self.form == Form::Events && response.status() == StatusCode::OK {
-            response = response.map(|json| [b"data: ", &json[..], b"\n\n"].concat().into());
+            response =
+                response.map(|json| paid([b"data: ", &json[..], b"\n\n"].concat().into(), payer));
             response.headers_mut().insert(header::CONTENT_TYPE, EVENT_STREAM);
         }
         (self.head, self.stream) = (Some(Reply::Whole(response)), None);
@@ -89,7 +116,17 @@ impl Reader {
 
     pub(super) fn push(&mut self, bytes: Bytes) {
         self.size += bytes.len();
+        self.small += small_weight(&bytes);
+        self.charge.follow(self.small);
         self.data.push_back(bytes);
+    }
+
+    /// As [`Self::push`], for what may come in any number.
+    pub(super) fn push_event(&mut self, bytes: Bytes, payer: &Charge) {
+        if self.charge.share().is_none() {
+            self.charge = payer.sibling();
+        }
+        self.push(paid(bytes, payer));
     }
 
     /// Some proxies hold a head back until the body begins, and close a stream that is silent.
@@ -114,7 +151,18 @@ impl Reader {
     }
 
     pub(super) fn take(&mut self) -> Option<Reply> {
-        let data = || self.data.pop_front().inspect(|it| self.size -= it.len()).map(Reply::Data);
-        self.head.take().or_else(data).or_else(|| self.stream.is_none().then_some(Reply::End))
+        (self.head.take().or_else(|| self.pop().map(Reply::Data)))
+            .or_else(|| self.stream.is_none().then_some(Reply::End))
+    }
+
+    fn pop(&mut self) -> Option<Bytes> {
+        let bytes = self.data.pop_front()?;
+        self.size -= bytes.len();
+        self.small -= small_weight(&bytes);
+        self.charge.follow(self.small);
+        if self.data.is_empty() {
+            self.data.shrink_to(16);
+        }
+        Some(bytes)
     }
 }

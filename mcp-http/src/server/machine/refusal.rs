@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};
-use mcp_proto::{Frame, RequestId, RpcError};
+use mcp_proto::{Frame, RequestId, RpcError, Shortage};
 
 pub(super) const METHODS: HeaderValue = HeaderValue::from_static("POST, GET, DELETE, OPTIONS");
+
+const MAX_SIZE: usize = 8 << 10;
 
 /// Why a request is not served. As a response it has a JSON-RPC error that says so.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +24,14 @@ impl Refusal {
     }
 
     pub(super) fn bad(id: Option<&RequestId>, error: RpcError) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, body: Frame::error(id, error).bytes().clone() }
+        // A refusal has not been paid for, so it repeats little of its request.
+        let mut frame = Frame::error(id, error.clone());
+        if frame.bytes().len() > MAX_SIZE {
+            let message: String = error.message.chars().take(MAX_SIZE / 8).collect();
+            let id = id.filter(|id| id.weight() < MAX_SIZE / 8);
+            frame = Frame::error(id, RpcError::new(error.code, message));
+        }
+        Self { status: StatusCode::BAD_REQUEST, body: frame.bytes().clone() }
     }
 
     pub(super) fn too_large(limit: usize) -> Self {
@@ -42,6 +51,24 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
+    pub(super) fn has_its_share(limit: usize, what: &str) -> Self {
+        let message = format!(
+            "this client has its share of the {limit} {what}; raise the HTTP server's `max_{what}`"
+        );
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
+    pub(super) fn short(id: Option<&RequestId>, shortage: Shortage) -> Self {
+        let status = match shortage.may_pass() {
+            true => StatusCode::SERVICE_UNAVAILABLE,
+            false => StatusCode::PAYLOAD_TOO_LARGE,
+        };
+        Self {
+            status,
+            ..Self::bad(id, RpcError::invalid_request(format!("the request {shortage}")))
+        }
+    }
+
     pub(super) fn no_such_session() -> Self {
         Self::new(StatusCode::NOT_FOUND, "there is no such session; send `initialize` again")
     }
@@ -49,13 +76,7 @@ impl Refusal {
 
 impl From<Refusal> for Response<Bytes> {
     fn from(Refusal { status, body }: Refusal) -> Self {
-        let mut response = json(status, body);
-        response.headers_mut().extend(match status {
-            StatusCode::METHOD_NOT_ALLOWED => Some((header::ALLOW, METHODS)),
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, 1.into())),
-            _ => None,
-        });
-        response
+        json(status, body)
     }
 }
 
@@ -63,6 +84,13 @@ pub(super) fn json(status: StatusCode, body: Bytes) -> Response<Bytes> {
     let mut response = empty(status).map(|_| body);
     let kind = const { HeaderValue::from_static("application/json") };
     response.headers_mut().insert(header::CONTENT_TYPE, kind);
+    match status {
+        StatusCode::METHOD_NOT_ALLOWED => response.headers_mut().insert(header::ALLOW, METHODS),
+        StatusCode::SERVICE_UNAVAILABLE => {
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into())
+        }
+        _ => None,
+    };
     response
 }
 

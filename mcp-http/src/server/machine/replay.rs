@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
 use http::HeaderValue;
+use mcp_proto::Charge;
 use mcp_session::Time;
 
 /// What an event costs besides its bytes.
@@ -45,14 +46,22 @@ pub(super) struct Event {
     pub(super) time: Time,
 }
 
-/// Reports have a queue of their own, so that a flood of them cannot push a response out.
+impl Event {
+    /// What follows the line with its id.
+    fn data(&self) -> &[u8] {
+        &self.bytes[self.bytes.iter().position(|byte| *byte == b'\n').unwrap_or(0)..]
+    }
+}
+
+/// Reports and changes have queues of their own, so that a flood of them cannot push a response out.
 #[derive(Debug, Default)]
-pub(super) struct Replay([Queue; 2]);
+pub(super) struct Replay([Queue; 3]);
 
 #[derive(Debug, Default)]
 struct Queue {
     events: VecDeque<Event>,
     size: usize,
+    charge: Charge,
 }
 
 impl Queue {
@@ -64,16 +73,34 @@ impl Queue {
         if self.events.is_empty() {
             self.events = VecDeque::new();
         }
+        self.charge.release(self.charge.bytes().saturating_sub(self.size));
     }
 }
 
 impl Replay {
-    /// The newest event stays whatever its size, so that a large result can be resumed too.
-    pub(super) fn keep(&mut self, event: Event, max_size: usize) {
-        let queue = &mut self.0[usize::from(event.kind == Kind::Report)];
+    /// The newest event stays whatever its size, so that a large result can be resumed too. When memory
+    /// is short the oldest give way, and in the end the newest as well.
+    pub(super) fn keep(&mut self, event: Event, max_size: usize, payer: &Charge) {
+        let queue = &mut self.0[match event.kind {
+            Kind::Question | Kind::Response => 0,
+            Kind::Report => 1,
+            Kind::Change => 2,
+        }];
+        if queue.events.is_empty() {
+            queue.charge = payer.kept_sibling();
+        }
+        let is_same = |old: &Event| old.id.stream == event.id.stream && old.data() == event.data();
+        if event.kind == Kind::Change
+            && let Some(place) = queue.events.iter().rposition(is_same)
+        {
+            queue.size -= queue.events.remove(place).map_or(0, |it| it.bytes.len() + OVERHEAD);
+        }
         queue.size += event.bytes.len() + OVERHEAD;
         queue.events.push_back(event);
         queue.forget_while(|queue, _| queue.size > max_size && queue.events.len() > 1);
+        queue.forget_while(|queue, _| {
+            queue.charge.grow(queue.size.saturating_sub(queue.charge.bytes())).is_err()
+        });
     }
 
     pub(super) fn expire(&mut self, now: Time, lifetime: Duration) {

@@ -26,7 +26,8 @@ impl Route {
     /// # Errors
     ///
     /// A refusal with 400 if the body is no message, disagrees with the headers or lacks its
-    /// session, and with 404 if the id of the session is not of our making.
+    /// session, with 404 if the id of the session is not of our making, and with 413 or 503 if there
+    /// was no memory to decode it in.
     pub fn of(
         head: &Parts,
         packet: &Packet,
@@ -56,6 +57,9 @@ impl Route {
                 return Ok(Self::Single);
             }
             Packet::Malformed(malformed) if !malformed.has_outcome() => {
+                malformed
+                    .shortage()
+                    .map_or(Ok(()), |it| Err(Refusal::short(malformed.id(), it)))?;
                 return Err(Refusal::bad(malformed.id(), malformed.to_error()));
             }
             // Headers can speak for only one request.

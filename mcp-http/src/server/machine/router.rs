@@ -4,36 +4,50 @@ use std::{
     fmt,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicBool, Ordering::SeqCst},
     },
 };
 
 use bytes::Bytes;
 use http::{Method, Response, StatusCode, request::Parts};
 use mcp_driver::internal::Mutex;
-use mcp_proto::Packet;
+use mcp_proto::{Charge, Packet, Share, Shares};
 use mcp_session::Time;
 
 #[cfg(feature = "oauth")]
 use super::guard::Guard;
 use super::{
     Backend, Link, Options, PendingRequest, Refusal, ReplyId, Route, SessionId, Sessions, Ticket,
+    ticket::Requests,
 };
+use crate::headers::SESSION_ID;
 #[cfg(feature = "oauth")]
 use crate::oauth::{Denial, Principal, ProtectedResource, Verifier};
 
 /// The machine in front of an endpoint's links. It decides which requests are let in, whom they
 /// are from, and which link answers them. `H` is the [`Backend::Handle`] of a link.
 ///
-/// Its methods take `&self`, so that threads can share it, and a modern request takes no lock in it.
+/// Its methods take `&self`, so that threads can share it, and a modern request takes a lock in it
+/// only to find its principal.
 /// The [module's documentation](super) teaches the loop.
 pub struct Router<H> {
     options: Arc<Options>,
-    open_streams: Arc<AtomicUsize>,
+    requests: Arc<Requests>,
     is_draining: AtomicBool,
     sessions: Mutex<Sessions<H>>,
+    principals: Mutex<Shares>,
     #[cfg(feature = "oauth")]
     guard: Option<Guard>,
+}
+
+/// Where a request came in at an endpoint that has a port of its own.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(any(feature = "tokio", feature = "smol")), allow(dead_code))]
+pub(in crate::server) struct Arrival<'a> {
+    /// The one path that is served.
+    pub(in crate::server) path: &'a str,
+    /// Its connection's share of the memory budget.
+    pub(in crate::server) share: &'a Share,
 }
 
 /// What to do next with a [`PendingRequest`].
@@ -71,8 +85,9 @@ impl<H: Clone> Router<H> {
     pub fn new(options: Options) -> Self {
         Self {
             sessions: Mutex::new(Sessions::new(&options)),
+            principals: Mutex::default(),
             options: Arc::new(options),
-            open_streams: Arc::default(),
+            requests: Arc::default(),
             is_draining: AtomicBool::new(false),
             #[cfg(feature = "oauth")]
             guard: None,
@@ -85,27 +100,32 @@ impl<H: Clone> Router<H> {
         self.accept_at(None, head)
     }
 
-    /// As [`Self::accept`], for an endpoint that may be served at one `path` only.
-    pub(in crate::server) fn accept_at(&self, path: Option<&str>, head: Parts) -> PendingRequest {
+    /// As [`Self::accept`], for an endpoint that has a port of its own.
+    pub(in crate::server) fn accept_at(
+        &self,
+        port: Option<Arrival<'_>>,
+        head: Parts,
+    ) -> PendingRequest {
         let head = Arc::new(head);
-        if let Some(response) = self.answer_beside(path, &head) {
+        if let Some(response) = self.answer_beside(port.map(|it| it.path), &head) {
             let mut request = PendingRequest::new(head, &self.options);
             request.refuse(response);
             return request;
         }
-        let ((ticket, others), max) = (Ticket::take(&self.open_streams), self.options.max_streams);
-        let crowded = || (others >= max).then(|| Refusal::full(max, "streams").into());
-        let refusal = self.options.screen(&head).or_else(crowded);
+        let ((mut ticket, others), max) = (Ticket::take(&self.requests), self.options.max_streams);
+        // Until its principal or its session is known, a request is its connection's.
+        let mut crowded = || match others >= max {
+            true => Some(Refusal::full(max, "streams")),
+            false => ticket.assign(port?.share, &head, max).err(),
+        };
+        let refusal = self.options.screen(&head).or_else(|| crowded().map(Into::into));
         let cors = self.options.cors(&head.headers).map(Box::new);
 
         let mut request = PendingRequest::new(head, &self.options);
         (request.ticket, request.cors, request.response) = (ticket, cors, refusal.map(Box::new));
         // A request that began in time is served, however long its body takes.
         request.is_late = self.is_draining();
-        #[cfg(feature = "oauth")]
-        {
-            request.needs_verdict = self.guard.is_some();
-        }
+        request.needs_verdict = self.is_guarded();
         request
     }
 
@@ -117,13 +137,16 @@ impl<H: Clone> Router<H> {
         request: &mut PendingRequest,
         backend: &mut impl Backend<Handle = H>,
     ) -> Step<H> {
-        if let Some(response) = request.response.take() {
+        let step = match request.response.take() {
+            Some(response) => Step::Respond(*response),
+            None if request.needs_verdict => Step::Verify,
+            None => self.route(now, request, backend).unwrap_or_else(|it| Step::Respond(it.into())),
+        };
+        if let Step::Respond(_) = &step {
             request.head = None;
-            return Step::Respond(*response);
-        } else if request.needs_verdict {
-            return Step::Verify;
+            request.ticket.forfeit();
         }
-        self.route(now, request, backend).unwrap_or_else(|refusal| Step::Respond(refusal.into()))
+        step
     }
 
     /// Forgets a legacy session. Call it when the session's link has closed, with the
@@ -150,7 +173,7 @@ impl<H: Clone> Router<H> {
 
     /// How many requests are open, which is until their [`Ticket`]s are dropped.
     pub fn open_streams(&self) -> usize {
-        self.open_streams.load(SeqCst)
+        self.requests.open.load(SeqCst)
     }
 
     /// How many legacy sessions there are.
@@ -160,6 +183,31 @@ impl<H: Clone> Router<H> {
 
     pub(in crate::server) fn options(&self) -> &Options {
         &self.options
+    }
+
+    fn is_guarded(&self) -> bool {
+        #[cfg(feature = "oauth")]
+        return self.guard.is_some();
+        #[cfg(not(feature = "oauth"))]
+        false
+    }
+
+    /// Settles who pays for a request: its principal, else whoever opened its session, else its
+    /// connection. A request with none of these is a client of its own.
+    fn find_payer(&self, now: Time, request: &mut PendingRequest) -> Result<(), Refusal> {
+        let (principal, budget) =
+            (request.admit(now).principal.clone(), &self.options.memory_budget);
+        let Some(head) = &request.head else { return Ok(()) };
+        let share = match (&principal, head.headers.get(SESSION_ID).and_then(SessionId::parse)) {
+            (Some(name), _) => Some(self.principals.lock().of(budget, name)),
+            (None, Some(session)) => self.sessions.lock().share(session),
+            (None, None) => None,
+        };
+        let share = match share {
+            None if request.ticket.payer().share().is_some() => return Ok(()),
+            share => share.unwrap_or_else(|| budget.share()),
+        };
+        request.ticket.assign(&share, head, self.options.max_streams)
     }
 
     /// The response to a request that is not for the endpoint itself.
@@ -180,6 +228,9 @@ impl<H: Clone> Router<H> {
         request: &mut PendingRequest,
         backend: &mut impl Backend<Handle = H>,
     ) -> Result<Step<H>, Refusal> {
+        if !request.is_admitted() {
+            self.find_payer(now, request)?;
+        }
         let (deadline, body) = (request.admit(now).deadline, request.take_body());
         if body.is_none() && request.head.as_ref().is_some_and(|it| it.method == Method::POST) {
             return Ok(Step::ReadBody { deadline });
@@ -187,6 +238,7 @@ impl<H: Clone> Router<H> {
         let head = request.head.take().ok_or_else(|| {
             Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the request was routed before")
         })?;
+        let mut charge = request.ticket.payer().sibling();
         let (is_late, admission) = (request.is_late, request.admit(now));
         let (principal, expiry) = (&admission.principal, admission.expiry);
         let until_expiry = |link: &mut Link, id| {
@@ -207,7 +259,12 @@ impl<H: Clone> Router<H> {
             return Ok(Step::Reply { link, id, route: Route::Session(session) });
         }
 
-        let packet = Packet::decode(&body.unwrap_or_default(), &backend.limits());
+        // The body and what it decodes to are held together, so they must fit together.
+        let (body, mut paid) = body.unwrap_or_default();
+        let for_body = paid.transfer(usize::MAX, &mut charge);
+        let packet = Packet::decode_within(&body, &backend.limits(), &charge);
+        drop(body);
+        charge.release(for_body);
         let route = Route::of(&head, &packet, |name| backend.tool(name))?;
         #[cfg(feature = "oauth")]
         if let Some(denial) = self.guard.as_ref().and_then(|guard| guard.judge(&head, &packet)) {
@@ -217,16 +274,17 @@ impl<H: Clone> Router<H> {
         if is_late && Route::requests(&packet).next().is_some() {
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
         }
+        let payer = charge.sibling();
         let post = |link: &mut Link| {
-            let id = link.post(now, head, packet);
+            let id = link.post_paid(now, head, packet, charge);
             until_expiry(link, id)
         };
         let (id, link) = match route {
             Route::Single => {
-                let mut link = Link::single(self.options.clone());
+                let mut link = Link::new(self.options.clone(), None, payer);
                 (post(&mut link), backend.open(link, principal.clone()))
             }
-            Route::Open => self.open_session(principal, backend, post)?,
+            Route::Open => self.open_session(principal, payer, backend, post)?,
             Route::Session(session) => {
                 let link = self.find(session, principal)?;
                 (backend.with_link(&link, post), link)
@@ -242,19 +300,21 @@ impl<H: Clone> Router<H> {
     fn open_session(
         &self,
         principal: &Option<Arc<str>>,
+        payer: Charge,
         backend: &mut impl Backend<Handle = H>,
         post: impl FnOnce(&mut Link) -> ReplyId,
     ) -> Result<(ReplyId, H), Refusal> {
         let session = SessionId::new(backend.entropy().map_err(|error| {
             Refusal::new(StatusCode::SERVICE_UNAVAILABLE, format!("no entropy for an id: {error}"))
         })?);
-        let mut link = Link::session(self.options.clone(), session);
+        let kept = payer.kept_sibling();
+        let mut link = Link::new(self.options.clone(), Some(session), payer);
         let id = post(&mut link);
 
         let mut sessions = self.sessions.lock();
-        let displaced = sessions.make_room(|it| backend.idle_since(it))?;
+        let displaced = sessions.make_room(&kept, |it| backend.idle_since(it))?;
         let link = backend.open(link, principal.clone());
-        sessions.add(session, principal.clone(), link.clone());
+        sessions.add(session, principal.clone(), kept, link.clone());
         drop(sessions);
         displaced.inspect(|displaced| drop(backend.with_link(displaced, Link::delete)));
         Ok((id, link))

@@ -3,9 +3,15 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use http::HeaderValue;
+use mcp_proto::{Charge, Share};
 use mcp_session::Time;
 
 use super::{Options, Refusal};
+
+/// What an idle session costs: its link, its session machine and their task.
+const SESSION: usize = 12 << 10;
+/// A client with no more sessions than this is not taken for a greedy one.
+const FEW: usize = 4;
 
 /// The secret name of a legacy session.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,6 +57,8 @@ struct Entry<T> {
     principal: Option<Arc<str>>,
     /// Its place in the order of arrival. That settles a tie, which the random id must not do.
     number: u64,
+    /// Its share is that of whoever opened it.
+    charge: Charge,
     session: T,
 }
 
@@ -73,8 +81,8 @@ impl<T> Sessions<T> {
         session: T,
         idle_since: impl Fn(&T) -> Option<Time>,
     ) -> Result<Option<T>, Refusal> {
-        let displaced = self.make_room(idle_since)?;
-        self.add(id, principal, session);
+        let displaced = self.make_room(&Charge::default(), idle_since)?;
+        self.add(id, principal, Charge::default(), session);
         Ok(displaced)
     }
 
@@ -98,21 +106,77 @@ impl<T> Sessions<T> {
         self.all.len()
     }
 
-    pub(super) fn make_room(
-        &mut self,
-        mut idle_since: impl FnMut(&T) -> Option<Time>,
-    ) -> Result<Option<T>, Refusal> {
-        if self.all.len() < self.max {
-            return Ok(None);
-        }
-        let idle = (self.all.iter())
-            .filter_map(|(id, entry)| Some((idle_since(&entry.session)?, entry.number, *id)));
-        let (_, _, oldest) = idle.min().ok_or_else(|| Refusal::full(self.max, "sessions"))?;
-        Ok(self.remove(oldest))
+    /// The share that pays for a session that is nobody's in particular.
+    pub(super) fn share(&self, id: SessionId) -> Option<Share> {
+        self.all.get(&id).filter(|entry| entry.principal.is_none())?.charge.share().cloned()
     }
 
-    pub(super) fn add(&mut self, id: SessionId, principal: Option<Arc<str>>, session: T) {
-        self.added += 1;
-        self.all.insert(id, Entry { principal, number: self.added, session });
+    /// Adds the cost of a session to `charge`, and takes out any session that must make way for it.
+    ///
+    /// A client that has most of the sessions, or its share of the memory, loses its own first.
+    pub(super) fn make_room(
+        &mut self,
+        charge: &Charge,
+        mut idle_since: impl FnMut(&T) -> Option<Time>,
+    ) -> Result<Option<T>, Refusal> {
+        let (is_full, paid) = (self.all.len() >= self.max, charge.grow(SESSION));
+        if !is_full && paid.is_ok() {
+            return Ok(None);
+        }
+        let newcomer = owner(charge);
+        let greedy = if paid.is_ok() {
+            self.majority()
+        } else {
+            newcomer.filter(|it| self.count_of(*it) > FEW)
+        };
+        let candidates = self.all.iter().filter_map(|(id, entry)| {
+            let (idle, is_greedy) =
+                (idle_since(&entry.session), greedy.is_some() && owner(&entry.charge) == greedy);
+            // Only for another client's sake is a session ended while it is in use.
+            let may_go = match greedy {
+                Some(_) if greedy == newcomer => is_greedy && idle.is_some(),
+                _ => is_greedy || idle.is_some(),
+            };
+            may_go.then_some((idle.is_none(), !is_greedy, idle, entry.number, *id))
+        });
+        let displaced = match (candidates.min(), paid) {
+            (Some((.., id)), _) => self.remove(id),
+            (None, Ok(())) => return Err(Refusal::full(self.max, "sessions")),
+            (None, Err(shortage)) if is_full || greedy.is_some() => {
+                return Err(Refusal::short(None, shortage));
+            }
+            (None, Err(_)) => None,
+        };
+        charge.force(SESSION - charge.bytes());
+        Ok(displaced)
     }
+
+    pub(super) fn add(
+        &mut self,
+        id: SessionId,
+        principal: Option<Arc<str>>,
+        charge: Charge,
+        session: T,
+    ) {
+        self.added += 1;
+        self.all.insert(id, Entry { principal, number: self.added, charge, session });
+    }
+
+    /// The client that has more than half of the sessions, by Boyer and Moore's vote.
+    fn majority(&self) -> Option<usize> {
+        let vote = |(leader, lead), entry: &Entry<T>| match owner(&entry.charge) {
+            owner if lead == 0 || owner == leader => (owner, lead + 1),
+            _ => (leader, lead - 1),
+        };
+        let (leader, _) = self.all.values().fold((None, 0usize), vote);
+        leader.filter(|leader| self.count_of(*leader) > FEW.max(self.all.len() / 2))
+    }
+
+    fn count_of(&self, client: usize) -> usize {
+        self.all.values().filter(|entry| owner(&entry.charge) == Some(client)).count()
+    }
+}
+
+fn owner(charge: &Charge) -> Option<usize> {
+    charge.share().map(Share::id)
 }

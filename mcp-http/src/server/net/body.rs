@@ -18,23 +18,17 @@ use crate::server::machine::{Reply, ReplyId, Ticket};
 
 /// The body of an [`HttpServer`](super::HttpServer)'s response. Dropping it is a disconnect.
 pub struct Body {
-    whole: Bytes,
+    pub(super) whole: Bytes,
     stream: Option<PendingResponse>,
-    /// The request counts as open, at the endpoint and on its connection, for as long as this lives.
-    pub(super) ticket: Option<(Ticket, NotifyOnDrop)>,
-    #[cfg(any(feature = "tokio", feature = "smol"))]
-    pub(super) open_request: Option<crate::server::machine::connection::OpenRequest>,
+    pub(super) ticket: Ticketed,
 }
+
+/// A request counts as open at its endpoint for as long as this lives.
+pub(super) type Ticketed = Option<(Ticket, NotifyOnDrop)>;
 
 impl Body {
     fn new(whole: Bytes, stream: Option<PendingResponse>) -> Self {
-        Self {
-            whole,
-            stream,
-            ticket: None,
-            #[cfg(any(feature = "tokio", feature = "smol"))]
-            open_request: None,
-        }
+        Self { whole, stream, ticket: None }
     }
 
     pub(super) fn whole(response: Response<Bytes>) -> Response<Self> {

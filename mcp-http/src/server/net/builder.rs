@@ -84,7 +84,8 @@ impl HttpServerBuilder {
     setters! {
         /// Sets the most bytes in a request's body. Default: 16 MiB.
         options.max_body_size: usize,
-        /// Sets the most requests that are open at once, streams included. Default: 16,384.
+        /// Sets the most requests that are open at once, streams included. One principal, session or
+        /// connection may have 5/8 of them. Default: 16,384.
         options.max_streams: usize,
         /// Sets the most legacy sessions. A new one displaces an idle one. Default: 10,000.
         options.max_sessions: usize,
@@ -185,7 +186,8 @@ impl HttpServerBuilder {
     }
 
     /// Makes the endpoint.
-    pub fn build(self) -> HttpServer {
+    pub fn build(mut self) -> HttpServer {
+        self.options.memory_budget = self.settings.server.memory_budget().clone();
         let router = Router::new(self.options);
         #[cfg(feature = "oauth")]
         let router = match self.protection {

@@ -12,21 +12,26 @@ use std::{
     task::{Context, Poll, Wake, Waker},
 };
 
-use http::{Request, Response};
+use http::{Request, Response, Version};
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::server::conn::auto::Builder;
 use mcp_driver::{
     Timer,
     internal::{Latch, Waiter},
 };
+use mcp_proto::Share;
 
 use super::{
-    Body, HttpServer,
+    HttpServer,
     listener::{Accepted, Stream},
+    pieces::Pieces,
     socket::Socket,
 };
 use crate::{
-    server::machine::connection::{Activity, IdleTimeout},
+    server::machine::{
+        Arrival,
+        connection::{Activity, Buffers, IdleTimeout, MAX_BUFFER},
+    },
     spawner::Spawner,
 };
 
@@ -50,6 +55,7 @@ struct Peer {
     connections: Arc<Connections>,
     address: SocketAddr,
     activity: Arc<Activity>,
+    share: Share,
 }
 
 /// Counts a connection until its task has ended or was dropped.
@@ -69,16 +75,20 @@ pub(super) fn spawn_connection(
 ) {
     connections.count.fetch_add(1, Ordering::SeqCst);
     let (connections, activity) = (connections.clone(), Arc::default());
-    let peer = Counted(Arc::new(Peer { server: server.clone(), connections, address, activity }));
+    let share = server.0.router.options().memory_budget.share();
+    let peer =
+        Counted(Arc::new(Peer { server: server.clone(), connections, address, activity, share }));
     server.0.clock.runtime().spawn(Box::pin(serve(peer, stream)));
 }
 
 async fn serve(counted: Counted, stream: Box<dyn Stream>) {
-    let Peer { server: HttpServer(endpoint), connections, activity, .. } = &*counted.0;
+    let Peer { server: HttpServer(endpoint), connections, activity, share, .. } = &*counted.0;
     let (clock, read_timeout) = (&endpoint.clock, endpoint.router.options().read_timeout);
     let mut builder = Builder::new(Spawner(clock.runtime().clone()));
     builder.http2().max_concurrent_streams(1024).max_header_list_size(MAX_HEAD_SIZE);
-    let socket = Socket::new(stream, activity.clone(), clock.clone(), read_timeout);
+    builder.http1().max_buf_size(MAX_BUFFER);
+    let buffers = Buffers::new(&share.budget().share());
+    let socket = Socket::new(stream, activity.clone(), buffers, clock.clone(), read_timeout);
     let service = service_fn(|request| Box::pin(counted.0.clone().respond(request)));
     let mut connection = pin!(builder.serve_connection(socket, service));
 
@@ -116,14 +126,15 @@ impl Peer {
     async fn respond(
         self: Arc<Self>,
         mut request: Request<Incoming>,
-    ) -> Result<Response<Body>, Infallible> {
+    ) -> Result<Response<Pieces>, Infallible> {
         let (open, version) = (self.activity.handle_request(), request.version());
         request.extensions_mut().insert(self.address);
-        let mut response = self.server.handle_at(Some(&self.server.0.settings.path), request).await;
+        let port = Arrival { path: &self.server.0.settings.path, share: &self.share };
+        let mut response = self.server.handle_at(Some(port), request).await;
         let is_port_closed = self.connections.is_port_closed.load(Ordering::SeqCst);
         self.activity.handle_response(version, &mut response, is_port_closed);
-        response.body_mut().open_request = Some(open);
-        Ok(response)
+        let http2 = (version == Version::HTTP_2).then_some(&self.activity);
+        Ok(response.map(|body| Pieces::new(body, open, http2)))
     }
 }
 

@@ -8,6 +8,8 @@ mod endpoint;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod listener;
 #[cfg(any(feature = "tokio", feature = "smol"))]
+mod pieces;
+#[cfg(any(feature = "tokio", feature = "smol"))]
 mod serve;
 mod service;
 mod shared_link;

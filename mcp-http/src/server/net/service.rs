@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     deadline::within,
-    server::machine::{PendingRequest, Reply, ReplyId, Route, Step},
+    server::machine::{Arrival, PendingRequest, Reply, ReplyId, Route, Step},
 };
 
 /// A [`Server`](crate::Server) at one URL, as a `tower` service. Clones are cheap and are the same
@@ -88,12 +88,12 @@ impl HttpServer {
 
     pub(super) async fn handle_at<B: http_body::Body>(
         &self,
-        path: Option<&str>,
+        port: Option<Arrival<'_>>,
         request: Request<B>,
     ) -> Response<Body> {
         let (mut endpoint, notify) = (&*self.0, NotifyOnDrop(self.0.clone()));
         let (head, body) = request.into_parts();
-        let mut request = endpoint.router.accept_at(path, head);
+        let mut request = endpoint.router.accept_at(port, head);
         let (mut body, mut timer) = (pin!(body), Timer::default());
         let mut response = loop {
             match self.0.router.next(endpoint.clock.now(), &mut request, &mut endpoint) {

@@ -152,6 +152,10 @@ impl Transport for LinkTransport {
         self.0.principal.clone()
     }
 
+    fn share(&self) -> Option<mcp_proto::Share> {
+        self.0.state.lock().link.share().cloned()
+    }
+
     fn context(&self, via: Option<ExchangeId>) -> Option<Arc<dyn Any + Send + Sync>> {
         Some(self.0.state.lock().link.head(via?)?.clone())
     }

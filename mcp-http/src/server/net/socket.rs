@@ -12,11 +12,12 @@ use hyper::rt::{self, Read};
 use mcp_driver::{Clock, Time, Timer};
 
 use super::listener::Stream;
-use crate::server::machine::connection::Activity;
+use crate::server::machine::connection::{Activity, Buffers};
 
 pub(super) struct Socket {
     stream: Box<dyn Stream>,
     activity: Arc<Activity>,
+    buffers: Buffers,
     clock: Clock,
     read_timeout: Duration,
     /// Set once our side is shut and the client is being waited for.
@@ -27,10 +28,11 @@ impl Socket {
     pub(super) fn new(
         stream: Box<dyn Stream>,
         activity: Arc<Activity>,
+        buffers: Buffers,
         clock: Clock,
         read_timeout: Duration,
     ) -> Self {
-        Self { stream, activity, clock, read_timeout, closing: None }
+        Self { stream, activity, buffers, clock, read_timeout, closing: None }
     }
 
     fn note<T>(&self, written: Poll<T>) -> Poll<T> {
@@ -59,7 +61,11 @@ impl Read for Socket {
         cx: &mut Context<'_>,
         buffer: rt::ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
+        let Self { stream, activity, buffers, .. } = &mut *self;
+        if !buffers.handle_read(buffer.remaining(), activity) {
+            return Poll::Ready(Err(io::ErrorKind::OutOfMemory.into()));
+        }
+        Pin::new(stream).poll_read(cx, buffer)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, string::String, sync::Arc};
 
-use mcp_proto::{Frame, Object, Stamp, Version, meta, method, types::ClientCapabilities};
+use mcp_proto::{Charge, Frame, Object, Stamp, Version, meta, method, types::ClientCapabilities};
 
 use super::{clock::Clock, pages::Pages, task::FollowedTask};
 use crate::{CallId, Delivery, ExchangeId, Time, client::options::CallOptions};
@@ -92,6 +92,8 @@ pub(in crate::client) struct Call {
     pub(super) resends: u8,
     pub(super) relisted: Relisted,
     pub(super) rounds: u32,
+    /// For what it keeps of its results while it goes on.
+    pub(super) charge: Option<Box<Charge>>,
     /// Only the table changes this and `timer`, since it indexes both.
     pub(super) place: Place,
     pub(super) timer: Time,
@@ -119,6 +121,7 @@ impl Call {
             resends: 0,
             relisted: Relisted::No,
             rounds: 0,
+            charge: None,
             place: Place::Held,
             timer: Time::NEVER,
         }

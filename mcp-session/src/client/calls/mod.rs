@@ -174,7 +174,7 @@ impl Calls {
         out: &mut Outbox,
     ) -> Option<Answered> {
         let call = self.table.put(id, Place::Held)?;
-        match results::read(call, now, result, options.max_pages) {
+        match results::read(call, now, result, options.max_pages, &out.share).paid(call, out) {
             Next::End(outcome) => return self.end(id, outcome, out).map(Answered::Ended),
             Next::Ask(input) => return Some(Answered::Asks(input)),
             Next::Page => _ = self.table.put(id, Place::Queued),

@@ -7,9 +7,11 @@ use alloc::{
     vec::Vec,
 };
 
-use mcp_proto::{Json, Object};
+use mcp_proto::{Charge, Json, Object, Share};
 
 use crate::{Error, ErrorKind};
+
+const ENTRY: usize = 96;
 
 #[derive(Debug)]
 pub(in crate::client) struct Pages {
@@ -20,6 +22,7 @@ pub(in crate::client) struct Pages {
     names: BTreeSet<String>,
     cursors: BTreeSet<String>,
     count: usize,
+    charge: Option<Charge>,
 }
 
 pub(super) enum Page {
@@ -30,15 +33,28 @@ pub(super) enum Page {
 impl Pages {
     pub(super) fn new(member: &'static str) -> Self {
         let (names, cursors) = Default::default();
-        Self { member, first: None, items: Vec::new(), names, cursors, count: 0 }
+        Self { member, first: None, items: Vec::new(), names, cursors, count: 0, charge: None }
     }
 
-    pub(super) fn add(&mut self, mut page: Object, limit: usize) -> Result<Page, Error> {
+    pub(super) fn add(
+        &mut self,
+        mut page: Object,
+        limit: usize,
+        share: &Share,
+    ) -> Result<Page, Error> {
         let cursor = page["nextCursor"].as_str().map(String::from);
         if cursor.is_none() && self.first.is_none() {
             return Ok(Page::Last(page));
         }
-        let before = self.items.len();
+        let (before, charge) =
+            (self.items.len(), self.charge.get_or_insert_with(|| share.charge()));
+        let items = page[self.member].as_array().unwrap_or_default();
+        // Each item also has a place in the list and in the set of names.
+        let names: usize =
+            items.iter().map(|it| key(it).map_or_else(|| it.weight(), str::len) + ENTRY).sum();
+        charge
+            .grow(page.weight() + names)
+            .map_err(|shortage| Error::new(ErrorKind::Limit, format!("the list {shortage}")))?;
         match page.get_mut(self.member).map(core::mem::take).unwrap_or_default() {
             Json::Null => {}
             Json::Array(items) => {
@@ -71,9 +87,12 @@ impl Pages {
     }
 }
 
+fn key(item: &Json) -> Option<&str> {
+    ["uri", "uriTemplate", "name"].into_iter().find_map(|key| item[key].as_str())
+}
+
 fn name(item: &Json) -> String {
-    let key = ["uri", "uriTemplate", "name"].into_iter().find_map(|key| item[key].as_str());
-    key.map_or_else(|| item.to_string(), String::from)
+    key(item).map_or_else(|| item.to_string(), String::from)
 }
 
 /// The whole may be cached only as long and as widely as each page.

@@ -3,14 +3,14 @@
 use alloc::{boxed::Box, format, string::String, sync::Arc};
 use core::time::Duration;
 
-use mcp_proto::{Json, Object, method};
+use mcp_proto::{Json, Object, Share, method};
 
 use super::{
     call::{Call, Kind},
-    pages::{Page, Pages},
+    pages::Page,
     task::{FollowedTask, TaskStep},
 };
-use crate::{Delivery, Error, ErrorKind, Time};
+use crate::{Delivery, Error, ErrorKind, Time, client::outbox::Outbox};
 
 /// A round with no question means "not yet", and asking again at once would use up the rounds.
 const IDLE_ROUND_DELAY: Duration = Duration::from_millis(50);
@@ -33,7 +33,36 @@ pub(super) enum Next {
     Ask(InputRequired),
 }
 
-pub(super) fn read(call: &mut Call, now: Time, mut result: Object, max_pages: usize) -> Next {
+impl Next {
+    /// Pays for what a call that goes on keeps of its results, or else ends the call. A task's id and
+    /// the keys of its questions stay to its end, and a round's state until the next round.
+    #[inline]
+    pub(super) fn paid(self, call: &mut Call, out: &Outbox) -> Self {
+        let round = match &self {
+            Self::End(_) | Self::Page => return self,
+            Self::Poll(_) => 0,
+            // A form's defaults are copied, and the state is also in the frame that returns it.
+            Self::Ask(it) => 2 * (it.questions.weight() + it.state.as_ref().map_or(0, String::len)),
+        };
+        call.charge = None;
+        match out.pay(round + call.task().map_or(0, FollowedTask::weight)) {
+            Ok(charge) => call.charge = Some(Box::new(charge)),
+            Err(shortage) => {
+                let message = format!("what the server wants kept for this call {shortage}");
+                return Self::End(Err(Error::new(ErrorKind::Limit, message)));
+            }
+        }
+        self
+    }
+}
+
+pub(super) fn read(
+    call: &mut Call,
+    now: Time,
+    mut result: Object,
+    max_pages: usize,
+    share: &Share,
+) -> Next {
     (call.delivery, call.resends) = (Delivery::MaybeExecuted, 0);
     let method = call.request.0.as_str();
     let is_tool = method == method::CALL_TOOL;
@@ -41,7 +70,9 @@ pub(super) fn read(call: &mut Call, now: Time, mut result: Object, max_pages: us
 
     match (&mut call.kind, result["resultType"].as_str().unwrap_or("complete")) {
         (Kind::Single, _) => Next::End(Ok(result)),
-        (Kind::List(pages), "complete") => read_page(pages, &mut call.additions, result, max_pages),
+        (Kind::List(pages), "complete") => {
+            read_page(pages.add(result, max_pages, share), &mut call.additions)
+        }
         (Kind::Task(_), _) if method == method::UPDATE_TASK => poll_task(call, Duration::ZERO),
         (Kind::Task(task), _) => {
             let step = task.observe(result, false);
@@ -102,8 +133,8 @@ pub(super) fn add_answers(call: &mut Call, answers: Object, state: Option<String
     if is_idle { IDLE_ROUND_DELAY * call.rounds.saturating_sub(1) } else { Duration::ZERO }
 }
 
-fn read_page(pages: &mut Pages, additions: &mut Object, page: Object, max_pages: usize) -> Next {
-    match pages.add(page, max_pages) {
+fn read_page(page: Result<Page, Error>, additions: &mut Object) -> Next {
+    match page {
         Ok(Page::Before(cursor)) => {
             additions.insert("cursor", cursor);
             Next::Page

@@ -82,6 +82,11 @@ impl FollowedTask {
         (step, expiry)
     }
 
+    /// The bytes that it takes on the heap. Its parameters are also in a request and its frame.
+    pub(super) fn weight(&self) -> usize {
+        3 * self.params.weight() + self.asked.iter().map(|key| key.len() + 64).sum::<usize>()
+    }
+
     pub(in crate::client) fn has_id(&self, task_id: &str) -> bool {
         self.params["taskId"] == task_id
     }

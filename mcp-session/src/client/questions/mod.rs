@@ -10,7 +10,8 @@ mod question;
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use mcp_proto::{
-    Frame, Json, Object, Request, RequestId, RpcError, Stamp, method, types::ClientCapabilities,
+    Charge, Frame, Json, Object, Request, RequestId, RpcError, Stamp, method,
+    types::ClientCapabilities,
 };
 
 use self::question::Question;
@@ -41,6 +42,7 @@ struct ServerRequest {
     call: Option<CallId>,
     deadline: Time,
     paused: Vec<CallId>,
+    _charge: Charge,
 }
 
 /// A modern server's question, which has this key in the round of this call.
@@ -155,7 +157,10 @@ impl Questions<'_> {
             _ if self.state.len() >= options.max_in_flight => {
                 Err(RpcError::internal("the client has too many open questions"))
             }
-            _ => return self.open_request(via, request, missing.is_some()),
+            _ => match self.out.pay(weight(&request)) {
+                Ok(charge) => return self.open_request(via, request, missing.is_some(), charge),
+                Err(shortage) => Err(RpcError::internal(format!("the question {shortage}"))),
+            },
         };
         self.reply(via, &request.id, answer);
     }
@@ -170,7 +175,13 @@ impl Questions<'_> {
             || self.connection.is_modern()
     }
 
-    fn open_request(&mut self, via: Option<ExchangeId>, request: Request, pauses: bool) {
+    fn open_request(
+        &mut self,
+        via: Option<ExchangeId>,
+        request: Request,
+        pauses: bool,
+        charge: Charge,
+    ) {
         let call = via.and_then(|exchange| self.calls.by_exchange(exchange));
         let paused = match call {
             _ if !pauses => Vec::new(),
@@ -183,7 +194,15 @@ impl Questions<'_> {
         }
         let (ask, question) = self.ask(call, request.method, request.params);
         let deadline = self.now + self.connection.options().input_timeout;
-        let request = ServerRequest { question, id: request.id, via, call, deadline, paused };
+        let request = ServerRequest {
+            question,
+            id: request.id,
+            via,
+            call,
+            deadline,
+            paused,
+            _charge: charge,
+        };
         self.state.requests.insert(ask, request);
     }
 
@@ -206,6 +225,12 @@ impl Questions<'_> {
         };
         if let Some(version) = connection.version() {
             frame = frame.in_version(version);
+        }
+        // The server chooses how long an id is, and with it the least size of an answer.
+        if frame.weight() >= Charge::STEP {
+            let Ok(charge) = self.out.pay(id.weight()) else { return };
+            charge.force(frame.weight().saturating_sub(id.weight()));
+            frame = frame.paid_by(charge);
         }
         self.out.send(Transmit::finish(via, frame));
     }
@@ -316,6 +341,11 @@ impl Questions<'_> {
             self.calls.continue_with(self.now, call, round.answers, round.state);
         }
     }
+}
+
+/// What an open question holds. A form's defaults are copied.
+fn weight(request: &Request) -> usize {
+    request.id.weight() + 2 * (request.method.len() + request.params.weight())
 }
 
 /// The error for a standard question that the client did not declare, in whole or in part.

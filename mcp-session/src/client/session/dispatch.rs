@@ -27,7 +27,11 @@ impl Session {
     pub(super) fn dispatch(&mut self, now: Time, input: Input) {
         let broken = |why| Error::new(ErrorKind::Disconnected, why);
         match input {
-            Input::Packet { via, packet } => self.receive(now, via, packet),
+            Input::Packet { via, packet, charge } => {
+                // Whatever keeps the packet pays for it anew.
+                drop(charge);
+                self.receive(now, via, packet);
+            }
             Input::Ended { id, error } => self.exchange_ended(now, id, Err(error)),
             Input::Expired => self.renew(now),
             Input::Gap => self.subscriptions(now).handle_gap(),

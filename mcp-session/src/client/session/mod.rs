@@ -6,7 +6,7 @@ use alloc::{format, sync::Arc};
 use core::time::Duration;
 
 use mcp_proto::{
-    Object, RpcError, method,
+    Object, RpcError, Share, method,
     types::{ChangeFilter, LogLevel},
 };
 
@@ -51,7 +51,7 @@ impl Session {
             subscriptions: SubscriptionsState::new(seed),
             health: Health::default(),
             orphans: Orphans::new(options.max_in_flight),
-            out: Outbox::default(),
+            out: Outbox::new(options.memory_budget.share()),
             connection: Connection::new(options, seed),
         }
     }
@@ -284,6 +284,12 @@ impl Session {
             self.health.poll_timeout(&self.connection, self.calls.users() > 0),
             self.orphans.poll_timeout(),
         ])
+    }
+
+    /// What pays for the server's messages, for its link and its owner to pay from too.
+    #[doc(hidden)]
+    pub fn share(&self) -> &Share {
+        &self.out.share
     }
 
     /// Says where the link stands.

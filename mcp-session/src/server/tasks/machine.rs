@@ -211,9 +211,12 @@ impl Tasks {
                 if changed && record.task().status == TaskStatus::Working {
                     self.run(now, job, &record);
                 }
-                let is_get = request.method() == method::GET_TASK;
-                let result = if is_get { record.task().clone().into() } else { Object::new() };
-                self.reply(job, Ok(result));
+                let task = Some(record.task()).filter(|_| request.method() == method::GET_TASK);
+                let paid = request.pay_for_reply(task.map_or(0, Task::weight));
+                self.reply(
+                    job,
+                    paid.map(|()| task.cloned().map_or_else(Object::new, Object::from)),
+                );
             }
             (Intent::Create | Intent::Request(_), outcome) => {
                 self.starting.remove(&job);

@@ -67,11 +67,13 @@
 //! ```
 
 mod action;
+mod admission;
 mod handlers;
 mod machine;
 mod record;
 mod transactions;
 
 pub use action::{Action, JobId, StoreId, StoreOp, Stored};
+pub use admission::admit;
 pub use machine::Tasks;
 pub use record::TaskRecord;

@@ -4,7 +4,7 @@ use alloc::{format, string::String, sync::Arc};
 use core::time::Duration;
 
 use mcp_proto::{
-    Json, Object, RpcError, Version, method,
+    Charge, Json, Object, RpcError, Share, Version, method,
     types::{Task, TaskStatus},
 };
 
@@ -12,25 +12,29 @@ use crate::{
     Time,
     server::{
         event::Outcome,
-        inputs::{Inputs, responses},
+        inputs::{Inputs, responses, weight},
         options::Options,
-        request::Request,
+        request::{Request, lost_reply},
     },
 };
 
 const FORMAT: u64 = 1;
+/// What a record costs besides its values.
+const RECORD: usize = 1024;
 
-/// Everything about one task: its call, its answers so far and where it stands.
+/// Everything about one task: its call, its answers so far and where it stands. Once it has ended,
+/// it keeps its outcome and the name of its tool, but no longer its arguments and answers.
 ///
 /// A store keeps it under [`Self::id`] until [`Self::expires`]. One that is not in memory keeps
 /// [`Self::to_json`], which has a format version and which later releases will read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskRecord {
-    task: Task,
+    /// The large parts are shared, since each look at a task copies its record.
+    task: Arc<Task>,
     expires: Time,
     revision: u64,
     request: Arc<Request>,
-    inputs: Inputs,
+    inputs: Arc<Inputs>,
     rounds: u64,
     /// For each open question, by the key that the client sees: its own key and its digest.
     asked: Object,
@@ -55,11 +59,11 @@ impl TaskRecord {
             task.extra.insert("ttlMs", ());
         }
         Self {
-            task,
+            task: Arc::new(task),
             expires: now + options.task_ttl,
             revision: 0,
             request,
-            inputs,
+            inputs: Arc::new(inputs),
             rounds: 0,
             asked: Object::new(),
         }
@@ -85,7 +89,7 @@ impl TaskRecord {
         &self.task
     }
 
-    /// The call that it runs.
+    /// The call that it runs. Once the task has ended, only its `name` and a small `_meta` are left.
     pub fn request(&self) -> &Arc<Request> {
         &self.request
     }
@@ -106,10 +110,10 @@ impl TaskRecord {
             return;
         }
         let version = self.request.version;
-        let mut error = match outcome {
+        let mut error = match self.afford(options, outcome) {
             Outcome::Result(mut result) => {
                 version.fit_result(method::CALL_TOOL, &mut result);
-                self.task.result = Some(result);
+                Arc::make_mut(&mut self.task).result = Some(result);
                 return self.enter(now, TaskStatus::Completed);
             }
             Outcome::Ask(inputs)
@@ -124,23 +128,47 @@ impl TaskRecord {
             Outcome::Error(error) => error,
         };
         version.fit_error(&mut error);
-        self.task.status_message = Some(error.message.clone());
-        self.task.error = Some(error);
+        let task = Arc::make_mut(&mut self.task);
+        (task.status_message, task.error) = (Some(error.message.clone()), Some(error));
         self.enter(now, TaskStatus::Failed);
+    }
+
+    /// The outcome, or an error if there is no memory to keep it in. Its task has run, so a client that
+    /// is within its share may go past that once. Its later tasks are then refused before they run.
+    fn afford(&self, options: &Options, outcome: Outcome) -> Outcome {
+        self.request.release_reply();
+        let weight = outcome.weight();
+        let is_excused = || {
+            weight < Charge::STEP
+                || (weight <= options.memory_budget.size() / 8
+                    && self.request.share().is_some_and(Share::has_room_to_keep))
+        };
+        match self.request.charge.kept_sibling().grow(weight) {
+            Err(shortage) if !is_excused() => Outcome::Error(lost_reply(shortage)),
+            _ => outcome,
+        }
     }
 
     /// Takes the answers in a `tasks/update`. True if they were the last: run the handler again.
     ///
     /// # Errors
     ///
-    /// If `inputResponses` is not an object of objects.
+    /// If `inputResponses` is not an object of objects, or there is no memory for the answers.
     pub fn answer(&mut self, now: Time, update: &Request) -> Result<bool, RpcError> {
         let before = self.asked.len();
-        for (key, result) in responses(&update.params)? {
+        let answers = responses(&update.params)?;
+        let wanted = answers.iter().filter(|(key, _)| self.asked.has(key));
+        let refuse = |shortage| RpcError::invalid_request(format!("the answer {shortage}"));
+        self.request.charge.grow(wanted.map(|(key, it)| weight(key, it)).sum()).map_err(refuse)?;
+        for (key, result) in answers {
             if let Some(asked) = self.asked.remove(key) {
-                self.task.input_requests.get_or_insert_default().remove(key);
+                Arc::make_mut(&mut self.task).input_requests.get_or_insert_default().remove(key);
                 let text = |index: usize| asked[index].as_str().map(String::from);
-                self.inputs.record(text(0).unwrap_or_default(), text(1), result.clone());
+                Arc::make_mut(&mut self.inputs).record(
+                    text(0).unwrap_or_default(),
+                    text(1),
+                    result.clone(),
+                );
             }
         }
         if self.asked.len() == before {
@@ -173,22 +201,39 @@ impl TaskRecord {
         for question in core::mem::take(&mut inputs.wanted) {
             // A client takes a key that it has seen for a question that it has answered.
             let key = format!("{}:{}", self.rounds, question.key);
-            self.task
+            self.request.charge.force(weight(&key, &question.params));
+            Arc::make_mut(&mut self.task)
                 .input_requests
                 .get_or_insert_default()
                 .insert(key.clone(), question.to_request(self.request.version));
             self.asked.insert(key, [question.key, question.digest].into_iter().collect::<Json>());
         }
-        self.inputs = inputs;
+        self.inputs = Arc::new(inputs);
         self.enter(now, TaskStatus::InputRequired);
     }
 
     fn enter(&mut self, now: Time, status: TaskStatus) {
+        let task = Arc::make_mut(&mut self.task);
         if status != TaskStatus::InputRequired {
-            (self.task.input_requests, self.asked) = (None, Object::new());
+            (task.input_requests, self.asked) = (None, Object::new());
         }
-        (self.task.status, self.task.last_updated_at) = (status, iso_8601(now));
+        (task.status, task.last_updated_at) = (status, iso_8601(now));
         self.revision += 1;
+        if self.task.status.is_final() {
+            self.keep_only_outcome();
+        }
+    }
+
+    fn keep_only_outcome(&mut self) {
+        let old = &self.request;
+        let light =
+            |key| Some((key, old.params.get(key).filter(|it| it.weight() < Charge::STEP)?.clone()));
+        let (params, principal) =
+            (["name", "_meta"].into_iter().filter_map(light).collect(), old.principal.clone());
+        let mut request = Request::new(old.method.clone(), params, old.version, principal);
+        request.charge = old.charge.kept_sibling();
+        request.charge.force(RECORD + request.params.weight() + self.task.weight());
+        (self.request, self.inputs) = (Arc::new(request), Arc::default());
     }
 
     /// The record in the form to store.
@@ -196,7 +241,7 @@ impl TaskRecord {
         let request = &self.request;
         let record = Object::new()
             .with("format", FORMAT)
-            .with("task", self.task.clone())
+            .with("task", self.task().clone())
             .with("expiresMs", u64::try_from(self.expires.since(Time::ZERO).as_millis()).ok())
             .with("revision", self.revision)
             .with("method", request.method())
@@ -216,21 +261,20 @@ impl TaskRecord {
     /// If it is damaged, or in the format of a later release.
     pub fn from_json(json: &Json) -> Result<Self, RpcError> {
         let read = || {
-            let request = Request {
-                method: json["method"].as_str()?.into(),
-                params: json["params"].as_object()?.clone(),
-                version: Version::parse(json["version"].as_str()?)?,
-                initialize: None,
-                principal: json["principal"].as_str().map(Into::into),
-            };
+            let request = Request::new(
+                json["method"].as_str()?.into(),
+                json["params"].as_object()?.clone(),
+                Version::parse(json["version"].as_str()?)?,
+                json["principal"].as_str().map(Into::into),
+            );
             Some(Self {
-                task: json["task"].clone().try_into().ok()?,
+                task: Arc::new(json["task"].clone().try_into().ok()?),
                 expires: json["expiresMs"]
                     .as_u64()
                     .map_or(Time::NEVER, |ms| Time::ZERO + Duration::from_millis(ms)),
                 revision: json["revision"].as_u64()?,
                 request: Arc::new(request),
-                inputs: Inputs::restore(&json["answers"]),
+                inputs: Arc::new(Inputs::restore(&json["answers"])),
                 rounds: json["rounds"].as_u64()?,
                 asked: json["asked"].as_object()?.clone(),
             })

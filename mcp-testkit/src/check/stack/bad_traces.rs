@@ -184,5 +184,6 @@ fn nothing_may_be_left_at_rest() {
     rejects!("never reaped": DROP, T::Over { tasks: 0, timers: 0 });
     rejects!("never ends": DROP, reaped(0, 0, false), T::Over { tasks: 0, timers: 0 });
     rejects!("outlives the client": DROP, reaped(0, 0, false), H::Close, H::Closed, T::Over { tasks: 1, timers: 0 });
+    rejects!("passes the memory budget": T::Crowded { peak: 2, allowed: 1 });
     rejects!("memory behind": T::HeapKeepsGrowing { rounds: 64, bytes: 1 });
 }

@@ -261,6 +261,12 @@ pub(crate) enum SimulatorFact {
         tasks: usize,
         timers: usize,
     },
+    /// Greedy peers have had their turn, and this is the most that the heap has grown by.
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
+    Crowded {
+        peak: u64,
+        allowed: u64,
+    },
     /// The heap at rest has grown by this much in so many rounds of the same operations.
     HeapKeepsGrowing {
         rounds: u32,

@@ -88,6 +88,9 @@ impl StackRules {
                 require!(self.is_closed, OrderedTeardown, "the close never ends");
                 require!(tasks + timers == 0, Bounded, "a task or a timer outlives the client");
             }
+            SimulatorFact::Crowded { peak, allowed } => {
+                require!(peak <= allowed, Bounded, "the heap passes the memory budget");
+            }
             SimulatorFact::HeapKeepsGrowing { .. } => {
                 return Err((Guarantee::Bounded, "calls leave memory behind"));
             }

@@ -7,6 +7,7 @@ use mcp_http::{Endpoint, HttpConnector, Proxy};
 
 use super::{
     account::{Account, secret},
+    greed,
     network::{Network, PROXY_PORT},
     plan::Route,
     replica::{LOCAL_URL, REMOTE_URL, Replicas},
@@ -100,6 +101,12 @@ impl Deployment for Http {
                     .endpoint()
                     .into_iter()
                     .for_each(|it| stranger::visit(network, it, choice));
+            }
+            (Fault::Greed(choice), _) => {
+                self.replicas
+                    .current()
+                    .into_iter()
+                    .for_each(|it| greed::visit(network, &it, choice));
             }
             (Fault::RevokeToken, Some(account)) => {
                 world.record(HttpFact::Revokes);

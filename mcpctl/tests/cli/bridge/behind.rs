@@ -92,6 +92,10 @@ pub(super) fn server(era: Era) -> Server {
     server.completions(|_: Call, it: CompletionRequest| async move {
         Ok(vec![it.argument.value + "nd"])
     });
+    server.method("example/touch", |cx: Call, it: Object| async move {
+        cx.server().announce(Change::Resource(it["uri"].as_str().unwrap().into()));
+        Ok(Object::new())
+    });
     server.method("example/echo", |cx: Call, _: Object| async move {
         let params = cx.request().params();
         Ok(Object::new()

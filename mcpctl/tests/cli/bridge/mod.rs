@@ -1,6 +1,7 @@
 //! `mcpctl bridge`.
 
 mod behind;
+mod greed;
 mod passing;
 mod rig;
 mod sharing;

@@ -90,12 +90,16 @@ pub(super) struct Bridge {
 
 impl Bridge {
     pub(super) fn start(back: Era, options: &[&str]) -> Self {
+        let (era, program) = (format!("SERVER_ERA={back}"), std::env::current_exe().unwrap());
+        let start = ["--env", &era, "--", program.to_str().unwrap()];
+        let test = ["--exact", "bridge::behind::on_stdio", "--ignored", "--nocapture", "--quiet"];
+        Self::with(&[options, &start, &test].concat())
+    }
+
+    pub(super) fn with(words: &[&str]) -> Self {
         let mut process = Command::new(MCPCTL)
             .arg("bridge")
-            .args(options)
-            .args(["--env", &format!("SERVER_ERA={back}"), "--"])
-            .arg(std::env::current_exe().unwrap())
-            .args(["--exact", "bridge::behind::on_stdio", "--ignored", "--nocapture", "--quiet"])
+            .args(words)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -23,7 +23,7 @@ fn interview(client: &Client, about: &str) -> CallFuture<ToolResult> {
 }
 
 /// A call of `wait` that has reached the server.
-async fn waiting(client: &Client) -> CallFuture<ToolResult> {
+pub(super) async fn waiting(client: &Client) -> CallFuture<ToolResult> {
     let (tell, told) = unbounded();
     let mut call = client.call_tool("wait", ()).on_progress(move |it| drop(tell.try_send(it)));
     or(async { panic!("{:?}", (&mut call).await) }, told.recv()).await.unwrap();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, header};
-use mcp_proto::{Frame, Message, Packet, Version, method};
+use mcp_proto::{Frame, Gathered, Message, Packet, Version, method};
 use mcp_session::{Delivery, Error, ErrorKind, ExchangeId, Input, Time};
 
 use super::{
@@ -80,7 +80,12 @@ impl Link {
         let holds_reply = head.status().is_success() && is_call;
         let limit = if holds_reply { self.limits.message_size() } else { MAX_REFUSAL_SIZE };
         let room = (limit.saturating_add(1)).saturating_sub(bytes.len());
-        bytes.extend_from_slice(&data[..data.len().min(room)]);
+        // Most bodies come in one piece.
+        let expected = if bytes.is_empty() { 0 } else { limit.saturating_add(1) };
+        if let Err(shortage) = bytes.push(&data[..data.len().min(room)], expected) {
+            let error = Error::new(ErrorKind::Limit, format!("the response {shortage}"));
+            return self.over(now, job, Some(error));
+        }
         if bytes.len() > limit { self.over(now, job, None) } else { self.jobs.keep(job) }
     }
 
@@ -127,7 +132,8 @@ impl Link {
         if !awaits_reply {
             job.deadline = Some(now + LINGER);
         }
-        job.stage = Stage::Body { head: Box::new(head), bytes: Vec::new() };
+        job.stage =
+            Stage::Body { head: Box::new(head), bytes: Gathered::new(self.decoded.sibling()) };
         self.jobs.keep(job);
     }
 
@@ -173,12 +179,13 @@ impl Link {
 
     fn body(&mut self, now: Time, job: Box<Job>, head: &Response<()>, bytes: &[u8]) {
         if let Some(call) = job.call().filter(|_| head.status().is_success()) {
-            let packet = self.secrets.decode(bytes, &self.limits);
+            let packet = self.secrets.decode(bytes, &self.limits, &self.decoded);
             let is_noise = matches!(&packet, Packet::Malformed(it)
                 if !it.is_response() && !it.is_over_limit());
             if !is_noise && self.deliver(now, Some(call), packet, true) {
                 return;
             }
+            self.decoded = self.decoded.sibling();
         }
         if matches!(job.purpose, Purpose::Abandoned(..)) {
             return;
@@ -355,7 +362,9 @@ impl Link {
             self.drain(now, job);
         }
         let is_for_call = answers || (!is_reply && matches!(packet, Packet::Message(_)));
-        self.inputs.push_back(Input::packet(own.filter(|_| is_for_call), packet));
+        let next = self.decoded.sibling();
+        let charge = std::mem::replace(&mut self.decoded, next);
+        self.inputs.push_back(Input::paid_packet(own.filter(|_| is_for_call), packet, charge));
         answers
     }
 }

@@ -87,7 +87,7 @@ pub(super) enum Stage {
     Head,
     Body {
         head: Box<Response<()>>,
-        bytes: Vec<u8>,
+        bytes: mcp_proto::Gathered,
     },
     Events,
     /// Waiting to reconnect.

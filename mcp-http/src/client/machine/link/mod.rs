@@ -19,7 +19,7 @@ use std::{collections::VecDeque, fmt, time::Duration};
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, Uri};
 pub use jobs::{Action, FetchId};
-use mcp_proto::{Limits, Version};
+use mcp_proto::{Charge, Limits, Share, Version};
 use mcp_session::{Error, Input, LinkTraits, Time};
 pub use refusal::status;
 pub(crate) use secrets::AddedKeys;
@@ -81,6 +81,8 @@ impl Incoming {
 pub struct Link {
     endpoint: Endpoint,
     limits: Limits,
+    /// For the packet that is being delivered. Its share also pays for bodies and events as they arrive.
+    decoded: Charge,
     seed: u64,
     jobs: Jobs,
     tools: Tools,
@@ -120,6 +122,7 @@ impl Link {
             cookies: Default::default(),
             endpoint,
             limits,
+            decoded: Charge::default(),
             seed,
             jobs: Jobs::default(),
             tools: Tools::default(),
@@ -138,6 +141,12 @@ impl Link {
             closing: None,
             inputs: VecDeque::new(),
         }
+    }
+
+    /// Pays from `share` for what it gathers and decodes.
+    #[doc(hidden)]
+    pub fn pay_from(&mut self, share: &Share) {
+        (self.decoded, self.tools) = (share.charge(), Tools::new(share.keep()));
     }
 
     /// Says that the HTTP stack obeys [`Action::Withhold`].

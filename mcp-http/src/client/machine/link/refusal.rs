@@ -62,7 +62,7 @@ impl Refusal {
         limits: &Limits,
     ) -> Self {
         let text = secrets.quote(body);
-        let rpc = match secrets.decode(body, limits) {
+        let rpc = match secrets.decode(body, limits, &Default::default()) {
             Packet::Message(Message::Response(response)) => {
                 let id = response.id.and_then(|id| id.as_u64()).map(ExchangeId::new);
                 response.outcome.err().map(|error| (id, error))

@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::VecDeque, mem};
 
 use http::{HeaderValue, header};
-use mcp_proto::{ErrorCode, Json, Limits, Message, Object, Packet, SseEvent, method, redact};
+use mcp_proto::{
+    Charge, ErrorCode, Json, Limits, Message, Object, Packet, SseEvent, method, redact,
+};
 
 use crate::{Endpoint, REDACTED, headers};
 
@@ -65,16 +67,21 @@ impl Secrets {
     }
 
     /// The packet in a body.
-    pub(super) fn decode(&self, bytes: &[u8], limits: &Limits) -> Packet {
-        let packet = Packet::decode(bytes, limits);
+    pub(super) fn decode(&self, bytes: &[u8], limits: &Limits, charge: &Charge) -> Packet {
+        let packet = Packet::decode_within(bytes, limits, charge);
         let redacted = is_broken(&packet).then(|| self.redact_bytes(bytes)).flatten();
         self.finish(packet, redacted, limits)
     }
 
     /// The packet in an event.
-    pub(super) fn unpack(&self, event: SseEvent, limits: &Limits) -> Option<Packet> {
+    pub(super) fn unpack(
+        &self,
+        event: SseEvent,
+        limits: &Limits,
+        charge: &Charge,
+    ) -> Option<Packet> {
         let redacted = self.redact_bytes(event.data());
-        let packet = event.into_packet()?;
+        let packet = event.into_packet_within(charge)?;
         let redacted = redacted.filter(|_| is_broken(&packet));
         Some(self.finish(packet, redacted, limits))
     }

@@ -57,7 +57,8 @@ impl Link {
         if let Purpose::Locate { refusal: Some(_), .. } = job.purpose {
             job.deadline = Some(now + LOCATE_TIMEOUT);
         }
-        let decoder = SseDecoder::new(self.limits);
+        let mut decoder = SseDecoder::new(self.limits);
+        self.decoded.share().into_iter().for_each(|share| decoder.pay_from(share));
         let stream =
             job.stream.get_or_insert(Stream { decoder, opened: now, faults: 0, failures: 0 });
         stream.decoder.reconnect();
@@ -75,7 +76,9 @@ impl Link {
                 }
                 return self.jobs.stop(&mut job);
             }
-            let Some(packet) = self.secrets.unpack(event, &self.limits) else { continue };
+            let Some(packet) = self.secrets.unpack(event, &self.limits, &self.decoded) else {
+                continue;
+            };
             stream.faults = 0;
             if self.deliver(now, job.call(), packet, false) {
                 return self.drain(now, job);

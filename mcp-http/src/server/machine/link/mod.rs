@@ -16,7 +16,7 @@ use std::{
 };
 
 use http::request::Parts;
-use mcp_proto::{Packet, Version};
+use mcp_proto::{Charge, Packet, Share, Version};
 use mcp_session::Time;
 
 use super::{Options, ReplyId, SessionId, reader::Reader, replay::Replay};
@@ -36,13 +36,15 @@ const MAX_UNREAD: usize = 1 << 20;
 #[doc(alias = "ServerTransport")]
 pub struct Link {
     options: Arc<Options>,
+    /// It stands for no bytes. Its share pays for all that the link and its session hold.
+    payer: Charge,
     session: Option<SessionId>,
     /// Set by the handshake.
     version: Option<Version>,
     state: State,
     streams: BTreeMap<u64, Stream>,
     readers: BTreeMap<ReplyId, Box<Reader>>,
-    inputs: VecDeque<(u64, Packet)>,
+    inputs: VecDeque<(u64, Packet, Charge)>,
     readable: Vec<ReplyId>,
     replay: Replay,
     /// The last event of the standalone stream that any reader was given.
@@ -67,6 +69,8 @@ enum State {
 struct Stream {
     reader: Option<ReplyId>,
     head: Option<Arc<Parts>>,
+    /// For a legacy call, which goes on when its request and its ticket have gone.
+    _charge: Charge,
     has_request: bool,
     /// It tells of changes for as long as it is read, rather than of one call.
     is_endless: bool,
@@ -75,12 +79,20 @@ struct Stream {
 impl Link {
     /// A link for one POST. It ends with its response, or when the client disconnects.
     pub fn single(options: Arc<Options>) -> Self {
+        let payer = options.memory_budget.share().charge();
+        Self::new(options, None, payer)
+    }
+
+    pub(super) fn new(options: Arc<Options>, session: Option<SessionId>, payer: Charge) -> Self {
+        let standalone =
+            session.map(|_| (STANDALONE, Stream { is_endless: true, ..Stream::default() }));
         Self {
             options,
-            session: None,
+            payer,
+            session,
             version: None,
             state: State::Open,
-            streams: BTreeMap::new(),
+            streams: standalone.into_iter().collect(),
             readers: BTreeMap::new(),
             inputs: VecDeque::new(),
             readable: Vec::new(),
@@ -94,9 +106,13 @@ impl Link {
 
     /// A link for a legacy session. Its first POST is the `initialize` request.
     pub fn session(options: Arc<Options>, id: SessionId) -> Self {
-        let streams =
-            BTreeMap::from([(STANDALONE, Stream { is_endless: true, ..Stream::default() })]);
-        Self { session: Some(id), streams, ..Self::single(options) }
+        let payer = options.memory_budget.share().charge();
+        Self::new(options, Some(id), payer)
+    }
+
+    /// Its client's share of the memory budget, which its session should pay from too.
+    pub(in crate::server) fn share(&self) -> Option<&Share> {
+        self.payer.share()
     }
 
     /// The id of its legacy session, unless it is a link for one POST.

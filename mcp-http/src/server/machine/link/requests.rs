@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode, request::Parts};
-use mcp_proto::{Packet, method};
+use mcp_proto::{Charge, Packet, method};
 use mcp_session::Time;
 
 use super::{Link, STANDALONE, State, Stream};
@@ -15,6 +15,7 @@ use crate::{
         reader::{Form, Reader},
         refusal::empty,
         replay::{EventId, Kind},
+        ticket,
     },
 };
 
@@ -24,6 +25,17 @@ const MAX_INPUTS: usize = 4096;
 impl Link {
     /// Takes a POST.
     pub fn post(&mut self, now: Time, head: Arc<Parts>, packet: Packet) -> ReplyId {
+        self.post_paid(now, head, packet, Charge::default())
+    }
+
+    /// As [`Self::post`], with what was paid while the packet was decoded.
+    pub(in crate::server::machine) fn post_paid(
+        &mut self,
+        now: Time,
+        head: Arc<Parts>,
+        packet: Packet,
+        paid: Charge,
+    ) -> ReplyId {
         if self.state != State::Open {
             return self.refuse(Refusal::no_such_session());
         } else if self.inputs.len() >= MAX_INPUTS {
@@ -44,9 +56,15 @@ impl Link {
         let mut reader = Reader::new(Some(number), now + Duration::MAX);
         reader.form = form;
         let reader = self.add_reader(reader);
-        let stream = Stream { reader: Some(reader), head: Some(head), has_request, is_endless };
+        let _charge = self.session.map_or_else(Charge::default, |_| {
+            let charge = self.payer.sibling();
+            charge.force(ticket::weight(&head));
+            charge
+        });
+        let stream =
+            Stream { reader: Some(reader), head: Some(head), _charge, has_request, is_endless };
         self.streams.insert(number, stream);
-        self.inputs.push_back((number, packet));
+        self.inputs.push_back((number, packet, paid));
         reader
     }
 
@@ -70,7 +88,7 @@ impl Link {
         };
 
         let mut reader = Reader::new((!is_answered).then_some(last.stream), now);
-        missed.into_iter().for_each(|event| reader.push(event.bytes.clone()));
+        missed.into_iter().for_each(|event| reader.push_event(event.bytes.clone(), &self.payer));
         let id = self.add_reader(reader);
         let stream = self.streams.get_mut(&last.stream);
         if let Some(replaced) = stream.and_then(|stream| stream.reader.replace(id)) {

@@ -35,7 +35,7 @@ impl Link {
             self.state = State::Ended;
             return Some(Input::Lost(Error::new(ErrorKind::Disconnected, "the client is gone")));
         }
-        let (number, packet) = self.inputs.pop_front()?;
+        let (number, packet, paid) = self.inputs.pop_front()?;
         if !matches!(packet, Packet::Batch(_) | Packet::Message(Message::Request(_))) {
             self.conclude(now, number, empty(StatusCode::ACCEPTED));
         } else if let Some(reader) = self.streams.get(&number).and_then(|stream| stream.reader)
@@ -45,7 +45,7 @@ impl Link {
             let wait = if self.version.is_some() { STREAM_AFTER } else { self.keepalive() };
             self.schedule(reader, Some(now + wait));
         }
-        Some(Input::packet(Some(ExchangeId::new(number)), packet))
+        Some(Input::paid_packet(Some(ExchangeId::new(number)), packet, paid))
     }
 
     /// The head of the POST that an exchange came by, until it has been answered.
@@ -133,6 +133,7 @@ fn kind_of(frame: &Frame) -> Kind {
 /// To a legacy client any error status is a failure of the transport, and 404 of its session.
 fn status_of(frame: &Frame) -> StatusCode {
     match (frame.error_code(), frame.version().map(Version::is_modern)) {
+        _ if frame.is_busy() => StatusCode::SERVICE_UNAVAILABLE,
         (None, _) | (_, Some(false)) => StatusCode::OK,
         (Some(ErrorCode::METHOD_NOT_FOUND), Some(true)) => StatusCode::NOT_FOUND,
         (Some(ErrorCode::MISSING_CAPABILITY | ErrorCode::HEADER_MISMATCH), _) | (_, None) => {

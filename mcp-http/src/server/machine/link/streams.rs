@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
-use mcp_proto::Frame;
+use mcp_proto::{Charge, Frame};
 use mcp_session::Time;
 
 use super::{Link, MAX_UNREAD, STANDALONE, State};
@@ -52,14 +52,16 @@ impl Link {
         let bytes = Bytes::from([line.as_bytes(), b"data: ", frame.bytes(), b"\n\n"].concat());
 
         if let Some((name, reader)) = reader.and_then(|it| Some((it, self.readers.get_mut(&it)?))) {
-            let wanted = reader.unread() < MAX_UNREAD
+            let is_short = || self.payer.share().is_some_and(|share| !share.has_room());
+            let wanted = (reader.unread() < MAX_UNREAD
+                && (reader.unread() < Charge::STEP || !is_short()))
                 || match kind {
                     Kind::Report => self.session.is_none(),
                     Kind::Change => !reader.holds(&bytes[line.len()..]),
                     Kind::Question | Kind::Response => true,
                 };
             if wanted {
-                reader.push(bytes.clone());
+                reader.push_event(bytes.clone(), &self.payer);
                 self.readable.push(name);
             }
             if number == STANDALONE {
@@ -67,7 +69,8 @@ impl Link {
             }
         }
         if self.session.is_some() {
-            self.replay.keep(Event { id, kind, bytes, time: now }, self.options.replay_size);
+            let event = Event { id, kind, bytes, time: now };
+            self.replay.keep(event, self.options.replay_size, &self.payer);
         }
     }
 
@@ -80,7 +83,7 @@ impl Link {
     fn answer(&mut self, number: u64, response: Response<Bytes>) {
         let Some(id) = self.streams.get(&number).and_then(|stream| stream.reader) else { return };
         if let Some(reader) = self.readers.get_mut(&id).filter(|reader| reader.began.is_none()) {
-            reader.answer(response);
+            reader.answer_from(response, &self.payer);
             self.readable.push(id);
             self.streams.remove(&number);
         }
@@ -100,7 +103,7 @@ impl Link {
         if self.state == State::Open {
             self.state = State::Ending;
         }
-        while let Some((number, _)) = self.inputs.pop_front() {
+        while let Some((number, ..)) = self.inputs.pop_front() {
             self.answer(number, Refusal::no_such_session().into());
         }
     }

@@ -1,0 +1,63 @@
+//! What waits for a call's future or a subscription to be polled.
+
+use std::collections::VecDeque;
+
+use mcp_proto::{
+    Charge, Share,
+    types::{Change, ChangeFilter, Progress},
+};
+
+/// The most updates that wait for one call or subscription.
+const MAX_UPDATES: usize = 1024;
+
+pub(super) enum Update {
+    Progress(Progress),
+    Subscribed(ChangeFilter),
+    Changed(Change),
+}
+
+#[derive(Default)]
+pub(super) struct Updates(VecDeque<(Update, Charge)>);
+
+/// Whether this much more may wait to be read. Events, and the updates of all calls, each have a
+/// sixteenth of the budget, so that a reader who never comes takes little from the calls.
+pub(super) fn has_room(share: &Share, weight: usize) -> bool {
+    share.held() + weight <= share.budget().size() / 16
+}
+
+impl Updates {
+    pub(super) fn push(&mut self, mut update: Update, share: &Share) {
+        if self.0.len() >= MAX_UPDATES || !has_room(share, update.weight()) {
+            // Later progress says all that earlier did, and a gap stands for any change.
+            if !matches!(self.0.back(), Some((Update::Subscribed(_), _))) {
+                self.0.pop_back();
+            }
+            let fits = has_room(share, update.weight()) || update.weight() < Charge::STEP;
+            update = match update {
+                Update::Changed(_) => Update::Changed(Change::Gap),
+                Update::Progress(it) if !fits => {
+                    Update::Progress(Progress::new(it.progress.as_f64()))
+                }
+                other => other,
+            };
+        }
+        let charge = share.charge();
+        charge.force(update.weight());
+        self.0.push_back((update, charge));
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Update> {
+        self.0.pop_front().map(|(update, _)| update)
+    }
+}
+
+impl Update {
+    fn weight(&self) -> usize {
+        size_of::<(Self, Charge)>()
+            + match self {
+                Self::Progress(progress) => progress.weight(),
+                Self::Subscribed(_) => 0,
+                Self::Changed(change) => change.weight(),
+            }
+    }
+}
