@@ -95,7 +95,7 @@ pub mod api {
     pub use mcp_session::server::{Request, StateKey, TaskRecord, TemplateError};
     #[doc(inline)]
     pub use mcp_session::{
-        Cancellation, Canceller, Delivery, Error, ErrorKind, Exit, Report, Step, Time,
+        Cancellation, Canceller, Delivery, Descendant, Error, ErrorKind, Exit, Report, Step, Time,
         client::{HealthCheck, ServerInfo},
         supervisor::{Backoff, State as ClientState},
     };

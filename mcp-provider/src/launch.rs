@@ -75,6 +75,7 @@ impl Launch<'_> {
         let mut command = Command::new(stdio.command())
             .args(stdio.args())
             .inherit_env(stdio.inherits_env())
+            .end_descendants(stdio.ends_descendants())
             .stderr(Stderr::discard())
             .flush_grace(twelfth)
             .stdin_grace(twelfth * 4)

@@ -46,7 +46,7 @@
 use alloc::collections::VecDeque;
 
 use crate::{
-    Backlog, Error, ErrorKind, Exit, Input, LineWriter, Report, Step, Time,
+    Backlog, Descendant, Error, ErrorKind, Exit, Input, LineWriter, Report, Step, Time,
     teardown::{self, Grace, State, Teardown},
 };
 
@@ -80,6 +80,9 @@ pub enum Fact<'a> {
     CaughtUp,
     /// The process that would end its group if the host died has exited, or there is none.
     KeeperGone,
+    /// A step has asked or forced this descendant to end, which the report is to say. Tell it when
+    /// you take [`Step::Reap`] at the latest.
+    Signalled(&'a Descendant),
 }
 
 /// Whether any process still holds the reading end of a pipe.
@@ -200,6 +203,7 @@ impl Child {
             }
             Fact::CaughtUp => self.report.exit.map(|_| Sign::CaughtUp),
             Fact::KeeperGone => Some(Sign::KeeperGone),
+            Fact::Signalled(descendant) => return self.report.name(descendant),
         };
         sign.into_iter().for_each(|sign| self.teardown.handle(now, sign));
         if self.report.exit.is_some() && self.group_is_empty() {

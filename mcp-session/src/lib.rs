@@ -64,5 +64,5 @@ pub use duplex::Duplex;
 pub use error::{Cancellation, Canceller, Delivery, Error, ErrorKind};
 pub use line_writer::LineWriter;
 pub use link::{CallId, ExchangeId, Input, LinkTraits, Transmit};
-pub use report::{Exit, Report, Step};
+pub use report::{Descendant, Exit, Report, Step};
 pub use time::Time;

@@ -37,6 +37,25 @@ pub enum Step {
     Reap,
 }
 
+/// A process that a server started, directly or not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Descendant {
+    /// The id that it had, which may name another process by now.
+    pub pid: u32,
+    /// Its name, of which Linux keeps 15 bytes. This is a peer's text.
+    pub name: String,
+    /// Whether it had left the process group that the server was started in.
+    pub left_group: bool,
+}
+
+impl Descendant {
+    /// A descendant with these fields.
+    pub fn new(pid: u32, name: impl Into<String>, left_group: bool) -> Self {
+        Self { pid, name: name.into(), left_group }
+    }
+}
+
 /// How a link ended. For a link without a process it is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,6 +68,29 @@ pub struct Report {
     pub steps: Vec<(Step, Duration)>,
     /// The end of the child's stderr. This is a peer's text.
     pub stderr_tail: String,
+    /// The descendants that the teardown signalled, up to 256 of them. They are known only where
+    /// it was asked to end those outside the group too.
+    pub descendants: Vec<Descendant>,
+}
+
+impl Report {
+    const MAX_DESCENDANTS: usize = 256;
+    /// How many of them `Display` names.
+    const SHOWN_DESCENDANTS: usize = 8;
+
+    pub(crate) fn name(&mut self, descendant: &Descendant) {
+        let is_known = self.descendants.iter().any(|known| known.pid == descendant.pid);
+        if !is_known && self.descendants.len() < Self::MAX_DESCENDANTS {
+            self.descendants.push(descendant.clone());
+        }
+    }
+}
+
+impl fmt::Display for Descendant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = if self.left_group { ", outside the group" } else { "" };
+        write!(f, "{:?} (pid {}{place})", self.name, self.pid)
+    }
 }
 
 impl fmt::Display for Exit {
@@ -83,6 +125,13 @@ impl fmt::Display for Report {
             (Some(exit), None) => write!(f, "the server {exit} by itself"),
             (None, _) if self.steps.is_empty() => f.write_str("the connection is closed"),
             (None, _) => f.write_str("the server was still running after it was killed"),
+        }?;
+        for (index, it) in self.descendants.iter().take(Self::SHOWN_DESCENDANTS).enumerate() {
+            write!(f, "{} {it}", if index == 0 { "; descendants that were ended:" } else { "," })?;
+        }
+        match self.descendants.len().saturating_sub(Self::SHOWN_DESCENDANTS) {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
         }
     }
 }

@@ -41,7 +41,8 @@ fn command(server: &Direct) -> Command {
     let mut words = server.command.iter();
     let mut command = Command::new(words.next().cloned().unwrap_or_default())
         .args(words)
-        .inherit_env(server.any.inherit_env);
+        .inherit_env(server.any.inherit_env)
+        .end_descendants(server.any.end_descendants);
     command = server.env_remove.iter().fold(command, Command::env_remove);
     for (name, value) in &server.env {
         command = command.env(name, value);

@@ -69,6 +69,10 @@ pub(super) fn prepare(ours: &Command) -> Result<(process::Command, Option<&'stat
     {
         return Err(fail(format!("{name:?} cannot be the name of an environment variable")));
     }
+    let values = ours.env.iter().flat_map(|(name, value)| [Some(name), value.as_ref()]).flatten();
+    if ours.args.iter().chain(values).any(|text| text.as_encoded_bytes().contains(&0)) {
+        return Err(fail("an argument or a variable holds a NUL character".into()));
+    }
     let same =
         |a: &OsStr, b: &OsStr| if cfg!(windows) { a.eq_ignore_ascii_case(b) } else { a == b };
     let is_among = |names: &[&str], name: &OsStr| names.iter().any(|it| same(name, it.as_ref()));

@@ -30,7 +30,7 @@ impl System for Native {
     fn spawn(&self, command: &Command) -> Result<Spawned, Error> {
         let _span = tracing::debug_span!("mcp.spawn", program = ?command.program).entered();
         let (prepared, note) = prepare(command)?;
-        let spawned = platform::spawn(prepared, &command.grace, &self.0);
+        let spawned = platform::spawn(prepared, command, &self.0);
         spawned.map(|spawned| Spawned { note, ..spawned }).map_err(|error| {
             let message =
                 format!("the program {:?} could not be started: {error}", command.program);

@@ -64,7 +64,7 @@ impl ChildTransport {
         forwarder: Arc<StderrForwarder>,
     ) -> Self {
         Self(Some(ChildDriver {
-            machine: Child::new(command.grace, command.stderr_tail),
+            machine: Child::new(command.teardown_grace(), command.stderr_tail),
             system,
             now: clock.now(),
             clock,
@@ -219,7 +219,10 @@ impl ChildDriver {
                 (Action::Step(Step::Terminate), Some(process)) => process.terminate(),
                 (Action::Step(Step::Kill | Step::Sweep), Some(process)) => process.kill(),
                 (Action::Step(Step::Spare), Some(process)) => process.spare(),
-                (Action::Step(Step::Reap), _) => {
+                (Action::Step(Step::Reap), Some(process)) => {
+                    for descendant in process.take_signalled() {
+                        self.note(Fact::Signalled(&descendant));
+                    }
                     (self.process, self.stdout, self.stderr) = (None, None, None);
                 }
                 _ => {}

@@ -21,6 +21,7 @@ pub struct Command {
     pub(crate) inherit_env: bool,
     pub(crate) current_dir: Option<PathBuf>,
     pub(crate) grace: Grace,
+    pub(crate) end_descendants: bool,
     pub(super) stderr: Stderr,
     pub(super) stderr_tail: usize,
     pub(super) stderr_backlog: usize,
@@ -36,6 +37,7 @@ impl Command {
             inherit_env: false,
             current_dir: None,
             grace: Grace::default(),
+            end_descendants: false,
             stderr: Stderr::forward(),
             stderr_tail: 64 << 10,
             stderr_backlog: 16 << 20,
@@ -130,6 +132,22 @@ impl Command {
         self.grace.spare_descendants = spare;
         self
     }
+
+    /// Ends the descendants that have left its process group too, such as a browser that was
+    /// started with `setsid`. It overrides [`Self::spare_descendants`].
+    ///
+    /// On Linux the [`Report`](mcp_session::Report) then names each descendant that was ended. On
+    /// Windows none can leave, so none is named. On other systems the start fails.
+    pub fn end_descendants(mut self, end: bool) -> Self {
+        self.end_descendants = end;
+        self
+    }
+
+    pub(super) fn teardown_grace(&self) -> Grace {
+        let mut grace = self.grace;
+        grace.spare_descendants &= !self.end_descendants;
+        grace
+    }
 }
 
 impl fmt::Debug for Command {
@@ -139,6 +157,7 @@ impl fmt::Debug for Command {
             .field("env", &self.env.keys())
             .field("current_dir", &self.current_dir)
             .field("grace", &self.grace)
+            .field("end_descendants", &self.end_descendants)
             .finish_non_exhaustive()
     }
 }

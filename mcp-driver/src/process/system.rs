@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcp_session::{
-    Error, Exit,
+    Descendant, Error, Exit,
     child::{Group, Reader},
 };
 
@@ -82,6 +82,11 @@ pub trait Process: Watched {
 
     /// Ends the keeper alone.
     fn spare(&mut self);
+
+    /// The descendants that have been asked or forced to end, where they are known.
+    fn take_signalled(&mut self) -> Vec<Descendant> {
+        Vec::new()
+    }
 }
 
 /// Our end of a child's stdout or stderr.

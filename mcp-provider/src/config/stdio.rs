@@ -14,6 +14,7 @@ pub struct Stdio {
     pub(super) args: Vec<Text>,
     pub(super) env: BTreeMap<String, Option<Text>>,
     pub(super) inherits_env: bool,
+    pub(super) ends_descendants: bool,
     pub(super) cwd: Option<Text>,
 }
 
@@ -25,6 +26,7 @@ impl Stdio {
             args: Vec::new(),
             env: BTreeMap::new(),
             inherits_env: false,
+            ends_descendants: false,
             cwd: None,
         }
     }
@@ -58,6 +60,14 @@ impl Stdio {
         self
     }
 
+    /// Ends the child's descendants that have left its process group too, such as a browser that
+    /// was started with `setsid`. A start then fails on a Unix other than Linux.
+    #[must_use]
+    pub fn with_end_descendants(mut self, end: bool) -> Self {
+        self.ends_descendants = end;
+        self
+    }
+
     /// Sets the child's working directory.
     #[must_use]
     pub fn with_cwd(mut self, cwd: impl Into<String>) -> Self {
@@ -84,6 +94,11 @@ impl Stdio {
     /// Says whether the child inherits all of the host's variables.
     pub fn inherits_env(&self) -> bool {
         self.inherits_env
+    }
+
+    /// Says whether descendants outside the child's process group are ended too.
+    pub fn ends_descendants(&self) -> bool {
+        self.ends_descendants
     }
 
     /// Gives the child's working directory, if it is not the host's.
@@ -169,6 +184,7 @@ impl fmt::Debug for Stdio {
             .field("command", &self.to_string())
             .field("env", &env)
             .field("inherits_env", &self.inherits_env)
+            .field("ends_descendants", &self.ends_descendants)
             .field("cwd", &self.cwd.as_ref().map(|cwd| Redactor::default().line([cwd])))
             .finish()
     }

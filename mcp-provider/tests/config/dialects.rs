@@ -280,6 +280,13 @@ fn bare_map_of_servers_is_read() {
 }
 
 #[test]
+fn ending_descendants_is_read() {
+    let server = entry(r#"{"command": "x", "endDescendants": true}"#).unwrap();
+    assert_eq!(server, ServerConfig::new(Stdio::new("x").with_end_descendants(true)));
+    assert_ne!(server, entry(r#"{"command": "x", "end_descendants": false}"#).unwrap());
+}
+
+#[test]
 fn era_and_inheriting_the_environment_are_read() {
     let server = entry(r#"{"command": "x", "era": "Legacy", "inheritEnv": true}"#).unwrap();
     let expected = ServerConfig::new(Stdio::new("x").with_inherit_env(true));

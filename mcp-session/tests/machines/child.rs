@@ -2,7 +2,7 @@
 
 use mcp_proto::{Frame, Object};
 use mcp_session::{
-    Child, Delivery, ExchangeId, Exit, Input, Step, Time, Transmit,
+    Child, Delivery, Descendant, ExchangeId, Exit, Input, Step, Time, Transmit,
     child::{Action, Fact, Group, Reader},
     teardown::{Grace, State},
 };
@@ -163,4 +163,24 @@ fn request_that_is_answered_has_been_read_with_all_before_it() {
         let ids: Vec<_> = child.stdin().abort(u64::MAX).map(ExchangeId::number).collect();
         assert_eq!(ids, unsent);
     }
+}
+
+#[test]
+fn report_names_each_signalled_descendant_once_as_text_and_within_a_bound() {
+    let report = |count| {
+        let mut child = child();
+        child.handle(START, Fact::Exited(Exit::Code(0), Group::Empty));
+        for pid in (1..=count).chain([1]) {
+            child.handle(START, Fact::Signalled(&Descendant::new(pid, "a\n\x1b", pid == 2)));
+        }
+        while let Some(due) = child.poll_timeout() {
+            child.handle_timeout(due);
+        }
+        let Some(Input::Closed(report)) = inputs(&mut child, START, None).pop() else { panic!() };
+        report
+    };
+    let named = r#"ended: "a\n\u{1b}" (pid 1), "a\n\u{1b}" (pid 2, outside the group)"#;
+    assert!(report(2).to_string().ends_with(named), "{}", report(2));
+    assert_eq!(report(1000).descendants.len(), 256);
+    assert!(report(1000).to_string().ends_with("(pid 8) and 248 more"));
 }

@@ -14,7 +14,7 @@ use mcp_driver::{
     StdioConnector,
     internal::{self, PipeReader, Spawned, System, Watched},
 };
-use mcp_session::{Error, ErrorKind, Exit, Step, child::Group};
+use mcp_session::{Descendant, Error, ErrorKind, Exit, Step, child::Group};
 
 use super::{
     deployment::{Deployment, Processes},
@@ -60,7 +60,8 @@ impl Children {
             .stderr(self.0.sink.stderr())
             .stderr_tail(TAIL)
             .stderr_backlog(256)
-            .spare_descendants(self.0.world.setup.spare_descendants);
+            .spare_descendants(self.0.world.setup.spare_descendants)
+            .end_descendants(self.0.world.setup.end_descendants);
         Box::new(ChildConnector::on_system(command, Arc::new(self.clone())))
     }
 }
@@ -219,6 +220,10 @@ impl internal::Process for Child {
         self.process.signal(Step::Spare);
         self.is_finished = true;
     }
+
+    fn take_signalled(&mut self) -> Vec<Descendant> {
+        self.process.signalled()
+    }
 }
 
 impl Watched for Child {
@@ -240,7 +245,7 @@ impl Drop for Child {
         let (survivors, exit) = (self.process.survivors(), self.process.exit());
         let (unheard, tail) = sink.end_child(self.process.pipes[2].unread());
         world.record(SystemFact::Reaped { survivors, exit, unheard, sink_is_busy: sink.is_busy() });
-        world.reaped.lock().push_back(Reaped { exit, tail });
+        world.reaped.lock().push_back(Reaped { exit, tail, signalled: self.process.signalled() });
         processes.unlink();
     }
 }

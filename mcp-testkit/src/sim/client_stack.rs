@@ -42,7 +42,7 @@ impl ClientStack {
             eras_agree: setup.eras_agree(),
             max_in_flight: setup.max_in_flight,
             checks_health: setup.health_check,
-            spares_descendants: setup.spare_descendants,
+            spares_descendants: setup.spare_descendants && !setup.end_descendants,
         }));
         let deployment: Box<dyn Deployment> = match setup.wire {
             Wire::Child => Box::new(Children::new(world)),

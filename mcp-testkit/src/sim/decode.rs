@@ -72,6 +72,7 @@ fn setup(
         chunk: pick(chunk, &[65_536, 65_536, 65_536, 65_536, 100, 13, 1]),
         sink: pick(sink, &[Prompt, Prompt, Slow, Slow, Stuck, Failing, Panicking]),
         spare_descendants: spare % 4 == 3,
+        end_descendants: spare % 3 == 1,
         health_check: health % 8 == 7,
         max_in_flight: pick(limit, &[1024, 1024, 1024, 1024, 1024, 4]),
         order: if order % 8 == 0 { 0 } else { order },

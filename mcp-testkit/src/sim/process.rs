@@ -46,13 +46,17 @@ struct State {
     habits: Vec<Fault>,
     is_disturbed: bool,
     descendants: Vec<Descendant>,
+    forks: u32,
+    /// Each descendant, once for each signal, if the keeper adopts them and so they are known.
+    signalled: Vec<mcp_session::Descendant>,
     keeper_is_gone: bool,
 }
 
 struct Descendant {
     _pipes: Option<[End; 3]>,
     ignores_term: bool,
-    in_group: bool,
+    named: mcp_session::Descendant,
+    is_in_reach: bool,
 }
 
 impl Process {
@@ -156,9 +160,16 @@ impl Process {
         let (exited, descendants) = (self.exit().is_some(), self.descendants());
         self.world.record(SystemFact::Signalled { step, exited, descendants });
         let mut state = self.state.lock();
+        if self.world.setup.end_descendants {
+            let State { descendants, signalled, .. } = &mut *state;
+            signalled.extend(descendants.iter().map(|it| it.named.clone()));
+            if descendants.iter().any(|it| it.named.left_group) {
+                reach("a descendant outside the group is ended");
+            }
+        }
         state.descendants.retain(|it| match step {
             Step::Terminate => it.ignores_term,
-            Step::Kill => !it.in_group,
+            Step::Kill => !it.is_in_reach,
             _ => true,
         });
         state.keeper_is_gone |= step != Step::Terminate;
@@ -180,12 +191,16 @@ impl Process {
         self.state.lock().exit
     }
 
-    /// How many descendants are running in its group.
-    pub(super) fn descendants(&self) -> usize {
-        self.state.lock().descendants.iter().filter(|it| it.in_group).count()
+    pub(super) fn signalled(&self) -> Vec<mcp_session::Descendant> {
+        self.state.lock().signalled.clone()
     }
 
-    /// How many are running in its group that a signal could end, the keeper aside.
+    /// How many descendants are running that a teardown must end: those in its group, or all.
+    pub(super) fn descendants(&self) -> usize {
+        self.state.lock().descendants.iter().filter(|it| it.is_in_reach).count()
+    }
+
+    /// How many are running within reach that a signal could end, the keeper aside.
     pub(super) fn survivors(&self) -> usize {
         usize::from(!self.runtime.is_shut_down()) + self.descendants()
     }
@@ -209,9 +224,12 @@ impl Process {
         let is_open =
             self.stdio.has_stderr() && stdin.is_held(Side::Read) && stdout.is_held(Side::Write);
         let hold = || [stdin.hold(Side::Read), stdout.hold(Side::Write), stderr.hold(Side::Write)];
-        let descendant =
-            Descendant { _pipes: (holds_pipes && is_open).then(hold), ignores_term, in_group };
-        self.state.lock().descendants.push(descendant);
+        let _pipes = (holds_pipes && is_open).then(hold);
+        let mut state = self.state.lock();
+        state.forks += 1;
+        let named = mcp_session::Descendant::new(state.forks, "helper", !in_group);
+        let is_in_reach = in_group || self.world.setup.end_descendants;
+        state.descendants.push(Descendant { _pipes, ignores_term, named, is_in_reach });
     }
 
     /// What makes it crash, but not in the task that asks for that, which may hold a lock.

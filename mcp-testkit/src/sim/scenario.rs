@@ -22,6 +22,8 @@ pub struct Setup {
     pub sink: Sink,
     /// Whether descendants may outlive a clean exit. Default: no.
     pub spare_descendants: bool,
+    /// Whether descendants outside the group are ended too, and named in the report. Default: no.
+    pub end_descendants: bool,
     /// Whether the client probes a quiet server. Default: no.
     pub health_check: bool,
     /// The client's and the built-in server's limit. Default: 1,024.
@@ -54,6 +56,7 @@ impl Default for Setup {
             chunk: 65_536,
             sink: Sink::Prompt,
             spare_descendants: false,
+            end_descendants: false,
             health_check: false,
             max_in_flight: 1024,
             memory_budget: 512 << 20,

@@ -48,6 +48,7 @@ pub(super) struct Boot {
 }
 
 pub(super) struct Reaped {
+    pub(super) signalled: Vec<mcp_session::Descendant>,
     pub(super) exit: Option<Exit>,
     /// The end of its stderr, if the host has read all of that.
     pub(super) tail: Option<Vec<u8>>,

@@ -62,6 +62,11 @@ mod unix {
                 }
             }
         });
+        if has("orphan") {
+            let args = std::env::args().skip(1).filter(|arg| arg != "orphan");
+            drop(Command::new(std::env::current_exe().unwrap()).args(args).spawn());
+            return;
+        }
         if has("own-session") {
             rustix::process::setsid().unwrap();
         }
@@ -72,7 +77,7 @@ mod unix {
         }
         if has("descendant") {
             note("descendant");
-            linger();
+            if has("brief") { return } else { linger() }
         }
         note("start");
         if directory().join("broken").exists() {

@@ -27,6 +27,7 @@ mod linux {
         let short = Duration::from_millis(100);
         let command =
             Command::new(&args[3]).args(&args[4..]).stdin_grace(short).terminate_grace(short);
+        let command = command.end_descendants(args.iter().any(|it| it == "end-descendants"));
         let connect = |runtime: &Runtime| {
             runtime.block_on(Client::connect(runtime.child(command.clone()))).unwrap()
         };
@@ -43,6 +44,16 @@ mod linux {
                     let _ = std::io::stdin().read_line(&mut String::new());
                 }
                 std::process::exit(0);
+            }
+            "daemons" => {
+                let runtime = Runtime::start(&args[1]);
+                let client = connect(&runtime);
+                let stubborn = ["own-session", "orphan", "ignore-term"];
+                for faults in [&stubborn[..], &["own-session"], &["ignore-term"]] {
+                    call(&client, "descendant", json!({ "faults": faults, "quiet": true }));
+                }
+                println!("{}", call(&client, "pid", json!({})));
+                let _ = std::io::stdin().read_line(&mut String::new());
             }
             "environment" => {
                 let runtime = Runtime::start(&args[1]);

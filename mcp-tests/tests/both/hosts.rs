@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{fake::*, terminal};
 
-fn host(runtime: &Runtime, scenario: &str, fake: &Fake) -> Command {
+pub(crate) fn host(runtime: &Runtime, scenario: &str, fake: &Fake) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_host"));
     command.args([runtime.name(), scenario]).args(fake.words());
     command
@@ -104,9 +104,42 @@ on_both! {
         assert!(matches!(&output.stdout[..], b"1 1\n" | b"2 1\n"), "{output:?}");
     }
 
+    async fn neither_child_nor_keeper_inherits_the_hosts_signal_mask_or_a_stray_descriptor(runtime) {
+        // Which of HUP, INT, QUIT, TERM and CHLD a line of the process's status has.
+        let signals = |pid: u32, line: &str| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+            let mask = status.lines().find_map(|it| it.strip_prefix(line)).unwrap();
+            let mask = u64::from_str_radix(mask.trim(), 16).unwrap();
+            Vec::from_iter([1, 2, 3, 15, 17].into_iter().filter(|signal| mask >> (signal - 1) & 1 == 1))
+        };
+        for faults in [&[][..], &["end-descendants"]] {
+            let fake = Fake::new(faults);
+            let holds_stray = |pid: u32| {
+                let mut held = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+                held.any(|fd| fd.path().read_link().is_ok_and(|to| to.ends_with("stray")))
+            };
+            let script = r#"exec env --block-signal=TERM --ignore-signal=HUP,INT,QUIT,CHLD "$@" 7>"$0""#;
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", script]).arg(fake.file("stray"));
+            command.args([env!("CARGO_BIN_EXE_host"), runtime.name(), "stay"]).args(fake.words());
+            let mut host = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+            fake.sees("descendant").await;
+            let child = fake.journal()[0].0;
+            let facts = |pid| (signals(pid, "SigBlk:"), signals(pid, "SigIgn:"), holds_stray(pid));
+            // A process blocks every signal for a moment while it starts another.
+            until("the host has them", || facts(host.id()) == (vec![15], vec![1, 2, 3, 17], true)).await;
+            until("the child has none", || facts(child) == (vec![], vec![], false)).await;
+            // The keeper itself chooses to ignore the first four.
+            until("the keeper has none", || facts(group(child)) == (vec![], vec![1, 2, 3, 15], false)).await;
+            host.wait().unwrap();
+        }
+    }
+
     async fn the_host_keeps_its_terminal(runtime) {
-        let output = host(runtime, "terminal", &Fake::new(&[])).output().unwrap();
-        assert_eq!(String::from_utf8_lossy(&output.stdout), "child has it: false, host kept it: true\n");
+        for faults in [&[][..], &["end-descendants"]] {
+            let output = host(runtime, "terminal", &Fake::new(faults)).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout), "child has it: false, host kept it: true\n");
+        }
     }
 
     async fn stderr_reaches_the_hosts_terminal_escaped_and_in_whole_characters(runtime) {

@@ -35,6 +35,7 @@ mod budgets;
 mod cancelling;
 mod closing;
 mod debug_output;
+mod descendants;
 mod fake;
 mod handlers;
 mod hosts;

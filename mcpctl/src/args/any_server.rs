@@ -8,6 +8,9 @@ pub(crate) struct AnyServer {
     /// Pass all of our variables on, secrets included
     #[arg(long)]
     pub(crate) inherit_env: bool,
+    /// At the end, also end what the server started outside its process group, such as a browser
+    #[arg(long)]
+    pub(crate) end_descendants: bool,
     /// Speak only this era to the server
     #[arg(long, value_enum)]
     era: Option<EraName>,

@@ -8,6 +8,7 @@ use super::{any_server::AnyServer, remote::Remote};
 
 #[derive(Debug, Args)]
 #[command(mut_arg("inherit_env", |inherit| inherit.conflicts_with("url")))]
+#[command(mut_arg("end_descendants", |end| end.conflicts_with("url")))]
 pub(crate) struct Direct {
     /// Set a variable for the server, or with only a name pass ours on
     #[arg(long, value_name = "K=V", value_parser = variable, conflicts_with = "url")]

@@ -60,8 +60,11 @@ pub(crate) fn apply_any(
     is_alone: bool,
 ) -> Result<(), Failure> {
     server.era = any.era().or(server.era);
-    if let (Transport::Stdio(stdio), true) = (&mut server.transport, any.inherit_env) {
-        *stdio = stdio.clone().with_inherit_env(true);
+    if let Transport::Stdio(stdio) = &mut server.transport {
+        *stdio = stdio
+            .clone()
+            .with_inherit_env(any.inherit_env || stdio.inherits_env())
+            .with_end_descendants(any.end_descendants || stdio.ends_descendants());
     }
     apply_tuning(&any.tuning, server, is_alone)
 }

@@ -70,7 +70,8 @@ const IDP_KEY: &[&str] =
     &["--client-id", "--idp-token-url", "--id-token-file", "--idp-client-id", "--idp-private-key"];
 
 /// The flags that go to the library without a config between, and which the program's tests run.
-const DIRECT: &str = "--url --timeout --env --env-remove --inherit-env --cwd --redirect-uri";
+const DIRECT: &str =
+    "--url --timeout --env --env-remove --inherit-env --end-descendants --cwd --redirect-uri";
 /// The flags that set nothing of a connection.
 const OF_THE_COMMAND: &str = "--allow-host --allow-origin --config --dialect --json --listen \
                               --one-client --runtime --server --trace";

@@ -205,6 +205,37 @@ fn era_and_environment_are_the_entrys_unless_a_flag_says() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn browser_outside_the_group_is_ended_by_the_flag_or_the_field() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "setsid -f sh -c 'echo $$ >browser; exec sleep 50 >&- 2>&-' | cat\n\
+         SERVER_WORD=x exec {:?} --exact config::server --ignored --nocapture --quiet",
+        std::env::current_exe().unwrap()
+    );
+    std::fs::write(folder.path().join("serve"), script).unwrap();
+    let entry = |name, more| format!(r#""{name}": {{"command": "sh", "args": ["serve"]{more}}}"#);
+    let entries = [entry("plain", ""), entry("ends", r#", "end_descendants": true"#)];
+    write(folder.path(), "a.json", &[&entries[0], &entries[1]]);
+    for (line, is_ended) in [
+        ("call who --trace --end-descendants -- sh serve", true),
+        ("call plain__who --config a.json --end-descendants", true),
+        ("call ends__who --config a.json", true),
+        ("call plain__who --config a.json", false),
+    ] {
+        let (code, _, err) = run(folder.path(), line);
+        let browser = std::fs::read_to_string(folder.path().join("browser")).unwrap();
+        let is_gone = !Path::new("/proc").join(browser.trim()).exists();
+        assert_eq!((code, is_gone), (0, is_ended), "{line}: {err}");
+        let named = format!("(pid {}, outside the group)", browser.trim());
+        assert!(!line.contains("--trace") || err.contains(&named), "{err}");
+    }
+    let (code, _, err) = run(folder.path(), "list --end-descendants --url http://mcp.invalid");
+    assert!(code == 2 && err.contains("cannot be used with"), "{err}");
+}
+
+#[test]
 fn projects_file_is_run_in_its_project_from_any_folder_and_the_users_is_not() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let root = tempfile::tempdir().unwrap();

@@ -4,10 +4,15 @@
 mod claim;
 mod descriptor;
 mod exit;
+mod group;
+mod inherited;
+mod keeper;
 mod members;
 mod owned;
-mod process;
+mod spawn;
+#[cfg(target_os = "linux")]
+mod tree;
 
 #[cfg(feature = "server")]
 pub(super) use claim::Claim;
-pub(super) use process::spawn;
+pub(super) use spawn::spawn;

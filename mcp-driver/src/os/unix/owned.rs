@@ -1,4 +1,4 @@
-//! The only way to send a signal.
+//! The only way to send a signal by an id.
 
 use std::{io, process, sync::Mutex, thread};
 

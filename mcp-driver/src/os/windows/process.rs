@@ -13,7 +13,7 @@ use std::{
     thread,
 };
 
-use mcp_session::{Exit, child::Group, teardown::Grace};
+use mcp_session::{Exit, child::Group};
 use windows_sys::Win32::{
     Foundation::{HANDLE, INVALID_HANDLE_VALUE},
     System::{
@@ -46,7 +46,11 @@ struct Job {
     waiter: Waiter,
 }
 
-pub(crate) fn spawn(mut command: Command, _: &Grace, _: &Arc<dyn Reactor>) -> io::Result<Spawned> {
+pub(crate) fn spawn(
+    mut command: Command,
+    _: &crate::process::Command,
+    _: &Arc<dyn Reactor>,
+) -> io::Result<Spawned> {
     // SAFETY: both arguments may be null, and the handle that it returns is ours.
     let job = unsafe { own(CreateJobObjectW(ptr::null(), ptr::null())) }?;
     kill_on_close(&job, true)?;

@@ -38,7 +38,9 @@ pub(super) fn read(
         args.push(argument(field, field.text()?, values)?);
     }
     let inherits_env = entry.read(&["inherit_env"], Field::flag)?.unwrap_or(false);
-    Ok(Stdio { command, args, env: std::mem::take(&mut values.own), inherits_env, cwd })
+    let ends_descendants = entry.read(&["end_descendants"], Field::flag)?.unwrap_or(false);
+    let env = std::mem::take(&mut values.own);
+    Ok(Stdio { command, args, env, inherits_env, ends_descendants, cwd })
 }
 
 fn argument(field: &Field<'_>, source: &str, values: &mut Values<'_>) -> Result<Text, Error> {

@@ -148,7 +148,9 @@ impl Observer {
         };
         let is_true = seen.is_some_and(|seen| {
             let has_tail = seen.tail.is_none_or(|tail| tail == report.stderr_tail.as_bytes());
-            has_tail && seen.exit == report.exit && ended_by == report.ended_by
+            let signalled: BTreeMap<_, _> = seen.signalled.iter().map(|it| (it.pid, it)).collect();
+            let names_each_once = signalled.into_values().eq(&report.descendants);
+            has_tail && names_each_once && seen.exit == report.exit && ended_by == report.ended_by
         });
         if !is_true || !report.steps.iter().map(|(step, _)| step).eq(steps) {
             self.world.record(SystemFact::ReportMisleads);
