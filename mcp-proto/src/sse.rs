@@ -154,6 +154,13 @@ impl SseDecoder {
         None
     }
 
+    /// The data so far of a message event that the stream has not finished, within the limit.
+    #[doc(hidden)]
+    pub fn unfinished_message(&self) -> Option<&[u8]> {
+        let is_message = matches!(&*self.name, "" | "message") && self.overflow.is_none();
+        self.data.as_deref().filter(|_| is_message)
+    }
+
     /// The id that the last finished event left in force, to send as `Last-Event-ID`.
     pub fn last_event_id(&self) -> Option<&str> {
         Some(self.last_id.as_str()).filter(|id| !id.is_empty())

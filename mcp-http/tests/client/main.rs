@@ -11,6 +11,7 @@ mod legacy;
 mod modern;
 #[cfg(all(feature = "client", feature = "smol", feature = "tokio"))]
 mod net;
+mod oddities;
 mod old_sse;
 mod rig;
 mod secrets;

@@ -185,3 +185,108 @@ fn an_assertion_can_be_addressed_to_the_token_endpoint() {
         assert_eq!(serde_json::from_slice::<Value>(&claims).unwrap()["aud"], audience);
     }
 }
+
+#[test]
+fn tokens_are_read_from_a_form_or_from_under_their_user_and_a_lifetime_from_a_string() {
+    let form = "application/x-www-form-urlencoded; charset=utf-8";
+    let fields = r#""access_token":"SECRET","refresh_token":"SECRET-2","expires_in""#;
+    for (kind, body) in [
+        (form, "access_token=SECRET&expires_in=600&refresh_token=SECRET%2D2&scope=".into()),
+        ("application/json", format!(r#"{{"ok":true,"authed_user":{{{fields}:600}}}}"#)),
+        ("application/json", format!(r#"{{{fields}:"600","authed_user":{{"access_token":"b"}}}}"#)),
+    ] {
+        let (mut world, client) = (World::new(), browser());
+        let answer = http::Response::builder().header("content-type", kind).body(body.into());
+        world.script(TOKEN, Input::Response(answer.unwrap()));
+        world.valid = Some("SECRET".into());
+        world.call(&client).unwrap();
+        world.pass(600);
+        world.script(TOKEN, reply(200, json!({ "access_token": "SECRET" })));
+        world.call(&client).unwrap();
+        assert_eq!(world.requests(TOKEN)[1].form["refresh_token"], "SECRET-2");
+    }
+}
+
+#[test]
+fn a_refusal_in_a_form_with_status_200_is_told_in_its_own_words() {
+    let mut world = World::new();
+    let head =
+        http::Response::builder().header("content-type", "application/x-www-form-urlencoded");
+    let answer = head.body("error=bad_verification_code&error_description=too+old".into());
+    world.script(TOKEN, Input::Response(answer.unwrap()));
+    assert_fails(
+        log_in(&mut world, config()),
+        ErrorKind::Rejected,
+        "bad_verification_code: too old",
+    );
+}
+
+#[test]
+fn a_token_with_a_lifetime_of_zero_is_used_until_it_is_refused() {
+    let (mut world, client) = (World::new(), browser());
+    let tokens = |access| json!({ "access_token": access, "refresh_token": "r", "expires_in": 0 });
+    for access in ["SECRET-1", "SECRET-2"] {
+        world.script(TOKEN, reply(200, tokens(access)));
+        world.valid = Some(access.into());
+        (0..2).for_each(|_| world.call(&client).unwrap());
+    }
+    assert_eq!((world.requests(TOKEN).len(), world.shown.len()), (2, 1));
+}
+
+#[test]
+fn a_client_proves_itself_as_it_was_registered_and_not_with_an_empty_secret() {
+    for (secret, sends_basic) in [("SECRET", true), ("", false)] {
+        let mut world = World::new();
+        let client = json!({
+            "client_id": "c", "client_secret": secret, "client_secret_expires_at": 0,
+            "token_endpoint_auth_method": "client_secret_basic",
+        });
+        world.set(ISSUER_DOC, "token_endpoint_auth_methods_supported", json!(["none"]));
+        world.script(REGISTER, reply(201, client));
+        log_in(&mut world, config()).unwrap();
+        let seen = world.requests(TOKEN)[0];
+        assert_eq!(seen.fetch.request.headers().contains_key("authorization"), sends_basic);
+        assert_eq!(seen.form.contains_key("client_id"), !sends_basic);
+    }
+}
+
+#[test]
+fn a_401_without_a_challenge_and_a_firewall_on_a_well_known_place_do_not_stop_a_login() {
+    for status in [401, 403] {
+        let mut world = World::new();
+        let document = world.documents.remove(RESOURCE_DOC).unwrap();
+        world.documents.insert(RESOURCE_DOC.strip_suffix("/mcp").unwrap().into(), document);
+        world.script(SERVER, reply(401, Value::Null));
+        world.script(RESOURCE_DOC, reply(status, "blocked".into()));
+        log_in(&mut world, config()).unwrap();
+        assert!(world.shown[0].0.starts_with(ISSUER));
+    }
+}
+
+#[test]
+fn the_metadata_of_an_issuer_with_a_path_may_lie_below_that_path_or_at_the_root() {
+    let issuer = "https://id.example/v2/oauth";
+    let below = format!("{issuer}/.well-known/oauth-authorization-server");
+    for place in [&*below, ISSUER_DOC, "https://id.example/.well-known/openid-configuration"] {
+        let mut world = World::new();
+        world.set(RESOURCE_DOC, "authorization_servers", json!([issuer]));
+        world.documents.remove(ISSUER_DOC);
+        world.documents.insert(place.into(), issuer_document(ISSUER));
+        assert_fails(log_in(&mut world, config()), ErrorKind::Mismatch, "another issuer");
+        world.set(place, "issuer", issuer);
+        log_in(&mut world, config()).unwrap();
+    }
+}
+
+#[test]
+fn a_challenge_that_names_the_metadata_of_a_neighbour_does_not_hide_the_servers_own() {
+    let (mut world, root) = (World::new(), RESOURCE_DOC.strip_suffix("/mcp").unwrap());
+    let issuers = ["https://other.example"];
+    let other = json!({ "resource": "https://mcp.example/b", "authorization_servers": issuers });
+    world.documents.insert(root.into(), other);
+    world.challenge = format!(r#"Bearer resource_metadata="{root}""#);
+    log_in(&mut world, config()).unwrap();
+    world.documents.remove(RESOURCE_DOC);
+    assert_fails(log_in(&mut world, config()), ErrorKind::Mismatch, "another resource");
+    assert!(!world.urls().iter().any(|url| url.contains("other.example")));
+}

@@ -6,6 +6,7 @@ mod forms;
 mod headers;
 mod legacy;
 mod modern;
+mod oddities;
 mod principals;
 mod safety;
 mod service;

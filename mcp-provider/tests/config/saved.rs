@@ -1,6 +1,6 @@
 //! Files as people and their tools really save them.
 
-use mcp_provider::config::{Config, ErrorKind, ServerConfig, Stdio};
+use mcp_provider::config::{Config, ErrorKind, ServerConfig, Stdio, Transport};
 
 use crate::{FILES, entry, parse, reader};
 
@@ -34,6 +34,42 @@ fn values_of_a_neighbouring_type_are_read() {
         let read = |fields| entry(&format!(r#"{{"command": "x", {fields}}}"#)).unwrap();
         assert_eq!(read(loose), read(strict), "{loose}");
     }
+}
+
+#[test]
+fn remote_entry_is_read_in_each_spelling_that_people_copy() {
+    let expected = entry(r#"{"type": "http", "url": "https://a.example/me"}"#).unwrap();
+    for fields in [
+        r#""type": "streamableHttp", "url": "https://a.example/me""#,
+        r#""transportType": "streamable-http", "url": "https://a.example/me""#,
+        r#""transport": "streamable-http", "url": "https://a.example/me""#,
+        r#""type": "http", "url": "https://a.example/me","#,
+        r#""command": "", "type": "http", "url": "https://a.example/me""#,
+        r#""type": "http", "url": "${UNSET:-https://a.example}/${USER}""#,
+    ] {
+        let read = entry(&format!("{{{fields}}}")).unwrap();
+        let [Transport::Http(read), Transport::Http(expected)] =
+            [&read.transport, &expected.transport]
+        else {
+            panic!("{fields}")
+        };
+        assert_eq!((read.url(), read.flavor()), (expected.url(), expected.flavor()), "{fields}");
+    }
+}
+
+#[test]
+fn snippet_that_was_pasted_after_the_document_is_an_error_at_its_line() {
+    let error = parse("f.json", "{\"a\": 1}\n{\"mcpServers\": {}}").unwrap_err();
+    assert!(error.kind() == ErrorKind::Syntax && error.to_string().contains("line 2, "), "{error}");
+}
+
+#[test]
+fn entry_that_a_registry_wrote_or_that_lacks_what_its_host_demands_is_read() {
+    let expected = Config::default().with("a/b", ServerConfig::new(Stdio::new("x")));
+    let written = r#"{"servers": {"a/b": {"command": "x", "x-metadata": {"registry": {}}}}}"#;
+    assert_eq!(parse("mcp.json", written), Ok(expected.clone()));
+    let without_tools = r#"{"mcpServers": {"a/b": {"command": "x"}}}"#;
+    assert_eq!(parse(".copilot/mcp-config.json", without_tools), Ok(expected));
 }
 
 #[test]

@@ -106,6 +106,15 @@ fn a_handshake_declares_only_what_there_is_and_settles_the_revision() {
 }
 
 #[test]
+fn a_host_that_initializes_again_on_the_same_connection_is_served() {
+    let mut server = Server::plain();
+    for _ in 0..2 {
+        assert_eq!(server.ask(initialize("2025-06-18"))["result"]["protocolVersion"], "2025-06-18");
+        assert_eq!(server.ask(legacy(2, "ping", json!({})))["result"], json!({}));
+    }
+}
+
+#[test]
 fn before_the_handshake_a_ping_is_answered_and_a_revision_is_required() {
     let mut server = Server::plain();
     assert_eq!(server.ask(legacy(1, "ping", json!({})))["result"], json!({}));

@@ -27,7 +27,13 @@ pub(crate) fn within_origin(base: &Uri, reference: &[u8]) -> Result<Uri, String>
     let not_a_url = || String::from("something that is not a URL");
     let reference = str::from_utf8(reference).map_err(|_| not_a_url())?;
     let from = Url::parse(&base.to_string()).map_err(|_| not_a_url())?;
-    let to = from.join(reference).map_err(|_| not_a_url())?;
+    let mut to = from.join(reference).map_err(|_| not_a_url())?;
+    // A server behind a proxy that ends TLS takes its own scheme for `http`. We stay on TLS.
+    if (from.scheme(), to.scheme()) == ("https", "http")
+        && (to.host(), to.port()) == (from.host(), from.port())
+    {
+        to.set_scheme("https").map_err(|()| not_a_url())?;
+    }
     if to.origin() != from.origin() || to.scheme() != from.scheme() {
         let other = to[..Position::BeforePath].parse().map_err(|_| not_a_url())?;
         return Err(format!("another origin, {}, to which nothing is sent", origin(&other)));

@@ -101,7 +101,13 @@ impl Session {
             && let Some((exchange, error)) = broken_reply(via, &malformed)
             && self.is_awaited(exchange)
         {
-            return self.exchange_ended(now, exchange, Err(error));
+            // PHP writes an empty result as `[]`, and a ping's result says nothing anyway.
+            let call = self.calls.by_exchange(exchange).and_then(|id| self.calls.get(id));
+            let is_pong = call.is_some_and(|it| it.method() == method::PING)
+                && malformed.has_outcome()
+                && !malformed.is_over_limit();
+            let outcome = if is_pong { Ok(Object::new()) } else { Err(error) };
+            return self.exchange_ended(now, exchange, outcome);
         }
         self.connection.skip(malformed.excerpt());
         self.out.emit(Event::Noise(malformed.excerpt().into()));

@@ -93,6 +93,12 @@ impl Link {
         job.deadline = None;
         match job.stage {
             Stage::Backoff => self.reconnect(now, job),
+            Stage::Events if matches!(job.purpose, Purpose::Call(..)) => {
+                match self.deliver_unfinished(now, &job) {
+                    true => self.drain(now, job),
+                    false => self.jobs.keep(job),
+                }
+            }
             _ => {
                 let error = Error::new(ErrorKind::Timeout, "the server did not answer in time");
                 self.over(now, job, Some(error.with_delivery(Delivery::MaybeExecuted)));
@@ -169,6 +175,7 @@ impl Link {
                 self.body(now, job, &head, &bytes);
             }
             (Stage::Head, Some(error)) => self.failed(now, job, error),
+            (Stage::Events, _) if self.deliver_unfinished(now, &job) => {}
             (_, failure) => {
                 let silent = "the server ended the stream without a reply";
                 let error = failure.unwrap_or_else(|| Error::new(ErrorKind::Disconnected, silent));

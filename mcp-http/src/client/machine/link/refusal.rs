@@ -16,9 +16,10 @@ const TRANSPORT_CODES: [ErrorCode; 3] =
 const MODERN_CODES: [ErrorCode; 3] =
     [ErrorCode::HEADER_MISMATCH, ErrorCode::MISSING_CAPABILITY, ErrorCode::UNSUPPORTED_VERSION];
 /// What the official SDKs and their examples say, with a 400, of a client that they do not know.
-const UNKNOWN_CLIENT: [&str; 5] = [
+const UNKNOWN_CLIENT: [&str; 6] = [
     "no valid session id",
     "invalid or missing session id",
+    "invalid session id",
     "missing session id",
     "session not found",
     "server not initialized",

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::{HeaderValue, Method};
-use mcp_proto::{SseDecoder, SseEvent};
+use mcp_proto::{Message, Packet, SseDecoder, SseEvent};
 use mcp_session::{Delivery, Error, ErrorKind, Input, Time, supervisor::Backoff};
 
 use super::{
@@ -19,6 +19,8 @@ use crate::{client::machine::location, headers};
 const LISTEN_TIMEOUT: Duration = Duration::from_millis(500);
 /// A Streamable HTTP server may answer the GET of HTTP+SSE with a stream that stays silent.
 const LOCATE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Some servers never end the event that holds their reply, so it is looked at after this silence.
+const UNFINISHED_EVENT_TIMEOUT: Duration = Duration::from_millis(250);
 /// A call's stream is given up when it cannot be reached this often in a row.
 const MAX_RESUMPTIONS: u32 = 5;
 
@@ -84,7 +86,22 @@ impl Link {
                 return self.drain(now, job);
             }
         }
+        if matches!(job.purpose, Purpose::Call(..)) {
+            job.deadline = unfinished(&job).map(|_| now + UNFINISHED_EVENT_TIMEOUT);
+        }
         self.jobs.keep(job);
+    }
+
+    /// Passes on the event that a call's stream has left unfinished, if it holds the whole reply.
+    pub(super) fn deliver_unfinished(&mut self, now: Time, job: &Job) -> bool {
+        let (Some(call), Some(data)) = (job.call(), unfinished(job)) else { return false };
+        let packet = self.secrets.decode(data, &self.limits, &self.decoded);
+        let is_reply = matches!(&packet, Packet::Message(Message::Response(response))
+            if response.id.as_ref().and_then(|id| id.as_u64()) == Some(call.0.number()));
+        if !is_reply {
+            self.decoded = self.decoded.sibling();
+        }
+        is_reply && self.deliver(now, Some(call), packet, false)
     }
 
     /// Takes the event with which HTTP+SSE opens. False if the job is over.
@@ -232,6 +249,12 @@ impl Link {
         }
         self.jobs.start(job);
     }
+}
+
+/// The data of an event that has not been finished, if it could be a whole message.
+fn unfinished(job: &Job) -> Option<&[u8]> {
+    let data = job.stream.as_ref()?.decoder.unfinished_message()?;
+    data.trim_ascii_end().ends_with(b"}").then_some(data)
 }
 
 fn last_id(job: &Job) -> Option<HeaderValue> {

@@ -94,13 +94,24 @@ async fn resource_metadata(cx: &Context, challenge: &Challenge) -> Result<Option
         return Ok(None);
     };
 
-    let audience = metadata.required("resource")?;
-    if !Url::parse(audience).is_ok_and(|resource| location::covers(&resource, server)) {
-        let named = audience.split('?').next().unwrap_or_default();
-        let problem = format!("the metadata of {} is for another resource, {named}", shown(server));
-        return Err(ErrorKind::Mismatch.because(problem));
+    let is_for_server = |metadata: &Reply| {
+        let resource = metadata.text("resource").and_then(|it| Url::parse(it).ok());
+        resource.is_some_and(|resource| location::covers(&resource, server))
+    };
+    if is_for_server(&metadata) {
+        return Ok(Some(metadata));
     }
-    Ok(Some(metadata))
+    // Where two servers share an origin, the challenge of one may name the other's metadata.
+    if let [named, own, _] = &places[..]
+        && named != own
+        && let Some(own) = first_with(cx, &places[1..2], names_loopback(server), "resource").await?
+        && is_for_server(&own)
+    {
+        return Ok(Some(own));
+    }
+    let named = metadata.required("resource")?.split('?').next().unwrap_or_default();
+    let problem = format!("the metadata of {} is for another resource, {named}", shown(server));
+    Err(ErrorKind::Mismatch.because(problem))
 }
 
 /// Of several issuers, prefers the configured one, then one that is `known`, then the first.
@@ -197,12 +208,16 @@ async fn at_server_origin(cx: &Context, audience: &str) -> Result<Discovered, Er
     })
 }
 
-fn issuer_places(issuer: &Url) -> [Url; 3] {
+/// The places of the specification, and then those at which other clients also find metadata.
+fn issuer_places(issuer: &Url) -> [Url; 6] {
     let path = issuer.path().trim_end_matches('/');
     [
         well_known(issuer, "oauth-authorization-server"),
         well_known(issuer, "openid-configuration"),
         with_path(issuer, &format!("{path}/.well-known/openid-configuration")),
+        with_path(issuer, &format!("{path}/.well-known/oauth-authorization-server")),
+        with_path(issuer, "/.well-known/oauth-authorization-server"),
+        with_path(issuer, "/.well-known/openid-configuration"),
     ]
 }
 

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::{Map, Value};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::action::{Action, Fetch, Input};
 use super::context::{Context, failure};
@@ -14,6 +14,7 @@ use crate::oauth::machine::location::{self, shown};
 use crate::oauth::machine::secret::{Secret, redact};
 use crate::{coding::Decoder, headers::DPOP, loopback};
 
+pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 const MAX_REDIRECTS: usize = 5;
 
 #[derive(Default)]
@@ -37,7 +38,7 @@ pub(super) struct Reply {
     pub(super) url: Url,
     pub(super) status: StatusCode,
     pub(super) headers: HeaderMap,
-    /// Empty unless the body is a JSON object.
+    /// Empty unless the body is a JSON object or a form.
     pub(super) fields: Map<String, Value>,
     /// Whether only this machine had a say in it.
     pub(super) local: bool,
@@ -113,7 +114,7 @@ pub(super) async fn send(
         let (head, body) = exchange(cx, &url, addresses, outgoing).await?.into_parts();
         let Some(target) = head.headers.get(LOCATION).filter(|_| head.status.is_redirection())
         else {
-            let fields = serde_json::from_slice(&body).unwrap_or_default();
+            let fields = fields(&head.headers, &body);
             return Ok(Reply { url, status: head.status, headers: head.headers, fields, local });
         };
         let next = target.to_str().ok().and_then(|target| url.join(target).ok());
@@ -130,6 +131,16 @@ pub(super) async fn send(
         url = next;
     }
     Err(ErrorKind::Protocol.because(format!("over {MAX_REDIRECTS} redirects at {}", shown(&url))))
+}
+
+/// Some issuers, such as GitHub, answer with a form although JSON was asked for.
+fn fields(headers: &HeaderMap, body: &[u8]) -> Map<String, Value> {
+    let kind = headers.get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
+    let is_form = kind.is_some_and(|it| it.starts_with(FORM.as_bytes()));
+    serde_json::from_slice(body).unwrap_or_else(|_| {
+        let pairs = form_urlencoded::parse(if is_form { body } else { &[] });
+        pairs.map(|(name, value)| (name.into(), value.into())).collect()
+    })
 }
 
 async fn exchange(

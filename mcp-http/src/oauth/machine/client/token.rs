@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderValue, header::AUTHORIZATION};
-use serde_json::json;
+use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
 use super::context::Context;
@@ -57,7 +57,7 @@ pub(super) async fn request(
     let asked_at = cx.now().as_secs();
     let form = [grant, held.endpoint.resource().as_slice()].concat();
     let caller = Caller { dpop_key: held.dpop_key.as_ref(), ..Caller::of(cx, held) };
-    let reply = match caller.post(cx, &held.endpoint.url, &form).await {
+    let mut reply = match caller.post(cx, &held.endpoint.url, &form).await {
         // The refusal has brought the nonce, and has not spent the grant.
         Err(refusal) if refusal.code.as_deref() == Some(dpop::USE_NONCE) => {
             caller.post(cx, &held.endpoint.url, &form).await?
@@ -70,6 +70,12 @@ pub(super) async fn request(
         }
         outcome => outcome?,
     };
+    // Slack puts a user's tokens here, and has none at the top unless a bot got one too.
+    if reply.text("access_token").is_none()
+        && let Some(Value::Object(user)) = reply.fields.remove("authed_user")
+    {
+        reply.fields = user;
+    }
     let access = Secret::new(reply.required("access_token")?);
     let kind = reply.text("token_type").unwrap_or_default().to_lowercase();
     let is_bound = kind == "dpop" && held.dpop_key.is_some();
@@ -183,7 +189,7 @@ impl<'a> Caller<'a> {
         let body = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(form.iter().map(|(name, value)| (name, value.expose())))
             .finish();
-        let mut outgoing = Outgoing::post("application/x-www-form-urlencoded", body);
+        let mut outgoing = Outgoing::post(fetch::FORM, body);
         outgoing.headers.extend(basic.map(|value| (AUTHORIZATION, value)));
         secrets
             .extend(form.into_iter().filter(|(name, _)| SECRET_FIELDS.contains(name)).map(|f| f.1));
