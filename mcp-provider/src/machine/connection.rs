@@ -19,6 +19,8 @@ use crate::config::ServerConfig;
 
 /// How long a start waits for the tools of a server that has not said that it has any.
 const UNDECLARED_TOOLS_WAIT: Duration = Duration::from_secs(5);
+/// How long after a start's deadline the client's own, which began a moment later, may still pass.
+const CLIENT_ERROR_WAIT: Duration = Duration::from_millis(500);
 
 /// Each time is that phase's deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +73,8 @@ pub(super) struct Connection {
     /// Why it has lost its server, until that is ready again. It is the server's error whenever this
     /// client serves, also if it was draining at the time.
     pub(super) loss: Option<Error>,
+    /// The start has passed its deadline, and waits for the client to say why.
+    pub(super) is_overdue: bool,
     calls: usize,
     last_used: Time,
     /// A call may have changed the tools. The announcement then came before the result, but by
@@ -95,6 +99,7 @@ impl Connection {
             has_tools: HasTools::No,
             caused_error: false,
             loss: None,
+            is_overdue: false,
             calls: 0,
             last_used: now,
             may_lag: false,
@@ -110,6 +115,11 @@ impl Connection {
         if let Phase::Starting(_) = self.phase {
             (self.phase, self.last_used) = (Phase::Serving, now);
         }
+    }
+
+    /// The client knows more than we do, such as that the server's stdout was not JSON-RPC.
+    pub(super) fn await_clients_error(&mut self, now: Time) {
+        (self.phase, self.is_overdue) = (Phase::Starting(now + CLIENT_ERROR_WAIT), true);
     }
 
     /// Moves toward serving `wanted`, or toward the close if this client cannot.

@@ -52,6 +52,20 @@ async fn server_that_never_answers_its_handshake_delays_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn status_of_a_start_that_times_out_quotes_the_stdout_that_was_skipped() {
+    let _watchdog = Watchdog::start();
+    let world = World::of(&["a"]);
+    world.set("a", |it| (it.banner, it.ignores) = ("Content-Length: 57\n", Some("initialize")));
+    // On a real clock, a client's time starts a little after its provider's.
+    let later = MINUTE / 2 + Duration::from_millis(20);
+    let provider =
+        world.provider().client(move |_, it| it.connect_timeout(later)).start(&config(&["a"]));
+    provider.wait_all(MINUTE).await.unwrap_err();
+    let status = provider.status()[0].to_string();
+    assert!(status.contains("skipped, which begins `Content-Length: 57`"), "{status}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn startup_timeout_covers_the_first_listing() {
     let _watchdog = Watchdog::start();
     let world = World::of(&["a"]);

@@ -29,6 +29,8 @@ pub(crate) struct Program {
     pub(crate) refuses: Option<ErrorKind>,
     /// Requests with this method are never answered.
     pub(crate) ignores: Option<&'static str>,
+    /// What it writes before its first message.
+    pub(crate) banner: &'static str,
     /// The tail of its stderr, which is known only once its link has closed.
     pub(crate) last_words: &'static str,
     pub(crate) starts: usize,
@@ -103,6 +105,7 @@ impl World {
             close_takes: Duration::ZERO,
             refuses: None,
             ignores: None,
+            banner: "",
             last_words: "",
             starts: 0,
             running: 0,
@@ -159,12 +162,13 @@ impl Connector for Plug {
         Box::pin(async move {
             world.set(&name, |program| program.starts += 1);
             sleep(world.get(&name).start_takes).await;
-            let Program { server, crash, refuses, .. } = world.get(&name);
+            let Program { server, crash, refuses, banner, .. } = world.get(&name);
             if let Some(kind) = refuses {
                 return Err(Error::new(kind, "it refuses"));
             }
-            let ((near_in, far_out), (far_in, near_out)) =
+            let ((near_in, mut far_out), (far_in, near_out)) =
                 (tokio::io::duplex(4096), tokio::io::duplex(4096));
+            tokio::io::AsyncWriteExt::write_all(&mut far_out, banner.as_bytes()).await.unwrap();
             tokio::spawn(async move {
                 tokio::select! {
                     _ = server.serve(streams(far_in, far_out)) => {}

@@ -73,6 +73,9 @@ impl Slot {
                 connection.serve(now);
                 self.set_listing(context, Listing::default());
             }
+            (Phase::Starting(_), Health::Connecting, _) if !connection.is_overdue => {
+                connection.await_clients_error(now);
+            }
             (Phase::Starting(_), health, _) => {
                 let timeout = context.options.startup_of(&connection.config);
                 let what = if health == Health::Up { "list its tools" } else { "answer" };
