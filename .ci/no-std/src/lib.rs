@@ -2,6 +2,7 @@
 
 #![no_std]
 
+pub use mcp_schema;
 pub use mcp_session;
 
 #[panic_handler]
