@@ -12,6 +12,7 @@ use crate::launch::{Hook, Hooks, Launch};
 use crate::machine::{Machine, Options};
 use crate::provider::Provider;
 use crate::registry::ToolRegistry;
+use crate::saved::{ListingStore, SavedListings};
 
 type Connect = dyn Fn(&Launch<'_>) -> Result<Box<dyn Connector>, Error> + Send + Sync;
 type Inspect = dyn Fn(&str, &Client) + Send + Sync;
@@ -41,6 +42,7 @@ pub struct ProviderBuilder {
     connect: Box<Connect>,
     options: Options,
     registry: ToolRegistry,
+    store: Option<Arc<dyn ListingStore>>,
     pub(crate) hooks: Hooks,
     client: Vec<Hook<ClientBuilder>>,
     inspect: Vec<Box<Inspect>>,
@@ -48,7 +50,7 @@ pub struct ProviderBuilder {
 
 impl Provider {
     /// Sets up a provider on any runtime. It gets a connector from `connect` whenever it starts a
-    /// server.
+    /// server that is not in this process.
     ///
     /// `connect` runs in a task of that runtime and must not block. Its error fails that server.
     /// To give servers connectors of different types, return a `Box<dyn Connector>`.
@@ -77,9 +79,16 @@ impl Provider {
     ) -> ProviderBuilder {
         ProviderBuilder {
             runtime: Arc::new(runtime.clone()),
-            connect: Box::new(move |launch| Ok(Box::new(connect(launch)?.on(runtime.clone())))),
+            connect: Box::new(move |launch| match &launch.config.transport {
+                #[cfg(feature = "server")]
+                crate::config::Transport::InProcess(it) => {
+                    Ok(Box::new(it.connector(runtime.clone())))
+                }
+                _ => Ok(Box::new(connect(launch)?.on(runtime.clone()))),
+            }),
             options: Options::default(),
             registry: ToolRegistry::new(),
+            store: None,
             hooks: Hooks::default(),
             client: Vec::new(),
             inspect: Vec::new(),
@@ -91,6 +100,31 @@ impl ProviderBuilder {
     /// Puts the servers' tools in this registry, in place of those of any earlier provider.
     pub fn registry(mut self, registry: &ToolRegistry) -> Self {
         self.registry = registry.clone();
+        self
+    }
+
+    /// Saves each server's listing in `store`, and starts from the listings that are there.
+    ///
+    /// A server with a saved listing has its tools in the registry at once. Unless it is required, it
+    /// starts only at its first call, and its own listing then takes the saved one's place. A saved
+    /// tool has no hints in its annotations.
+    ///
+    /// A listing is used for 7 days, and only with the same config and, unless its `cacheScope` is
+    /// public, the same tokens or inherited environment. Credentials that the host adds in other
+    /// ways are not seen, so give each person a store of their own.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use mcp_provider::{FileListingStore, Provider, ProviderBuilder, config::Config};
+    ///
+    /// fn start(builder: ProviderBuilder, config: &Config) -> Provider {
+    ///     builder.listing_store(Arc::new(FileListingStore::new(".cache/tools"))).start(config)
+    /// }
+    /// ```
+    #[doc(alias("cache", "cacheScope"))]
+    pub fn listing_store(mut self, store: Arc<dyn ListingStore>) -> Self {
+        (self.store, self.options.saves_listings) = (Some(store), true);
         self
     }
 
@@ -155,26 +189,42 @@ impl ProviderBuilder {
         self
     }
 
-    /// Starts all servers of `config` that are not lazy, side by side, and returns at once.
+    /// Starts all servers of `config` side by side, except those that are lazy or have a saved
+    /// listing, and returns at once.
     pub fn start(self, config: &Config) -> Provider {
         let (runtime, registry) = (self.runtime.clone(), self.registry.clone());
+        let saved = self
+            .store
+            .clone()
+            .map(|it| Arc::new(SavedListings::new(it, runtime.clone(), &self.hooks)));
         let shared = registry.attach(|tools_changed| {
-            Shared::new(Machine::new(self.options), Clock::new(runtime.clone()), tools_changed)
+            Shared::new(
+                Machine::new(self.options),
+                Clock::new(runtime.clone()),
+                saved,
+                tools_changed,
+            )
         });
         let provider = Provider::new(shared.clone(), registry);
         // Only a shutdown refuses a reload.
         let _ = provider.reload(config);
-        let make_client = move |name: &str, config: &_| self.make_client(name, config);
+        let make_client =
+            move |name: &str, config: &_, builder| self.make_client(name, config, builder);
         runtime.spawn(Box::pin(Driver::new(shared, Arc::new(make_client))));
         provider
     }
 
-    fn make_client(&self, name: &str, config: &ServerConfig) -> Result<Client, Error> {
+    fn make_client(
+        &self,
+        name: &str,
+        config: &ServerConfig,
+        builder: ClientBuilder,
+    ) -> Result<Client, Error> {
         let _span = tracing::info_span!("mcp.server", name).entered();
         let shutdown_timeout = self.options.shutdown_timeout;
         let connector =
             (self.connect)(&Launch { name, config, shutdown_timeout, hooks: &self.hooks })?;
-        let builder = Client::builder().connect_timeout(self.options.startup_of(config));
+        let builder = builder.connect_timeout(self.options.startup_of(config));
         let builder = config.configure_client(builder);
         let builder = self.client.iter().fold(builder, |builder, change| change(name, builder));
         let client = builder.build(connector);

@@ -40,6 +40,8 @@
 //! | `tokio`, `smol` | `Provider::tokio` and `Provider::smol`, which start stdio servers |
 //! | `http` | They also reach HTTP servers |
 //! | `oauth` | They also authorize, with the tokens of a store |
+//! | `server` | A `Server` in the host's own process can be one of its servers |
+//! | `watch` | `Provider::watch`, which notices changes to config files |
 //! | `cookies`, `gzip` (default), `oauth-jwt` | What the features of those names add to `mcp-http` |
 //! | `tls-provider` (default) | Cryptography for their TLS, unless the program installs a provider in rustls |
 //!
@@ -52,6 +54,8 @@
 mod builder;
 pub mod config;
 mod driver;
+#[cfg(feature = "server")]
+mod in_process;
 mod launch;
 mod machine;
 mod naming;
@@ -59,8 +63,11 @@ mod provider;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod ready;
 mod registry;
+mod saved;
 mod status;
 mod tool;
+#[cfg(feature = "watch")]
+mod watch;
 
 pub use builder::ProviderBuilder;
 pub use driver::StatusChanges;
@@ -75,5 +82,8 @@ pub use mcp_http;
 pub use naming::tool_name;
 pub use provider::Provider;
 pub use registry::{RegistryCall, ServerHandle, ToolRegistry};
+pub use saved::{FileListingStore, ListingStore};
 pub use status::{Reload, ServerState, ServerStatus, Shutdown, StatusChange};
 pub use tool::RegisteredTool;
+#[cfg(feature = "watch")]
+pub use watch::ConfigWatch;

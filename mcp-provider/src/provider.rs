@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use mcp_driver::Error;
 
-use crate::config::Config;
+use crate::config::{Config, ServerConfig};
 use crate::driver::{Shared, StatusChanges, Ticket};
-use crate::machine::{Request, Servers};
+use crate::machine::{Request, Saved, Servers};
 use crate::registry::ToolRegistry;
 use crate::status::{Reload, ServerStatus, Shutdown};
 
@@ -31,6 +31,11 @@ impl Provider {
         Self(Arc::new(Owner { shared, registry }))
     }
 
+    #[cfg(feature = "watch")]
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0.shared
+    }
+
     /// Gives the registry that has its servers' tools, for an agent loop.
     pub fn registry(&self) -> ToolRegistry {
         self.0.registry.clone()
@@ -46,8 +51,8 @@ impl Provider {
         StatusChanges::new(self.0.shared.clone())
     }
 
-    /// Waits until no server is connecting or backing off, for at most `timeout`. A lazy server is
-    /// neither started nor missed.
+    /// Waits until no server is connecting or backing off, for at most `timeout`. A server that is
+    /// lazy or has a saved listing is neither started nor missed.
     ///
     /// # Errors
     ///
@@ -88,7 +93,7 @@ impl Provider {
     ///
     /// It returns at once and cannot be interrupted. Servers that are changed or removed finish
     /// their calls and close, and a successor then starts with the latest config, however many
-    /// reloads came in between.
+    /// reloads came in between. The servers that were [inserted](Self::insert) stay.
     ///
     /// ```
     /// use mcp_provider::{Provider, config::Reader};
@@ -105,7 +110,53 @@ impl Provider {
     ///
     /// It fails only after a shutdown, with [`Closed`](crate::ErrorKind::Closed).
     pub fn reload(&self, config: &Config) -> Result<Reload, Error> {
-        self.0.shared.update(|machine, now| machine.reload(now, config))
+        let saved = self.load_saved(config);
+        self.0.shared.update(|machine, now| machine.reload(now, config, saved))
+    }
+
+    /// Adds one server or replaces it, as a reload would, and leaves the others alone.
+    ///
+    /// It stays until it is [removed](Self::remove), whatever the config of a later reload has
+    /// under its name. With the feature `server` it can be a `Server` of the host's own:
+    ///
+    /// ```
+    /// # #[cfg(feature = "server")]
+    /// # mod example {
+    /// use mcp_provider::{Call, Error, Provider, Server, config::ServerConfig};
+    ///
+    /// async fn add_clock(provider: &Provider) -> Result<String, Error> {
+    ///     let server = Server::new("clock", "1");
+    ///     server.raw_tool("now", |_: Call, (): ()| async { Ok("noon") });
+    ///     provider.insert("clock", ServerConfig::new(server))?;
+    ///     Ok(provider.registry().call("clock__now", ()).await?.text())
+    /// }
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails only after a shutdown. A server that cannot work has the cause in its status.
+    pub fn insert(&self, name: &str, server: ServerConfig) -> Result<Reload, Error> {
+        let config = Config::default().with(name, server);
+        let saved = self.load_saved(&config);
+        self.0.shared.update(|machine, now| machine.insert(now, &config, saved))
+    }
+
+    /// Takes one server out, as a reload would. It comes back if a later reload's config has it.
+    ///
+    /// # Errors
+    ///
+    /// It fails only after a shutdown. If there is no such server, nothing has changed.
+    pub fn remove(&self, name: &str) -> Result<Reload, Error> {
+        self.0.shared.update(|machine, now| machine.remove(now, name))
+    }
+
+    fn load_saved(&self, config: &Config) -> Saved {
+        let Some(saved) = &self.0.shared.saved else { return Saved::new() };
+        let servers = config.iter().filter_map(|(name, entry)| Some((name, entry.server().ok()?)));
+        let new = servers
+            .filter(|(name, it)| self.0.shared.read(|machine| machine.wants_saved(name, it)));
+        new.filter_map(|(name, server)| Some((name.into(), saved.load(name, server)?))).collect()
     }
 
     /// Closes one server without waiting for its calls, and starts it afresh, as after a login.

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mcp_driver::{Error, Report, ServerInfo};
+use mcp_driver::{Error, Object, Report, ServerInfo};
+use serde::{Serialize, Serializer};
 
 /// Where a server stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +26,7 @@ pub enum ServerState {
     Stopped,
 }
 
-/// One server at one moment. Printing it shows none of the config's secrets.
+/// One server at one moment. Printing or serializing it shows none of the config's secrets.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ServerStatus {
@@ -39,7 +40,11 @@ pub struct ServerStatus {
     pub transport: Option<String>,
     /// How many of its tools the registry lists.
     pub tools: usize,
-    /// Why entries of its listing were left out, other than by its allow and deny lists.
+    /// Whether those are from a [saved listing](crate::ProviderBuilder::listing_store), which the
+    /// server has not confirmed yet.
+    pub has_saved_listing: bool,
+    /// Why entries of its listing were left out, other than by its allow and deny lists: they are
+    /// broken, repeated or [hidden](crate::types::Tool::hidden_reason).
     pub skipped: Vec<String>,
     /// The [warnings](crate::config::ServerConfig::warnings) of its config. Show these to the person.
     pub warnings: Vec<String>,
@@ -110,6 +115,36 @@ impl fmt::Display for ServerState {
             Self::Failed => "failed",
             Self::Stopped => "stopped",
         })
+    }
+}
+
+/// It is the string that it displays as.
+impl Serialize for ServerState {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// It is an object with `name`, `state`, `required`, `tools`, `transport`, `cause`, `stderr`,
+/// `warnings`, `skipped`, `hasSavedListing`, `protocolVersion` and `serverInfo`. What is not known is
+/// `null`, and more members may come.
+impl Serialize for ServerStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (error, server) = (self.error.as_ref(), self.server.as_ref());
+        Object::new()
+            .with("name", &self.name)
+            .with("state", self.state.to_string())
+            .with("required", self.required)
+            .with("tools", self.tools)
+            .with("transport", self.transport.clone())
+            .with("cause", error.map(|error| error.summary().to_string()))
+            .with("stderr", error.and_then(Error::stderr_tail))
+            .with("warnings", self.warnings.clone())
+            .with("skipped", self.skipped.clone())
+            .with("hasSavedListing", self.has_saved_listing)
+            .with("protocolVersion", server.map(|server| server.version.to_string()))
+            .with("serverInfo", server.and_then(|server| server.implementation.clone()))
+            .serialize(serializer)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A tool as a registry lists it.
 
+use std::borrow::Borrow;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -40,6 +41,26 @@ impl RegisteredTool {
     /// Gives the name that its server has for it. This is a peer's text.
     pub fn own_name(&self) -> &str {
         &self.0.own_name
+    }
+
+    /// Gives its definition under that name.
+    pub(crate) fn to_own(&self) -> Tool {
+        let mut tool = self.0.tool.clone();
+        tool.name.clone_from(&self.0.own_name);
+        tool
+    }
+}
+
+/// With this a list of them can be given to `mcp_schema::Toolset::new`.
+impl Borrow<Tool> for RegisteredTool {
+    fn borrow(&self) -> &Tool {
+        self
+    }
+}
+
+impl Borrow<Tool> for &RegisteredTool {
+    fn borrow(&self) -> &Tool {
+        self
     }
 }
 

@@ -60,6 +60,8 @@ pub enum ErrorKind {
     Unanswered,
     /// The caller's own input is wrong.
     InvalidInput,
+    /// The host did not approve the call.
+    Denied,
 }
 
 /// Who cancelled a call.

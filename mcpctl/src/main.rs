@@ -9,6 +9,7 @@ mod connect;
 mod failure;
 mod host;
 mod input;
+mod model;
 mod output;
 mod remote;
 mod render;

@@ -6,6 +6,7 @@ use crate::{
     args::{Action, Cli, Kind},
     batch,
     failure::Failure,
+    model,
     output::ProgressLine,
     render::{self, show},
     settings::FLAGS,
@@ -16,6 +17,10 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
     let json = cli.json;
     match &cli.action {
         Action::Info { .. } => render::info(&server, json)?,
+        Action::List { profile: Some(profile), .. } => {
+            let list = timed(cli, client.list_tools()).await?;
+            model::declare(*profile, model::offered(&list, server.version))?;
+        }
         Action::List { kind, .. } => match kind {
             Kind::Tools => show(&timed(cli, client.list_tools()).await?, json, render::tools)?,
             Kind::Prompts => {
@@ -38,9 +43,19 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
                 render::prompt,
             )?;
         }
-        Action::Call { tool, arguments, .. } => {
+        Action::Call { tool, arguments, profile, .. } => {
+            let (mut tool, mut arguments) = (tool.clone(), arguments.clone());
+            if let Some(profile) = *profile {
+                let list = timed(cli, client.list_tools()).await?;
+                (tool, arguments) = model::resolve(
+                    profile,
+                    model::offered(&list, server.version),
+                    &tool,
+                    arguments,
+                )?;
+            }
             let mut line = ProgressLine::new();
-            let call = timed(cli, client.call_tool(tool, arguments.clone()));
+            let call = timed(cli, client.call_tool(&tool, arguments));
             let result = call.on_progress(move |progress| line.show(&progress)).await?;
             show_tool_result(&result, json)?;
         }

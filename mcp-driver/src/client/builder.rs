@@ -18,7 +18,7 @@ use mcp_session::{
 use super::{
     driver::ClientDriver,
     handle::Client,
-    handlers::{Handlers, RunningHandlers},
+    handlers::{Answering, Handlers, RunningHandlers},
     shared::Shared,
 };
 use crate::{Clock, Connector, capabilities::declare, setters};
@@ -195,6 +195,16 @@ impl ClientBuilder {
         F: Future<Output = Result<Object, RpcError>> + Send + 'static,
     {
         self.handlers.set(method, handler);
+        self
+    }
+
+    /// Offers each question that names no call to `route`, before the client's handlers.
+    #[doc(hidden)]
+    pub fn route_questions(
+        mut self,
+        route: impl Fn(&str, &Object) -> Option<Answering> + Send + Sync + 'static,
+    ) -> Self {
+        self.handlers.route = Some(Arc::new(route));
         self
     }
 

@@ -12,10 +12,15 @@ use crate::{
     sync::{Latch, Mutex},
 };
 
-type Handler = Arc<dyn Fn(Object) -> BoxFuture<'static, Result<Object, RpcError>> + Send + Sync>;
+pub(super) type Answering = BoxFuture<'static, Result<Object, RpcError>>;
+type Handler = Arc<dyn Fn(Object) -> Answering + Send + Sync>;
+type Route = Arc<dyn Fn(&str, &Object) -> Option<Answering> + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(super) struct Handlers(BTreeMap<String, Handler>);
+pub(super) struct Handlers {
+    by_method: BTreeMap<String, Handler>,
+    pub(super) route: Option<Route>,
+}
 
 impl Handlers {
     pub(super) fn set<Q, A, F>(
@@ -33,7 +38,7 @@ impl Handlers {
             let answer = question.map(&handler);
             Box::pin(async move { answer?.await.map(Into::into) })
         };
-        self.0.insert(method.into(), Arc::new(erased));
+        self.by_method.insert(method.into(), Arc::new(erased));
     }
 }
 
@@ -51,11 +56,19 @@ impl RunningHandlers {
     pub(super) fn start(&self, shared: &Arc<Shared>, ask: Ask) {
         let withdrawn = Arc::new(Latch::default());
         self.running.lock().insert(ask.id, withdrawn.clone());
-        let (handler, running, client) =
-            (self.handlers.0.get(&ask.method).cloned(), self.running.clone(), shared.clone());
+        let (handler, running, client) = (
+            self.handlers.by_method.get(&ask.method).cloned(),
+            self.running.clone(),
+            shared.clone(),
+        );
         let own = shared.peek(|state| state.slots.get(&ask.call?)?.on_question.as_ref()?.upgrade());
+        let route = self.handlers.route.as_ref().filter(|_| ask.call.is_none());
+        let routed = route.and_then(|route| route(&ask.method, &ask.params));
         shared.clock.runtime().spawn(Box::pin(async move {
             let work = async {
+                if let Some(routed) = routed {
+                    return routed.await;
+                }
                 if let Some(own) = own {
                     return own(ask.method, ask.params).await;
                 }

@@ -6,7 +6,7 @@ use alloc::{
 };
 
 use super::{CacheScope, Content, Entries, Icon, content::text_of, record::record};
-use crate::{Json, Object};
+use crate::{Json, Object, Version};
 
 record! {
     /// Something that a model can ask a server to do.
@@ -113,6 +113,25 @@ record! {
             is_error: bool = "isError",
             /// Metadata for programs, whose standard keys are in [`meta`](crate::meta).
             meta: Object = "_meta",
+        }
+    }
+}
+
+impl Tool {
+    /// Says why a model should not be offered this tool of a server that speaks `version`, if so.
+    ///
+    /// Its `_meta.ui.visibility` may keep it for an app, or it may run only as one of the
+    /// experimental tasks of 2025-11-25, which these crates do not speak.
+    #[doc(alias("visibility", "taskSupport"))]
+    pub fn hidden_reason(&self, version: Version) -> Option<&'static str> {
+        let visibility = self.meta.as_ref().and_then(|meta| meta["ui"]["visibility"].as_array());
+        let needs_task = self.extra["execution"]["taskSupport"] == "required";
+        if visibility.is_some_and(|all| !all.iter().any(|it| *it == "model")) {
+            Some("its `_meta.ui.visibility` hides it from the model")
+        } else if needs_task && version == Version::V2025_11_25 {
+            Some("its `taskSupport` requires a task of 2025-11-25, which this client cannot make")
+        } else {
+            None
         }
     }
 }

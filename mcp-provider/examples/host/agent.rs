@@ -1,20 +1,26 @@
 //! The agent loop. It knows tools, and nothing of servers.
 
-use mcp_provider::ToolRegistry;
+use mcp_provider::{Json, ToolRegistry, types::ToolResult};
+use mcp_schema::{ModelCall, Profile, Toolset};
 
-/// Stands in for a language model: it is shown tool names and past results, and picks a call.
-pub(crate) type Model =
-    fn(tools: &[&str], transcript: &[String]) -> Option<(String, serde_json::Value)>;
+/// Stands in for a model API: it is given declarations and earlier replies, and may ask for a call.
+pub(crate) type Model = fn(declarations: &[Json], replies: &[Json]) -> Option<ModelCall>;
 
-pub(crate) async fn run(registry: ToolRegistry, model: Model) -> Vec<String> {
-    let mut transcript = Vec::new();
+pub(crate) async fn run(registry: ToolRegistry, model: Model) -> Vec<Json> {
+    // A real host would ask its user here.
+    registry.approve_with(|tool, _arguments| async move {
+        if tool.own_name() == "wipe" { Err("the user said no".into()) } else { Ok(()) }
+    });
+    let mut replies = Vec::new();
     loop {
-        let tools = registry.list().await;
-        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        let Some((name, arguments)) = model(&names, &transcript) else { return transcript };
-        transcript.push(match registry.call(&name, arguments).await {
-            Ok(result) => format!("{name}: {}", result.text()),
-            Err(error) => format!("{name} failed: {error}"),
-        });
+        let tools = Toolset::new(Profile::OpenAiStrict, registry.list().await);
+        let Some(asked) = model(tools.declarations(), &replies) else { return replies };
+        // The model reads an error as it does a result, and can try again.
+        let result = match tools.resolve(&asked) {
+            Ok(call) => (registry.call(&call.name, call.arguments).await)
+                .unwrap_or_else(|error| ToolResult::error(error.to_string())),
+            Err(error) => error.into(),
+        };
+        replies.push(tools.reply(&asked, &result));
     }
 }

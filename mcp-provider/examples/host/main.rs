@@ -8,7 +8,8 @@ mod servers;
 use std::time::Duration;
 
 use mcp_provider::config::{Reader, Variable};
-use mcp_provider::{Object, Provider, ToolRegistry};
+use mcp_provider::{Json, Object, Provider, ToolRegistry};
+use mcp_schema::ModelCall;
 
 const CONFIG: &str = r#"{ "mcpServers": {
     "local":  { "command": "${THIS_PROGRAM}", "args": ["serve"], "required": true },
@@ -37,13 +38,16 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         eprintln!("going on without:\n{missing}");
     }
 
-    let transcript = agent::run(registry, try_each_tool).await;
-    println!("{}", transcript.join("\n"));
+    let replies = agent::run(registry, try_each_tool).await;
+    replies.iter().for_each(|reply| println!("{reply}"));
     provider.shutdown().await;
-    assert_eq!(transcript, ["count: 5", "local__shout: HELLO", "remote__mirror: olleh"]);
+    let texts: Vec<_> = replies.iter().filter_map(|reply| reply["content"].as_str()).collect();
+    assert_eq!(texts[..3], ["5", "HELLO", "olleh"]);
+    assert!(texts[3].ends_with("was denied: the user said no"));
     Ok(())
 }
 
-fn try_each_tool(tools: &[&str], transcript: &[String]) -> Option<(String, serde_json::Value)> {
-    Some((tools.get(transcript.len())?.to_string(), serde_json::json!({ "text": "hello" })))
+fn try_each_tool(declarations: &[Json], replies: &[Json]) -> Option<ModelCall> {
+    let name = declarations.get(replies.len())?["function"]["name"].as_str()?;
+    Some(ModelCall::new(format!("call_{}", replies.len()), name, r#"{"text":"hello"}"#))
 }

@@ -1,5 +1,7 @@
 //! Typed values from the tree, with errors that name the field.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::error::{Error, ErrorKind};
@@ -15,11 +17,13 @@ const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 pub(super) struct Field<'a> {
     pub(super) node: &'a Node,
     pub(super) path: String,
+    /// Where the keys of its members are noted as they are looked up.
+    pub(super) used: Option<&'a RefCell<BTreeSet<String>>>,
 }
 
 impl<'a> Field<'a> {
     pub(super) fn root(node: &'a Node) -> Self {
-        Self { node, path: String::new() }
+        Self { node, path: String::new(), used: None }
     }
 
     pub(super) fn locate(&self, error: Error) -> Error {
@@ -36,7 +40,7 @@ impl<'a> Field<'a> {
 
     fn child(&self, key: &str, node: &'a Node) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
-        Self { node, path: [&self.path, dot, key].concat() }
+        Self { node, path: [&self.path, dot, key].concat(), used: None }
     }
 
     /// The members that go by one of `keys`. Hosts write null or "" for one that is not set.
@@ -44,9 +48,12 @@ impl<'a> Field<'a> {
         let members = self.node.members().iter();
         members
             .filter(|(key, _)| keys.iter().any(|known| same_word(key, known)))
+            .inspect(|(key, _)| {
+                self.used.iter().for_each(|it| _ = it.borrow_mut().insert(key.clone()))
+            })
             .filter(|(_, node)| match node {
                 Node::Null => false,
-                Node::Scalar(text) => !text.is_empty(),
+                Node::Scalar(text, _) => !text.is_empty(),
                 _ => true,
             })
             .map(|(key, node)| self.child(key, node))
@@ -81,7 +88,7 @@ impl<'a> Field<'a> {
 
     pub(super) fn text(&self) -> Result<&'a str, Error> {
         match self.node {
-            Node::Scalar(text) => Ok(text),
+            Node::Scalar(text, _) => Ok(text),
             _ => Err(self.invalid("must be a string")),
         }
     }
@@ -97,11 +104,14 @@ impl<'a> Field<'a> {
     pub(super) fn list(&self) -> Result<Vec<Self>, Error> {
         match self.node {
             Node::List(items) => {
-                let item = |(at, node)| Self { node, path: format!("{}[{at}]", self.path) };
+                let item =
+                    |(at, node)| Self { node, path: format!("{}[{at}]", self.path), used: None };
                 Ok(items.iter().enumerate().map(item).collect())
             }
             // PowerShell writes a list of one as its item. More words would need a shell's rules.
-            Node::Scalar(text) if !text.contains([' ', '\t', '\n', ',']) => Ok(vec![self.clone()]),
+            Node::Scalar(text, _) if !text.contains([' ', '\t', '\n', ',']) => {
+                Ok(vec![self.clone()])
+            }
             _ => Err(self.invalid("must be a list, such as [\"a\", \"b\"]")),
         }
     }

@@ -61,6 +61,11 @@ impl Config {
         self
     }
 
+    pub(crate) fn with_entry(mut self, name: &str, entry: &Entry) -> Self {
+        self.entries.insert(name.into(), entry.clone());
+        self
+    }
+
     /// Takes a server out.
     pub fn remove(&mut self, name: &str) -> Option<Entry> {
         self.entries.remove(name)

@@ -30,6 +30,7 @@ mod encoding;
 mod entry;
 mod env_file;
 mod error;
+mod extra;
 mod field;
 mod filter;
 mod http;
@@ -67,3 +68,6 @@ pub use stdio::Stdio;
 #[cfg(all(feature = "oauth", any(feature = "tokio", feature = "smol")))]
 pub(crate) use system::read_text;
 pub use system::system_variable;
+
+#[cfg(feature = "server")]
+pub use crate::in_process::InProcess;

@@ -135,7 +135,7 @@ impl Redactor {
     }
 
     /// Takes all that was hidden so far out of `text`.
-    pub(super) fn scrub(mut self, text: &str) -> String {
+    pub(super) fn into_scrubber(mut self) -> impl Fn(&str) -> String {
         // Shorter values, such as `1` or `debug`, would blot out ordinary words.
         const MIN_LEN: usize = 6;
         // An error has marked the lines of one that it quotes.
@@ -144,8 +144,10 @@ impl Redactor {
         self.hidden.extend(quoted);
         self.hidden.sort_unstable();
         self.hidden.dedup();
-        let secrets = self.hidden.iter().map(|it| it.trim()).filter(|it| it.len() >= MIN_LEN);
-        mcp_proto::redact(text, secrets, HIDDEN).into_owned()
+        move |text| {
+            let secrets = self.hidden.iter().map(|it| it.trim()).filter(|it| it.len() >= MIN_LEN);
+            mcp_proto::redact(text, secrets, HIDDEN).into_owned()
+        }
     }
 }
 

@@ -3,16 +3,17 @@
 use std::fmt;
 use std::time::Duration;
 
-use mcp_driver::{ClientBuilder, Era, Printable};
+use mcp_driver::{ClientBuilder, Era, Object, Printable, Version};
 
 use super::error::{Error, ErrorKind};
+use super::extra::Extra;
 use super::field::Field;
 use super::filter::ToolFilter;
 use super::http::Http;
 use super::redact::Redactor;
 use super::setting_names::SettingNames;
 use super::stdio::Stdio;
-use super::tree::Node;
+use super::tree::{Node, Quotes};
 use super::tuning::{Scope, Tuning, set};
 
 /// One server, with its variables expanded.
@@ -44,6 +45,7 @@ pub struct ServerConfig {
     pub setting_names: SettingNames,
     pub(super) tuning: Box<Tuning>,
     pub(super) warnings: Warnings,
+    pub(super) extra: Extra,
 }
 
 /// What the reader found doubtful. It is no part of what a config means, so all are equal.
@@ -64,6 +66,9 @@ pub enum Transport {
     Stdio(Stdio),
     /// The server is at an HTTP endpoint.
     Http(Http),
+    /// The server is in the host's own process.
+    #[cfg(feature = "server")]
+    InProcess(super::InProcess),
 }
 
 impl ServerConfig {
@@ -82,6 +87,7 @@ impl ServerConfig {
             setting_names: SettingNames::of_code(),
             tuning: Box::default(),
             warnings: Warnings::default(),
+            extra: Extra::default(),
         }
     }
 
@@ -105,7 +111,10 @@ impl ServerConfig {
     /// [`ErrorKind::Invalid`] if there is no such setting or the value does not suit it, and
     /// [`ErrorKind::Unsupported`] if it is a setting of the other transport.
     pub fn tune(&mut self, name: &str, value: &str) -> Result<(), Error> {
-        self.tune_from(name, &Field { node: &Node::Scalar(value.into()), path: name.into() })
+        self.tune_from(
+            name,
+            &Field { path: name.into(), ..Field::root(&Node::Scalar(value.into(), Quotes(true))) },
+        )
     }
 
     pub(super) fn tune_from(&mut self, name: &str, value: &Field<'_>) -> Result<(), Error> {
@@ -142,16 +151,35 @@ impl ServerConfig {
     /// Every value of six bytes or more that printing the config hides becomes `***`, and control
     /// characters other than line ends are escaped.
     pub fn redact(&self, text: &str) -> String {
-        let mut redactor = Redactor::default();
-        match &self.transport {
-            Transport::Stdio(stdio) => stdio.collect_secrets(&mut redactor),
-            Transport::Http(http) => http.collect_secrets(&mut redactor),
-        }
-        let text = redactor.scrub(text).replace("\r\n", "\n");
+        let text = self.scrubber()(text).replace("\r\n", "\n");
         text.split('\n')
             .map(|line| Printable::line(line).to_string())
             .collect::<Vec<_>>()
             .join("\n")
+    }
+
+    /// Gives a function that takes this config's secrets out of a text, and changes nothing else.
+    pub(crate) fn scrubber(&self) -> impl Fn(&str) -> String + use<> {
+        let mut redactor = Redactor::default();
+        match &self.transport {
+            Transport::Stdio(stdio) => stdio.collect_secrets(&mut redactor),
+            Transport::Http(http) => http.collect_secrets(&mut redactor),
+            #[cfg(feature = "server")]
+            Transport::InProcess(_) => {}
+        }
+        redactor.into_scrubber()
+    }
+
+    /// Gives the fields of its entry that the reader had no use for, such as a host's own
+    /// `autoApprove`. They are as the file has them, with no variable expanded, and do not count
+    /// when configs are compared.
+    pub fn extra(&self) -> &Object {
+        &self.extra.0
+    }
+
+    /// The revisions that it is restricted to, if any.
+    pub(crate) fn versions(&self) -> &[Version] {
+        self.tuning.versions.as_deref().unwrap_or_default()
     }
 
     /// Names the fields that are not used or hold a variable without a value, and says what became
@@ -177,6 +205,8 @@ impl ServerConfig {
         match &mut self.transport {
             Transport::Stdio(stdio) => stdio.check(),
             Transport::Http(http) => http.prepare(),
+            #[cfg(feature = "server")]
+            Transport::InProcess(_) => Ok(()),
         }
     }
 }
@@ -198,6 +228,8 @@ impl fmt::Display for Transport {
         match self {
             Self::Stdio(stdio) => stdio.fmt(f),
             Self::Http(http) => http.fmt(f),
+            #[cfg(feature = "server")]
+            Self::InProcess(_) => f.pad("(in this process)"),
         }
     }
 }

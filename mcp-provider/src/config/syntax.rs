@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::error::Error;
 use super::tree::Node;
+#[cfg(any(feature = "json", feature = "toml"))]
+use super::tree::Quotes;
 #[cfg(feature = "yaml")]
 use super::yaml::parse as yaml;
 
@@ -55,9 +57,9 @@ fn json(text: &str) -> Result<Node, Error> {
     fn convert(value: Value<'_>) -> Node {
         match value {
             Value::NullKeyword(_) => Node::Null,
-            Value::StringLit(string) => Node::Scalar(string.value.into_owned()),
-            Value::NumberLit(number) => Node::Scalar(number.value.to_owned()),
-            Value::BooleanLit(boolean) => Node::Scalar(boolean.value.to_string()),
+            Value::StringLit(string) => Node::Scalar(string.value.into_owned(), Quotes(true)),
+            Value::NumberLit(number) => Node::Scalar(number.value.to_owned(), Quotes(false)),
+            Value::BooleanLit(boolean) => Node::Scalar(boolean.value.to_string(), Quotes(false)),
             Value::Array(array) => Node::List(array.elements.into_iter().map(convert).collect()),
             Value::Object(object) => {
                 let members = object.properties.into_iter();
@@ -92,11 +94,11 @@ fn toml(text: &str) -> Result<Node, Error> {
     // The parser bounds the depth.
     fn convert(value: &DeValue<'_>) -> Node {
         match value {
-            DeValue::String(string) => Node::Scalar(string.to_string()),
-            DeValue::Integer(number) => Node::Scalar(number.to_string()),
-            DeValue::Float(number) => Node::Scalar(number.to_string()),
-            DeValue::Boolean(boolean) => Node::Scalar(boolean.to_string()),
-            DeValue::Datetime(time) => Node::Scalar(time.to_string()),
+            DeValue::String(string) => Node::Scalar(string.to_string(), Quotes(true)),
+            DeValue::Integer(number) => Node::Scalar(number.to_string(), Quotes(false)),
+            DeValue::Float(number) => Node::Scalar(number.to_string(), Quotes(false)),
+            DeValue::Boolean(boolean) => Node::Scalar(boolean.to_string(), Quotes(false)),
+            DeValue::Datetime(time) => Node::Scalar(time.to_string(), Quotes(true)),
             DeValue::Array(items) => {
                 Node::List(items.iter().map(|v| convert(v.as_ref())).collect())
             }

@@ -6,9 +6,19 @@
 pub(super) enum Node {
     Null,
     /// A string, or a number or boolean, since people write each for the others.
-    Scalar(String),
+    Scalar(String, Quotes),
     List(Vec<Node>),
     Object(Vec<(String, Node)>),
+}
+
+/// Whether a scalar was written as a string. The reader takes `"5"` and `5` alike, so all are equal.
+#[derive(Clone, Copy)]
+pub(super) struct Quotes(pub(super) bool);
+
+impl PartialEq for Quotes {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Node {

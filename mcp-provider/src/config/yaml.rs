@@ -6,7 +6,7 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 
 use super::encoding::MAX_BYTES;
 use super::error::{Error, ErrorKind};
-use super::tree::Node;
+use super::tree::{Node, Quotes};
 
 const MAX_DEPTH: usize = 128;
 
@@ -57,7 +57,9 @@ impl<'a> Loader<'a> {
             {
                 (Node::Null, anchor)
             }
-            Event::Scalar(text, _, anchor, _) => (Node::Scalar(text.into_owned()), anchor),
+            Event::Scalar(text, style, anchor, _) => {
+                (Node::Scalar(text.into_owned(), Quotes(style != ScalarStyle::Plain)), anchor)
+            }
             Event::SequenceStart(anchor, _) => (self.list(depth)?, anchor),
             Event::MappingStart(anchor, _) => (self.object(depth)?, anchor),
             Event::Alias(anchor) => {
@@ -89,7 +91,7 @@ impl<'a> Loader<'a> {
             let key = match self.next()? {
                 (Event::MappingEnd, _) => break,
                 (event, span) => match self.node(event, span, depth + 1)? {
-                    Node::Scalar(key) => key,
+                    Node::Scalar(key, _) => key,
                     _ => {
                         return Err(fault(
                             span.start,
@@ -120,7 +122,7 @@ fn copy(node: &Node, span: Span, depth: usize, copied: &mut usize) -> Result<Nod
     check_depth(span, depth)?;
     *copied += size_of::<Node>();
     *copied += match node {
-        Node::Scalar(text) => text.len(),
+        Node::Scalar(text, _) => text.len(),
         _ => node.members().iter().map(|(key, _)| size_of::<String>() + key.len()).sum(),
     };
     if *copied > MAX_BYTES {
@@ -130,7 +132,7 @@ fn copy(node: &Node, span: Span, depth: usize, copied: &mut usize) -> Result<Nod
     let mut inner = |node| copy(node, span, depth + 1, copied);
     Ok(match node {
         Node::Null => Node::Null,
-        Node::Scalar(text) => Node::Scalar(text.clone()),
+        Node::Scalar(text, quotes) => Node::Scalar(text.clone(), *quotes),
         Node::List(items) => Node::List(items.iter().map(inner).collect::<Result<_, _>>()?),
         Node::Object(members) => {
             let members = members.iter().map(|(key, node)| Ok((key.clone(), inner(node)?)));

@@ -1,5 +1,6 @@
 //! The task that stands between one client and the machine, and tells each what the other says.
 
+use std::cell::OnceCell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -7,14 +8,18 @@ use std::task::{Context, Poll};
 
 use mcp_driver::types::{Change, ChangeFilter, ToolList};
 use mcp_driver::{
-    BoxFuture, CallFuture, Client, ClientState, Error, Event, Events, Report, Subscription,
+    BoxFuture, CallFuture, Client, ClientBuilder, ClientState, Error, Event, Events, Report,
+    Subscription,
 };
 
+use super::questions;
 use super::shared::{Shared, Spawn};
 use crate::config::ServerConfig;
 use crate::machine::{Input, Order};
+use crate::saved::Saver;
 
-pub(crate) type MakeClient = dyn Fn(&str, &ServerConfig) -> Result<Client, Error> + Send + Sync;
+pub(crate) type MakeClient =
+    dyn Fn(&str, &ServerConfig, ClientBuilder) -> Result<Client, Error> + Send + Sync;
 
 /// After this many events in one poll, other tasks get a turn.
 const MAX_EVENTS: usize = 64;
@@ -33,6 +38,8 @@ struct ClientWatch {
     subscribing: Option<BoxFuture<'static, Result<Subscription, Error>>>,
     subscription: Option<Subscription>,
     fetch: Option<CallFuture<ToolList>>,
+    /// It is made for the first listing, when any token has been fetched or refreshed.
+    saver: OnceCell<Option<Saver>>,
 }
 
 impl ServerTask {
@@ -47,7 +54,8 @@ impl ServerTask {
         if first != Some(Order::Connect) {
             return;
         }
-        let client = match make_client(&self.spawn.name, &self.spawn.config) {
+        let builder = questions::route(Client::builder(), &self.shared, id);
+        let client = match make_client(&self.spawn.name, &self.spawn.config, builder) {
             Ok(client) => client,
             Err(error) => return self.tell(Input::Down(error)),
         };
@@ -64,6 +72,7 @@ impl ServerTask {
             std::mem::swap(&mut inbox.waker, &mut waker);
             std::mem::take(&mut inbox.orders)
         });
+        self.save(watch);
         let mut catch_ups = 0;
         for order in orders {
             match order {
@@ -91,9 +100,21 @@ impl ServerTask {
         watch.poll_subscription(cx).into_iter().for_each(|input| self.tell(input));
         if let Some(listed) = poll_once(&mut watch.fetch, cx) {
             self.tell(Input::Listed(listed));
+            self.save(watch);
         }
         (0..catch_ups).for_each(|_| self.tell(Input::CaughtUp));
         Poll::Pending
+    }
+
+    fn save(&self, watch: &ClientWatch) {
+        let (Some(saved), Spawn { id, name, config }) = (&self.shared.saved, &self.spawn) else {
+            return;
+        };
+        if let Some(listing) = self.shared.peek(|state| state.inboxes.get_mut(id)?.unsaved.take())
+            && let Some(saver) = watch.saver.get_or_init(|| saved.saver(name, config))
+        {
+            tracing::info_span!("mcp.server", name).in_scope(|| saver.save(listing));
+        }
     }
 
     fn tell(&self, input: Input) {
@@ -121,7 +142,14 @@ impl ClientWatch {
             subscriber.subscribe(ChangeFilter::new().tools(true)).await
         });
         let events = client.events();
-        Self { client, events, subscribing: Some(subscribing), subscription: None, fetch: None }
+        Self {
+            client,
+            events,
+            subscribing: Some(subscribing),
+            subscription: None,
+            fetch: None,
+            saver: OnceCell::new(),
+        }
     }
 
     fn read(&self, event: Event) -> Option<Input> {

@@ -1,7 +1,7 @@
 //! What a provider's handles and tasks share. No user code is run, woken or dropped under its lock.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use async_broadcast::{InactiveReceiver, Receiver, Sender};
@@ -9,8 +9,10 @@ use event_listener::Event;
 use mcp_driver::internal::{Latch, Mutex};
 use mcp_driver::{Client, Clock, Error, Time};
 
+use super::questions::Questions;
 use crate::config::ServerConfig;
-use crate::machine::{Action, ClientId, Machine, Order, Reply, TicketId};
+use crate::machine::{Action, ClientId, Machine, Order, Reply, SavedListing, TicketId};
+use crate::saved::SavedListings;
 use crate::status::{ServerStatus, Shutdown, StatusChange};
 
 /// How far a reader of status changes may fall behind before it skips to the present.
@@ -18,7 +20,8 @@ const MAX_LAG: usize = 1024;
 
 pub(crate) struct Shared {
     state: Mutex<State>,
-    pub(super) clock: Clock,
+    pub(crate) clock: Clock,
+    pub(crate) saved: Option<Arc<SavedListings>>,
     /// The readers of status changes wait on this and not on their channel, which would wake them
     /// under the lock.
     pub(super) status_changed: Event,
@@ -33,6 +36,8 @@ pub(super) struct State {
     pub(super) spawns: VecDeque<Spawn>,
     pub(super) inboxes: BTreeMap<ClientId, Inbox>,
     pub(super) tickets: BTreeMap<TicketId, Arc<Latch<Answer>>>,
+    /// The calls that answer their own questions. Each owns its handler.
+    pub(super) questions: BTreeMap<TicketId, Weak<Questions>>,
     /// The receiver keeps the channel open while nobody reads it.
     changes: (Sender<StatusChange>, InactiveReceiver<StatusChange>),
     pub(super) driver: Option<Waker>,
@@ -53,6 +58,8 @@ pub(super) struct Inbox {
     /// This is set before the client connects, and so before it can be granted.
     pub(super) client: Option<Client>,
     pub(super) orders: VecDeque<Order>,
+    /// The latest listing that is yet to be saved.
+    pub(super) unsaved: Option<SavedListing>,
     pub(super) waker: Option<Waker>,
 }
 
@@ -70,7 +77,12 @@ struct Wakeups {
 }
 
 impl Shared {
-    pub(crate) fn new(machine: Machine, clock: Clock, tools_changed: Arc<Event>) -> Self {
+    pub(crate) fn new(
+        machine: Machine,
+        clock: Clock,
+        saved: Option<Arc<SavedListings>>,
+        tools_changed: Arc<Event>,
+    ) -> Self {
         let (mut sender, receiver) = async_broadcast::broadcast(MAX_LAG);
         sender.set_overflow(true);
         let state = State {
@@ -79,12 +91,13 @@ impl Shared {
             spawns: VecDeque::new(),
             inboxes: BTreeMap::new(),
             tickets: BTreeMap::new(),
+            questions: BTreeMap::new(),
             changes: (sender, receiver.deactivate()),
             driver: None,
             due: None,
         };
         let (status_changed, finished) = Default::default();
-        Self { state: Mutex::new(state), clock, status_changed, tools_changed, finished }
+        Self { state: Mutex::new(state), clock, saved, status_changed, tools_changed, finished }
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Machine) -> T) -> T {
@@ -148,6 +161,12 @@ impl State {
             Action::Order(client, order) => {
                 if let Some(inbox) = self.inboxes.get_mut(&client) {
                     inbox.orders.push_back(order);
+                    wakeups.wakers.extend(inbox.waker.take());
+                }
+            }
+            Action::Save(client, listing) => {
+                if let Some(inbox) = self.inboxes.get_mut(&client) {
+                    inbox.unsaved = Some(listing);
                     wakeups.wakers.extend(inbox.waker.take());
                 }
             }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use mcp_driver::Error;
 use mcp_driver::internal::Latch;
 
+use super::questions::Questions;
 use super::shared::{Answer, Shared};
 use crate::machine::{Request, TicketId};
 
@@ -29,6 +30,11 @@ impl Ticket {
         Self { shared, id, answer, outcome: None }
     }
 
+    /// Has the questions that only this ticket's call can have caused go to a handler, while it lives.
+    pub(crate) fn take_questions(&self, questions: &Arc<Questions>) {
+        self.shared.peek(|state| state.questions.insert(self.id, Arc::downgrade(questions)));
+    }
+
     pub(crate) async fn answer(&self) -> Answer {
         self.answer.wait().await
     }
@@ -39,6 +45,7 @@ impl Drop for Ticket {
         let outcome = self.outcome.as_ref().map(|outcome| outcome.as_ref().copied());
         self.shared.update_state(|state, now| {
             state.tickets.remove(&self.id);
+            state.questions.remove(&self.id);
             state.machine.release(now, self.id, outcome);
         });
     }

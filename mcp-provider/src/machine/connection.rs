@@ -75,6 +75,10 @@ pub(super) struct Connection {
     pub(super) loss: Option<Error>,
     /// The start has passed its deadline, and waits for the client to say why.
     pub(super) is_overdue: bool,
+    /// Whether a listing of this client's has been saved.
+    pub(super) has_saved: bool,
+    /// Its server may still be working on a call that nobody waits for.
+    pub(super) has_strays: bool,
     calls: usize,
     last_used: Time,
     /// A call may have changed the tools. The announcement then came before the result, but by
@@ -100,6 +104,8 @@ impl Connection {
             caused_error: false,
             loss: None,
             is_overdue: false,
+            has_saved: false,
+            has_strays: false,
             calls: 0,
             last_used: now,
             may_lag: false,

@@ -6,8 +6,10 @@ use std::time::Duration;
 use mcp_driver::types::ToolList;
 use mcp_driver::{Error, ErrorKind, Printable, Report, ServerInfo};
 
+use super::listing::SavedListing;
 use crate::config::ServerConfig;
 use crate::status::{Shutdown, StatusChange};
+use crate::tool::RegisteredTool;
 
 /// Names one client, so that the late inputs of one that has closed cannot touch its successor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +19,7 @@ pub(crate) struct ClientId(pub(super) u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TicketId(pub(super) u64);
 
-/// The durations that [`ProviderBuilder`](crate::ProviderBuilder) describes.
+/// The settings that [`ProviderBuilder`](crate::ProviderBuilder) describes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
     pub(crate) startup_timeout: Duration,
@@ -25,6 +27,7 @@ pub(crate) struct Options {
     pub(crate) shutdown_timeout: Duration,
     pub(crate) list_timeout: Duration,
     pub(crate) default_ttl: Duration,
+    pub(crate) saves_listings: bool,
 }
 
 impl Default for Options {
@@ -35,6 +38,7 @@ impl Default for Options {
             shutdown_timeout: Duration::from_secs(6),
             list_timeout: Duration::from_secs(5),
             default_ttl: Duration::from_secs(300),
+            saves_listings: false,
         }
     }
 }
@@ -101,6 +105,12 @@ pub(crate) enum Request {
     Listing,
     /// The tool that the registry has under this name is to be called.
     Tool(String),
+    /// That tool is to be shown for approval, as its running server has it. The grant holds no client.
+    Definition(String),
+    /// The tool of this earlier grant has been approved, and is to be called unless it has changed.
+    Approved(Box<Grant>),
+    /// Something else is being waited for, which must end when the shutdown begins.
+    Shutdown,
     /// This server is to be asked something else.
     Server(String),
     /// A native tool is running, and only its timeout is to be kept.
@@ -110,12 +120,23 @@ pub(crate) enum Request {
 }
 
 impl Request {
+    /// The registry's name of the tool that it is about.
+    pub(super) fn tool(&self) -> Option<&str> {
+        match self {
+            Self::Tool(name) | Self::Definition(name) => Some(name),
+            Self::Approved(grant) => grant.tool.as_ref().map(|tool| tool.name.as_str()),
+            _ => None,
+        }
+    }
+
     /// The error for a request that names nothing which exists.
     pub(crate) fn unknown(&self) -> Error {
-        let message = match self {
-            Self::Tool(name) => format!("there is no tool named \"{}\"", Printable::line(name)),
-            Self::Server(name) => format!("there is no server named \"{}\"", Printable::line(name)),
-            Self::Listing | Self::Native | Self::Ready(_) => "there is no such server".into(),
+        let message = match (self.tool(), self) {
+            (Some(name), _) => format!("there is no tool named \"{}\"", Printable::line(name)),
+            (_, Self::Server(name)) => {
+                format!("there is no server named \"{}\"", Printable::line(name))
+            }
+            _ => "there is no such server".into(),
         };
         Error::new(ErrorKind::InvalidInput, message)
     }
@@ -136,8 +157,8 @@ pub(crate) enum Reply {
 pub(crate) struct Grant {
     pub(crate) client: ClientId,
     pub(crate) config: Arc<ServerConfig>,
-    /// The server's own name for the tool, if one was requested.
-    pub(crate) tool: String,
+    /// The tool, if one was requested.
+    pub(crate) tool: Option<RegisteredTool>,
     /// The deadline to give the call, in place of the client's.
     pub(crate) timeout: Option<Duration>,
 }
@@ -151,6 +172,8 @@ pub(crate) enum Action {
         config: Arc<ServerConfig>,
     },
     Order(ClientId, Order),
+    /// Have this client's task save what it has listed.
+    Save(ClientId, SavedListing),
     /// Each ticket gets at most one answer.
     Answer(TicketId, Result<Reply, Error>),
     Status(StatusChange),

@@ -16,23 +16,30 @@ mod slot;
 mod tests;
 mod tickets;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use mcp_driver::{Error, ErrorKind, Time};
 
 use self::context::Context;
 pub(crate) use self::interface::{
-    Action, ClientId, Input, Options, Order, Reply, Request, Servers, TicketId,
+    Action, ClientId, Grant, Input, Options, Order, Reply, Request, Servers, TicketId,
 };
+pub(crate) use self::listing::SavedListing;
 use self::slot::{Slot, Slots};
 use self::tickets::Tickets;
 pub(crate) use self::tickets::timed_out;
-use crate::config::Config;
+use crate::config::{Config, ServerConfig};
 use crate::status::{Reload, ServerStatus};
 use crate::tool::RegisteredTool;
 
+/// What the store has for the servers of a config, by name.
+pub(crate) type Saved = BTreeMap<String, SavedListing>;
+
 #[derive(Debug)]
 pub(crate) struct Machine {
+    /// The servers that were inserted one by one, which lie over the config of any reload.
+    inserted: Config,
     context: Context,
     slots: Slots,
     tickets: Tickets,
@@ -44,6 +51,7 @@ impl Machine {
     pub(crate) fn new(options: Options) -> Self {
         let (slots, tickets) = Default::default();
         Self {
+            inserted: Config::default(),
             context: Context::new(options),
             slots,
             tickets,
@@ -52,19 +60,64 @@ impl Machine {
         }
     }
 
-    pub(crate) fn reload(&mut self, now: Time, config: &Config) -> Result<Reload, Error> {
+    /// Whether a saved listing would be of any use for this server of a new config.
+    pub(crate) fn wants_saved(&self, name: &str, server: &ServerConfig) -> bool {
+        let known = self.slots.get(name).and_then(|slot| slot.config.as_ref());
+        server.enabled && known.is_none_or(|known| !known.connects_like(server))
+    }
+
+    pub(crate) fn reload(
+        &mut self,
+        now: Time,
+        config: &Config,
+        mut saved: Saved,
+    ) -> Result<Reload, Error> {
         self.context.check_open()?;
+        saved.retain(|name, _| self.inserted.get(name).is_none());
+        let config =
+            self.inserted.iter().fold(config.clone(), |all, (name, it)| all.with_entry(name, it));
+        Ok(self.configure(now, self.names(), &config, saved))
+    }
+
+    /// Adds the servers of `config`, and leaves all others alone.
+    pub(crate) fn insert(
+        &mut self,
+        now: Time,
+        config: &Config,
+        saved: Saved,
+    ) -> Result<Reload, Error> {
+        self.context.check_open()?;
+        let inserted = std::mem::take(&mut self.inserted);
+        self.inserted = config.iter().fold(inserted, |all, (name, it)| all.with_entry(name, it));
+        Ok(self.configure(now, Vec::new(), config, saved))
+    }
+
+    pub(crate) fn remove(&mut self, now: Time, name: &str) -> Result<Reload, Error> {
+        self.context.check_open()?;
+        self.inserted.remove(name);
+        Ok(self.configure(now, vec![name.into()], &Config::default(), Saved::new()))
+    }
+
+    /// Gives the servers of `config` their entries, and removes the others among `names`.
+    fn configure(
+        &mut self,
+        now: Time,
+        mut names: Vec<String>,
+        config: &Config,
+        mut saved: Saved,
+    ) -> Reload {
         for (name, _) in config.iter() {
             self.slots.entry(name.into()).or_insert_with(|| Slot::new(name));
+            names.push(name.into());
         }
         let mut diff = Reload::default();
-        for name in self.names() {
+        for name in BTreeSet::from_iter(names) {
             self.with_slot(now, &name, |slot, context| {
-                slot.configure(context, config.get(&name), &mut diff);
+                slot.configure(context, config.get(&name), saved.remove(&name), &mut diff);
             });
         }
         self.conclude(now);
-        Ok(diff)
+        diff
     }
 
     pub(crate) fn reconnect(&mut self, now: Time, name: &str) -> Result<(), Error> {
@@ -154,6 +207,17 @@ impl Machine {
     /// The tools that are offered, by server and then by name.
     pub(crate) fn tools(&self) -> impl Iterator<Item = &RegisteredTool> {
         self.slots.values().flat_map(|slot| slot.tools.values())
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&RegisteredTool> {
+        self.slots.values().find_map(|slot| slot.tools.get(name))
+    }
+
+    /// The only call that a question from this client's server can belong to, if there is one.
+    pub(crate) fn only_call(&self, client: ClientId) -> Option<TicketId> {
+        let (ticket, server) = self.tickets.only_call(client)?;
+        let connection = self.slots.get(server)?.connection.as_ref()?;
+        (connection.id == client && !connection.has_strays).then_some(ticket)
     }
 
     pub(crate) fn statuses(&self) -> impl Iterator<Item = ServerStatus> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use mcp_driver::{Error, ErrorKind, Time};
 
+use super::connection::Connection;
 use super::context::Context;
 use super::interface::{Action, ClientId, Grant, Reply, Request, TicketId};
 use super::readiness;
@@ -53,14 +54,17 @@ impl Tickets {
         let options = context.options;
         let (mut touched, mut servers) = (Vec::new(), BTreeSet::new());
         let mut max_wait = match request {
-            Request::Native | Request::Ready(_) => Duration::MAX,
-            Request::Listing | Request::Tool(_) | Request::Server(_) => options.list_timeout,
+            Request::Native | Request::Ready(_) | Request::Shutdown => Duration::MAX,
+            _ => options.list_timeout,
         };
         for (name, slot) in slots.iter_mut() {
-            let is_needed = match &request {
-                Request::Listing => None,
-                Request::Tool(tool) if may_own(name, tool) => Some(slot.tools.contains_key(tool)),
-                Request::Server(server) if server == name => Some(true),
+            let is_needed = match (&request, request.tool()) {
+                (Request::Listing, _) => None,
+                // A saved listing may lack a tool that its server has by now.
+                (_, Some(tool)) if may_own(name, tool) => {
+                    Some(slot.tools.contains_key(tool) || slot.has_saved_listing())
+                }
+                (Request::Server(server), _) if server == name => Some(true),
                 _ => continue,
             };
             touched.push(name.clone());
@@ -104,9 +108,11 @@ impl Tickets {
         });
     }
 
-    /// Answers those who wait for servers to be ready, if they need wait no longer.
+    /// Answers those who wait for servers to be ready or for the shutdown, if they need wait no longer.
     pub(super) fn review_waits(&mut self, now: Time, context: &mut Context, slots: &mut Slots) {
-        self.review_each(now, context, slots, |ticket| matches!(ticket.request, Request::Ready(_)));
+        self.review_each(now, context, slots, |ticket| {
+            matches!(ticket.request, Request::Ready(_) | Request::Shutdown)
+        });
     }
 
     pub(super) fn handle_timeout(&mut self, now: Time, context: &mut Context, slots: &mut Slots) {
@@ -133,6 +139,12 @@ impl Tickets {
             context.actions.push_back(Action::Answer(id, Ok(Reply::Untimed(deadline.since(now)))));
             self.waiting.remove(&id);
         }
+    }
+
+    /// The ticket of the call that a client has, with its server, if it has exactly one.
+    pub(super) fn only_call(&self, client: ClientId) -> Option<(TicketId, &str)> {
+        let mut calls = self.granted.iter().filter(|(_, (_, it))| *it == client);
+        calls.next().filter(|_| calls.next().is_none()).map(|(id, (server, _))| (*id, &**server))
     }
 
     /// Forgets a ticket, and gives the client that it was using.
@@ -163,12 +175,23 @@ impl Tickets {
             }
             (Request::Native, ..) => expired.map(|timeout| Err(timed_out(timeout))),
             (_, Err(closed), _) => Some(Err(closed)),
+            (Request::Shutdown, ..) => None,
             (Request::Ready(which), ..) => readiness::outcome(slots, *which, ticket.is_late)
                 .map(|outcome| outcome.map(|()| Reply::Done)),
             // A call that has no time left is not sent, even if its server has just become ready.
             (.., Some(timeout)) => Some(Err(timed_out(timeout))),
             (.., None) => match ticket.grant(now, slots) {
+                Some((_, grant)) if matches!(ticket.request, Request::Definition(_)) => {
+                    Some(Ok(Reply::Granted(grant)))
+                }
+                Some((_, grant)) if !ticket.approves(&grant) => {
+                    let message =
+                        "the tool or its server changed while the call waited for approval";
+                    Some(Err(Error::new(ErrorKind::Denied, message)))
+                }
                 Some((server, grant)) => {
+                    let connection = slots.get_mut(&server).and_then(|it| it.connection.as_mut());
+                    connection.into_iter().for_each(Connection::begin_call);
                     self.granted.insert(id, (server, grant.client));
                     Some(Ok(Reply::Granted(grant)))
                 }
@@ -183,17 +206,22 @@ impl Tickets {
 }
 
 impl Waiting {
-    fn grant(&self, now: Time, slots: &mut Slots) -> Option<(String, Grant)> {
+    /// Whether an approval that it has been given holds for what it would be granted now.
+    fn approves(&self, grant: &Grant) -> bool {
+        let Request::Approved(seen) = &self.request else { return true };
+        seen.tool == grant.tool && seen.config.connects_like(&grant.config)
+    }
+
+    fn grant(&self, now: Time, slots: &Slots) -> Option<(String, Grant)> {
         self.servers.iter().find_map(|server| {
-            let slot = slots.get_mut(server)?;
-            let tool = match &self.request {
-                Request::Tool(name) => slot.tools.get(name)?.own_name().into(),
-                _ => String::new(),
+            let slot = slots.get(server)?;
+            let tool = match self.request.tool() {
+                Some(name) => Some(slot.tools.get(name)?.clone()),
+                None => None,
             };
             let (client, config) = (slot.serving()?.id, slot.config.clone()?);
             let left = self.timeout.map(|timeout| timeout.saturating_sub(now.since(self.since)));
             let timeout = left.or(config.call_timeout);
-            slot.connection.as_mut()?.begin_call();
             Some((server.clone(), Grant { client, config, tool, timeout }))
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use blocking::Task;
 use mcp_driver::{Error, ErrorKind};
-use mcp_http::oauth::{Config, IdentityProvider, RegisteredClient, TokenStore};
+use mcp_http::oauth::{Account, Config, IdentityProvider, RegisteredClient, TokenStore};
 use mcp_http::{HttpConnector, Login};
 
 use crate::builder::ProviderBuilder;
@@ -66,6 +66,12 @@ impl Http {
         let login =
             redirect.iter().try_fold(Login::new(config, store), |it, uri| it.redirect_uri(uri));
         login.map(Some).map_err(invalid)
+    }
+
+    /// The account under which a store keeps the server's tokens, if it may have any.
+    pub(crate) fn account(&self) -> Option<Account> {
+        let config = Config::new(self.url()).ok()?;
+        Some(set(config, self.oauth()?.profile.as_ref(), Config::profile).account())
     }
 }
 

@@ -10,13 +10,15 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use mcp_driver::internal::{Latch, Mutex};
-use mcp_driver::types::Progress;
+use mcp_driver::types::{ClientCapabilities, Progress};
 use mcp_driver::{
-    BoxFuture, CallFuture, CancelToken, Client, Delivery, Error, ErrorKind, Json, Object,
+    BoxFuture, CallFuture, CancelToken, Client, Delivery, Error, ErrorKind, Json, Object, RpcError,
 };
 
-use crate::driver::{Shared, Ticket};
-use crate::machine::{Reply, Request, timed_out};
+use super::approval::Approval;
+use crate::driver::{Questions, Shared, Ticket};
+use crate::machine::{Grant, Reply, Request, timed_out};
+use crate::tool::RegisteredTool;
 
 /// Makes the call, given the client and the server's own name for the tool.
 type MakeCall<T> = Box<dyn FnOnce(&Client, &str) -> CallFuture<T> + Send>;
@@ -25,7 +27,7 @@ type MakeCall<T> = Box<dyn FnOnce(&Client, &str) -> CallFuture<T> + Send>;
 pub(super) type Attached = Arc<Mutex<Option<Arc<Shared>>>>;
 
 pub(super) enum Target<T> {
-    Native(BoxFuture<'static, T>),
+    Native(RegisteredTool, BoxFuture<'static, T>),
     Server(Request, MakeCall<T>),
 }
 
@@ -55,6 +57,7 @@ pub(super) enum Target<T> {
 /// | [`InvalidInput`](ErrorKind::InvalidInput) | No tool or server has that name |
 /// | [`Unavailable`](ErrorKind::Unavailable) | Its server is disabled or has failed |
 /// | [`Unauthorized`](ErrorKind::Unauthorized) | Its server needs authorization |
+/// | [`Denied`](ErrorKind::Denied) | The host did not [approve](crate::ToolRegistry::approve_with) it |
 /// | [`Timeout`](ErrorKind::Timeout) | Its server did not become ready in time |
 /// | [`Closed`](ErrorKind::Closed) | The provider has shut down |
 ///
@@ -75,12 +78,15 @@ struct Settings {
     timeout: Option<Duration>,
     cancel: Option<CancelToken>,
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
+    questions: Option<Arc<Questions>>,
+    approval: Option<Approval>,
     meta: Object,
 }
 
 impl<T> RegistryCall<T> {
-    pub(super) fn new(provider: &Attached, target: Target<T>) -> Self {
-        let settings = Settings { provider: provider.lock().clone(), ..Settings::default() };
+    pub(super) fn new(provider: &Attached, target: Target<T>, approval: Option<Approval>) -> Self {
+        let settings =
+            Settings { provider: provider.lock().clone(), approval, ..Settings::default() };
         Self { target: Some(target), settings, running: None }
     }
 
@@ -108,6 +114,28 @@ impl<T> RegistryCall<T> {
         self
     }
 
+    /// Answers the questions that this call causes, given their method and parameters, in place of
+    /// the handlers of [`ProviderBuilder::client`](crate::ProviderBuilder::client). A native tool
+    /// asks none.
+    ///
+    /// A modern server is told that the call has these capabilities. A legacy server knows only the
+    /// client's, so declare them there too. On stdio it also does not say which call is asking: its
+    /// question comes here if this is its only call and none has been abandoned since it started,
+    /// and otherwise goes to the client's handlers.
+    #[doc(alias("elicitation", "sampling"))]
+    pub fn on_question<F>(
+        mut self,
+        capabilities: ClientCapabilities,
+        handler: impl Fn(String, Object) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Object, RpcError>> + Send + 'static,
+    {
+        let handler = Box::new(move |method, params| Box::pin(handler(method, params)) as _);
+        self.settings.questions = Some(Arc::new(Questions { capabilities, handler }));
+        self
+    }
+
     /// Adds a member to the request's `_meta`, such as `traceparent`. A native tool has no request.
     #[doc(alias = "_meta")]
     pub fn meta(mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
@@ -117,13 +145,17 @@ impl<T> RegistryCall<T> {
 }
 
 impl Settings {
-    async fn run<T>(self, target: Target<T>) -> Result<T, Error> {
+    async fn run<T>(mut self, target: Target<T>) -> Result<T, Error> {
         if let Some(cancellation) = self.cancel.as_ref().and_then(CancelToken::cancellation) {
             return Err(cancellation.into());
         }
         match target {
             Target::Server(request, make) => self.run_on_server(request, make).await,
-            Target::Native(running) => {
+            Target::Native(tool, running) => {
+                if let Some(approval) = self.approval.take() {
+                    or(approval.ask(tool), async { Err(cancelled(self.cancel.clone()).await) })
+                        .await?;
+                }
                 let interrupted = or(cancelled(self.cancel), expiry(self.provider, self.timeout));
                 let interrupted =
                     async { Err(interrupted.await.with_delivery(Delivery::MaybeExecuted)) };
@@ -132,14 +164,49 @@ impl Settings {
         }
     }
 
-    async fn run_on_server<T>(self, request: Request, make: MakeCall<T>) -> Result<T, Error> {
-        let Some(provider) = self.provider else { return Err(request.unknown()) };
-        let mut ticket = Ticket::new(provider, request.clone(), self.timeout);
+    /// Waits until the provider grants a request.
+    async fn request(&mut self, request: Request) -> Result<(Ticket, Grant, Client), Error> {
+        let Some(provider) = self.provider.clone() else { return Err(request.unknown()) };
+        let ticket = Ticket::new(provider, request.clone(), self.timeout);
         let cancelled = cancelled(self.cancel.clone());
-        let answer = or(ticket.answer(), async { Err(cancelled.await) }).await?;
-        let (Reply::Granted(grant), Some(client)) = answer else { return Err(request.unknown()) };
+        match or(ticket.answer(), async { Err(cancelled.await) }).await? {
+            (Reply::Granted(grant), Some(client)) => Ok((ticket, grant, client)),
+            _ => Err(request.unknown()),
+        }
+    }
 
-        let mut call = make(&client, &grant.tool);
+    /// Has the host approve what `request` would call, and gives the request for calling just that.
+    async fn approve(&mut self, approval: Approval, request: Request) -> Result<Request, Error> {
+        let (_, grant, _) = self.request(request.clone()).await?;
+        let (Some(provider), Some(tool)) = (self.provider.clone(), grant.tool.clone()) else {
+            return Err(request.unknown());
+        };
+        let (shutdown, cancelled) =
+            (Ticket::new(provider, Request::Shutdown, None), cancelled(self.cancel.clone()));
+        let interrupted =
+            or(async { shutdown.answer().await.map(drop) }, async { Err(cancelled.await) });
+        or(interrupted, approval.ask(tool)).await?;
+        self.timeout = self.timeout.and(grant.timeout);
+        Ok(Request::Approved(Box::new(grant)))
+    }
+
+    async fn run_on_server<T>(
+        mut self,
+        mut request: Request,
+        make: MakeCall<T>,
+    ) -> Result<T, Error> {
+        if let Some(approval) = self.approval.take() {
+            request = self.approve(approval, request).await?;
+        }
+        let (mut ticket, grant, client) = self.request(request).await?;
+        let mut call = make(&client, grant.tool.as_ref().map_or("", RegisteredTool::own_name));
+        if let Some(questions) = self.questions {
+            ticket.take_questions(&questions);
+            let capabilities = questions.capabilities.clone();
+            call = call.on_question(capabilities, move |method, params| {
+                (questions.handler)(method, params)
+            });
+        }
         if let Some(timeout) = grant.timeout {
             call = call.timeout(timeout);
         }

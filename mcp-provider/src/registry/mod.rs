@@ -1,5 +1,6 @@
 //! The tools of a host, as its agent loop sees them.
 
+mod approval;
 mod call;
 mod server;
 
@@ -13,6 +14,7 @@ use mcp_driver::types::{Tool, ToolResult};
 use mcp_driver::{BoxFuture, Error, ErrorKind, Json, Object, Printable};
 use serde::de::DeserializeOwned;
 
+use self::approval::Approver;
 pub use self::call::RegistryCall;
 use self::call::{Attached, Target};
 pub use self::server::ServerHandle;
@@ -42,6 +44,7 @@ pub struct ToolRegistry(Arc<Inner>);
 #[derive(Default)]
 struct Inner {
     natives: Mutex<BTreeMap<String, (RegisteredTool, Native)>>,
+    approver: Mutex<Option<Approver>>,
     provider: Attached,
     changed: Arc<Event>,
 }
@@ -107,8 +110,9 @@ impl ToolRegistry {
 
     /// Gives the tools for a model's next turn: the native ones by name, then each server's.
     ///
-    /// It starts lazy servers and refreshes listings that are out of date, and waits for those
-    /// until the [`list_timeout`](crate::ProviderBuilder::list_timeout). It waits for no other start.
+    /// It starts the lazy servers that have no saved listing and refreshes listings that are out of
+    /// date, and waits for those until the [`list_timeout`](crate::ProviderBuilder::list_timeout).
+    /// It waits for no other start: [`Provider::wait_all`](crate::Provider::wait_all) does.
     ///
     /// # Cancel safety
     ///
@@ -129,6 +133,12 @@ impl ToolRegistry {
             provider.read(|machine| all.extend(machine.tools().cloned()));
         }
         all
+    }
+
+    /// Gives the tool that the [snapshot](Self::snapshot) has under `name`.
+    pub fn get(&self, name: &str) -> Option<RegisteredTool> {
+        let native = self.0.natives.lock().get(name).map(|(tool, _)| tool.clone());
+        native.or_else(|| self.provider()?.read(|machine| machine.tool(name).cloned()))
     }
 
     /// Waits until the [snapshot](Self::snapshot) differs from `known`, and gives it.
@@ -164,15 +174,22 @@ impl ToolRegistry {
     #[doc(alias("tools/call", "CallToolRequest"))]
     pub fn call(&self, name: &str, arguments: impl Into<Json>) -> RegistryCall<ToolResult> {
         let arguments = arguments.into();
-        let native = self.0.natives.lock().get(name).map(|(_, native)| native.clone());
+        let approval = self.approval(&arguments);
+        let native = self.0.natives.lock().get(name).cloned();
         let target = match native {
-            Some(native) => Target::Native(Box::pin(async move { native(arguments).await })),
+            Some((tool, native)) => {
+                Target::Native(tool, Box::pin(async move { native(arguments).await }))
+            }
             None => Target::Server(
-                Request::Tool(name.into()),
+                if approval.is_some() {
+                    Request::Definition(name.into())
+                } else {
+                    Request::Tool(name.into())
+                },
                 Box::new(|client, tool| client.call_tool(tool, arguments)),
             ),
         };
-        RegistryCall::new(&self.0.provider, target)
+        RegistryCall::new(&self.0.provider, target, approval)
     }
 
     /// Gives a handle to the resources and prompts of the server with this name. The name is looked

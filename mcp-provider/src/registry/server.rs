@@ -75,13 +75,14 @@ impl ServerHandle {
         self.call(|client| client.complete(wanted))
     }
 
-    /// Makes any other call on its [`Client`]. The allow and deny lists do not apply to it.
+    /// Makes any other call on its [`Client`]. It needs no approval, and can reach a tool that is
+    /// hidden or denied.
     pub fn call<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Client) -> CallFuture<T> + Send + 'static,
     ) -> RegistryCall<T> {
         let request = Request::Server(self.name.clone());
-        RegistryCall::new(&self.provider, Target::Server(request, Box::new(|it, _| call(it))))
+        RegistryCall::new(&self.provider, Target::Server(request, Box::new(|it, _| call(it))), None)
     }
 }
 

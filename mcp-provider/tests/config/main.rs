@@ -3,6 +3,7 @@
 mod commands;
 mod connections;
 mod dialects;
+mod extra;
 mod faults;
 mod hosts;
 mod layers;

@@ -1,6 +1,7 @@
 //! The provider through its public API.
 
 mod advice;
+mod approval;
 #[cfg(all(unix, feature = "tokio"))]
 mod children;
 #[cfg(all(feature = "oauth", feature = "tokio"))]
@@ -8,7 +9,11 @@ mod http;
 mod lagging;
 mod registry;
 mod reload;
+mod saved;
 mod scripted;
 mod shutdown;
+mod single;
 mod startup;
+#[cfg(feature = "watch")]
+mod watching;
 mod world;

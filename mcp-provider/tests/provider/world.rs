@@ -120,6 +120,10 @@ impl World {
         change(self.0.lock().unwrap().get_mut(name).unwrap());
     }
 
+    pub(crate) fn set_all(&self, change: impl FnMut(&mut Program)) {
+        self.0.lock().unwrap().values_mut().for_each(change);
+    }
+
     pub(crate) fn get(&self, name: &str) -> Program {
         self.0.lock().unwrap()[name].clone()
     }

@@ -10,7 +10,8 @@ use crate::schema::Node;
 use crate::value::{clip, compare, whole};
 
 pub(super) fn number(node: &Node, number: &Number) -> Verdict {
-    let bounds: [(_, _, fn(Ordering) -> bool); 4] = [
+    type Test = fn(Ordering) -> bool;
+    let bounds: [(_, _, Test); 4] = [
         ("minimum", "at least", Ordering::is_ge),
         ("maximum", "at most", Ordering::is_le),
         ("exclusiveMinimum", "more than", Ordering::is_gt),

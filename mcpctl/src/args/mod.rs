@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mcp_driver::{Json, Object};
+use mcp_schema::Profile;
 
 pub(crate) use self::{
     any_server::{AnyServer, Tuning},
@@ -20,6 +21,7 @@ pub(crate) use self::{
     oauth::OAuthOptions,
     remote::{Account, LoginArgs, Remote, Store, TransportName},
 };
+use crate::model::profiles;
 
 /// Talks to a Model Context Protocol server.
 #[derive(Debug, Parser)]
@@ -51,6 +53,9 @@ pub(crate) enum Action {
         /// What to list
         #[arg(value_enum, default_value = "tools")]
         kind: Kind,
+        /// Print the tools as a JSON array of this model API's declarations
+        #[arg(id = "for", long = "for", value_name = "PROFILE", value_parser = profiles())]
+        profile: Option<Profile>,
         #[command(flatten)]
         server: Server,
     },
@@ -61,6 +66,9 @@ pub(crate) enum Action {
         /// Its arguments, as a JSON object
         #[arg(value_name = "JSON", value_parser = object)]
         arguments: Option<Object>,
+        /// Take the name and the arguments as this model API's model gives them
+        #[arg(id = "for", long = "for", value_name = "PROFILE", value_parser = profiles())]
+        profile: Option<Profile>,
         #[command(flatten)]
         server: Server,
     },
@@ -156,13 +164,15 @@ impl Cli {
         })
     }
 
-    /// A global option that was given although this command has no use for it.
+    /// An option that was given although this command has no use for it.
     pub(crate) fn idle_option(&self) -> Option<&'static str> {
         let given =
             [("--json", self.json), ("--trace", self.trace), ("--timeout", self.timeout.is_some())];
         let idle = match self.action {
             Action::Bridge(_) => &given[..1],
             Action::Login(_) | Action::Logout(_) => &given,
+            Action::List { kind: Kind::Tools, .. } => &[],
+            Action::List { profile: Some(_), .. } => &[("--for", true)],
             _ => &[],
         };
         idle.iter().find_map(|(name, is_given)| is_given.then_some(*name))

@@ -22,6 +22,11 @@ pub(super) fn load(cli: &Cli, files: &Files) -> Result<Config, Failure> {
         } else if let Ok(mut server) = entry.server().cloned() {
             match cli.action {
                 Action::Batch { .. } => {}
+                // The call cannot be resolved before its server has listed its tools.
+                Action::Call { profile: Some(_), ref tool, .. } => {
+                    let has_owner = written.iter().any(|(name, _)| may_own(name, tool));
+                    (server.lazy, server.required) = (has_owner && !may_own(name, tool), false);
+                }
                 // One call needs one server.
                 Action::Call { .. } => (server.lazy, server.required) = (true, false),
                 _ => (server.lazy, server.idle_timeout) = (false, None),
@@ -42,4 +47,9 @@ pub(super) fn load(cli: &Cli, files: &Files) -> Result<Config, Failure> {
         }
     }
     Ok(config)
+}
+
+/// A profile may have put `_` before the name that a registry gives a tool.
+fn may_own(server: &str, declared: &str) -> bool {
+    declared.trim_start_matches('_').starts_with(&format!("{}__", server.trim_start_matches('_')))
 }

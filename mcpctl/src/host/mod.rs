@@ -12,6 +12,7 @@ use mcp_driver::{
 use mcp_provider::{
     Provider, ProviderBuilder, ServerState, ServerStatus, StatusChange, config::Config,
 };
+use mcp_schema::Profile;
 use smol::future::or;
 
 use self::load::load;
@@ -19,6 +20,7 @@ use crate::{
     args::{Action, Cli, Files, Kind, RuntimeName},
     batch, connect,
     failure::Failure,
+    model,
     output::{ProgressLine, note, server_stderr},
     remote,
     render::{self, show},
@@ -111,7 +113,7 @@ impl Host<'_> {
         };
         match &self.cli.action {
             Action::Status(_) => self.status().await?,
-            Action::List { kind: Kind::Tools, .. } => self.list().await?,
+            Action::List { kind: Kind::Tools, profile, .. } => self.list(*profile).await?,
             Action::List { kind: Kind::Prompts, .. } => {
                 show(&server()?.list_prompts().await?, json, render::prompts)?;
             }
@@ -134,9 +136,17 @@ impl Host<'_> {
                 let off = || Failure::Message("the server is disabled".into());
                 render::info(&*status.and_then(|it| it.server).ok_or_else(off)?, json)?;
             }
-            Action::Call { tool, arguments, .. } => {
+            Action::Call { tool, arguments, profile, .. } => {
+                let (mut tool, mut arguments) = (tool.clone(), arguments.clone());
+                if let Some(profile) = *profile {
+                    let started = self.provider.wait_all(self.max_wait).await;
+                    let resolved = model::resolve(profile, registry.snapshot(), &tool, arguments);
+                    // A tool is unknown if its server has not started, which is the better reason.
+                    (tool, arguments) =
+                        resolved.map_err(|it| started.map_or_else(Failure::from, |()| it))?;
+                }
                 let mut line = ProgressLine::new();
-                let call = registry.call(tool, arguments.clone());
+                let call = registry.call(&tool, arguments);
                 show_tool_result(&call.on_progress(move |it| line.show(&it)).await?, json)?;
             }
             Action::Batch { .. } => {
@@ -150,7 +160,7 @@ impl Host<'_> {
         Ok(())
     }
 
-    async fn list(&self) -> Result<(), Failure> {
+    async fn list(&self, profile: Option<Profile>) -> Result<(), Failure> {
         let is_whole = self.provider.wait_all(self.max_wait).await.is_ok();
         let statuses = self.provider.status();
         statuses.iter().for_each(status::warn);
@@ -158,9 +168,12 @@ impl Host<'_> {
             return Err(Failure::Message("no server is ready".into()));
         }
         let tools = self.provider.registry().snapshot();
-        let list =
-            ToolList::new().tools(tools.iter().map(|it| Tool::clone(it)).collect::<Vec<_>>());
-        show(&list, self.cli.json, render::tools)?;
+        if let Some(profile) = profile {
+            model::declare(profile, tools)?;
+        } else {
+            let tools: Vec<_> = tools.iter().map(|it| Tool::clone(it)).collect();
+            show(&ToolList::new().tools(tools), self.cli.json, render::tools)?;
+        }
         self.check_required().await
     }
 

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use mcp_driver::{Json, Object};
+use mcp_driver::Json;
 use mcp_provider::{ServerState, ServerStatus};
 
 use crate::output::{note, print, table};
 
 pub(super) fn show(statuses: &[ServerStatus], json: bool) -> io::Result<()> {
     if json {
-        return print(Json::Array(statuses.iter().map(|it| object(it).into()).collect()));
+        return print(Json::encode(&statuses).map_err(io::Error::other)?);
     }
     let row = |it: &ServerStatus| {
         let cause = it.error.as_ref().map(|error| error.summary().to_string());
@@ -52,17 +52,4 @@ fn advise(status: &ServerStatus) {
     let name = &status.name;
     status.skipped.iter().for_each(|why| note(format_args!("server \"{name}\": left out {why}")));
     advise_on_server(status);
-}
-
-fn object(status: &ServerStatus) -> Object {
-    let error = status.error.as_ref();
-    Object::new()
-        .with("name", &status.name)
-        .with("state", status.state.to_string())
-        .with("required", status.required)
-        .with("tools", status.tools as u64)
-        .with("transport", status.transport.clone())
-        .with("cause", error.map(|error| error.summary().to_string()))
-        .with("stderr", error.and_then(|error| error.stderr_tail()))
-        .with("warnings", Json::Array(status.warnings.iter().map(Json::from).collect()))
 }

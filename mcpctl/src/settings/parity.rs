@@ -73,7 +73,7 @@ const IDP_KEY: &[&str] =
 const DIRECT: &str =
     "--url --timeout --env --env-remove --inherit-env --end-descendants --cwd --redirect-uri";
 /// The flags that set nothing of a connection.
-const OF_THE_COMMAND: &str = "--allow-host --allow-origin --config --dialect --json --listen \
+const OF_THE_COMMAND: &str = "--allow-host --allow-origin --config --dialect --for --json --listen \
                               --one-client --runtime --server --trace";
 
 fn path(file: &str) -> String {

@@ -5,6 +5,7 @@ mod bridge;
 mod commands;
 mod config;
 mod grants;
+mod profiles;
 mod remote;
 #[cfg(target_os = "linux")]
 mod streams;

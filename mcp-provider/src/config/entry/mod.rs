@@ -9,6 +9,7 @@ mod tools;
 mod transport;
 mod values;
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use mcp_driver::Era;
@@ -16,6 +17,7 @@ use mcp_driver::Era;
 use self::values::Values;
 use super::dialect::Dialect;
 use super::error::{Error, ErrorKind};
+use super::extra::Extra;
 use super::field::Field;
 use super::filter::ToolFilter;
 use super::layers::{Config, Entry, Faulty, check_name};
@@ -74,7 +76,8 @@ impl<'a> EntryReader<'a> {
     }
 
     pub(super) fn read(&self, name: &str, node: &Node) -> Entry {
-        let entry = Field::root(node);
+        let used = RefCell::default();
+        let entry = Field { used: Some(&used), ..Field::root(node) };
         let switch = switch(&entry);
         let enabled = !matches!(switch, Ok(Some(false))) && self.servers.permits(name);
         let required = entry.read(&["required"], Field::flag).map(Option::unwrap_or_default);
@@ -82,7 +85,8 @@ impl<'a> EntryReader<'a> {
             check_name(name)?;
             switch.clone()?;
             let server = self.server(name, &entry)?;
-            Ok(ServerConfig { enabled, required: required.clone()?, ..server })
+            let extra = Extra::of(node, &used.borrow());
+            Ok(ServerConfig { enabled, required: required.clone()?, extra, ..server })
         };
         Entry(server().map_err(|error: Error| Faulty {
             error: error.in_server(name).in_file(self.file),

@@ -13,7 +13,7 @@ pub(super) fn read(entry: &Field<'_>, values: &mut Values<'_>) -> Result<Option<
     let block = entry.first(&[&["oauth"], &["auth"]])?.unwrap_or(Field::root(&Node::Null));
     let enabled = match block.node {
         Node::Null => true,
-        Node::Scalar(word) if same_word(word, "oauth") => true,
+        Node::Scalar(word, _) if same_word(word, "oauth") => true,
         Node::Object(_) => block.read(&["enabled"], Field::flag)?.unwrap_or(true),
         _ => block.flag().map_err(|_| block.invalid("must be an object, \"oauth\" or false"))?,
     };

@@ -32,7 +32,7 @@ pub(super) fn read(
     let cwd = fields.read(&["cwd"], |field| values.workspace_path(field, check_optional_path))?;
     let cwd = cwd.flatten().or(values.sources.project()?.map(Text::literal));
 
-    let may_split = values.rules.splits_command && matches!(command.node, Node::Scalar(_));
+    let may_split = values.rules.splits_command && matches!(command.node, Node::Scalar(..));
     let (command, mut args) = command_line(program, may_split, cwd.as_ref(), values)?;
     for field in rest.iter().chain(&holder.read(&["args"], Field::list)?.unwrap_or_default()) {
         args.push(argument(field, field.text()?, values)?);

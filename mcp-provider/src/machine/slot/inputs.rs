@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use mcp_driver::types::ToolList;
-use mcp_driver::{Error, ErrorKind, Report, Time};
+use mcp_driver::types::{CacheScope, ToolList};
+use mcp_driver::{Delivery, Error, ErrorKind, Report, Time};
 
 use super::{Goal, Slot};
 use crate::machine::connection::{Connection, HasTools, Health, Phase};
 use crate::machine::context::Context;
-use crate::machine::interface::{ClientId, Input, Order};
+use crate::machine::interface::{Action, ClientId, Input, Order};
 use crate::machine::listing::Listing;
 
 impl Slot {
@@ -24,6 +24,7 @@ impl Slot {
                 (connection.health, connection.loss) = (Health::Up, None);
                 connection.has_tools = HasTools::of(&server.capabilities);
                 connection.refresh.connected(now);
+                connection.has_strays = false;
                 (self.server, self.published) = (Some(server), None);
                 self.clear_own_error();
             }
@@ -41,7 +42,7 @@ impl Slot {
                 if connection.has_tools == HasTools::Perhaps {
                     connection.has_tools = HasTools::Yes;
                 }
-                self.listed(now, context, list);
+                self.listed_and_save(now, context, list);
             }
             Input::Listed(Err(error))
                 if connection.has_tools == HasTools::Perhaps
@@ -108,6 +109,13 @@ impl Slot {
             return;
         };
         connection.end_call(now);
+        connection.has_strays |= match outcome {
+            None => true,
+            Some(Err(error)) => {
+                error.kind() != ErrorKind::Rpc && error.delivery() == Delivery::MaybeExecuted
+            }
+            Some(Ok(())) => false,
+        };
         // Over HTTP the link stays up when the server is gone or a login has run out.
         let is_about_server =
             |it: &Error| matches!(it.kind(), ErrorKind::Unauthorized | ErrorKind::Connect);
@@ -122,9 +130,23 @@ impl Slot {
         }
     }
 
-    pub(super) fn listed(&mut self, now: Time, context: &mut Context, list: ToolList) {
-        let Some(connection) = &mut self.connection else { return };
-        let listing = Listing::new(&self.name, &connection.config, list.tools);
+    /// Takes a listing that the server has given. Each client's first is saved, which renews its date.
+    pub(super) fn listed_and_save(&mut self, now: Time, context: &mut Context, list: ToolList) {
+        let is_public = list.cache_scope == Some(CacheScope::Public);
+        let is_news = self.listed(now, context, list);
+        if let (Some(connection), Some(listing)) = (&mut self.connection, &self.listing)
+            && context.options.saves_listings
+            && (!std::mem::replace(&mut connection.has_saved, true) || is_news)
+        {
+            context.actions.push_back(Action::Save(connection.id, listing.to_saved(is_public)));
+        }
+    }
+
+    /// Takes a listing, and says whether it differs from the last.
+    fn listed(&mut self, now: Time, context: &mut Context, list: ToolList) -> bool {
+        let Some(connection) = &mut self.connection else { return false };
+        let version = self.server.as_ref().map(|server| server.version);
+        let listing = Listing::new(&self.name, &connection.config, version, list.tools);
         let is_news = Some(&listing) != self.listing.as_ref();
         connection.refresh.end(now, list.ttl_ms.map(Duration::from_millis), is_news);
         connection.serve(now);
@@ -134,6 +156,7 @@ impl Slot {
         if is_news {
             self.set_listing(context, listing);
         }
+        is_news
     }
 
     fn set_listing(&mut self, context: &mut Context, listing: Listing) {

@@ -15,7 +15,7 @@ use mcp_driver::{Error, ErrorKind, ServerInfo, Time};
 use super::connection::{Connection, HasTools, Health, Phase};
 use super::context::Context;
 use super::interface::Action;
-use super::listing::{Listing, Tools};
+use super::listing::{Listing, SavedListing, Tools};
 use crate::config::{Entry, ServerConfig};
 use crate::status::{Reload, ServerState, ServerStatus, StatusChange};
 
@@ -26,7 +26,7 @@ enum Goal {
     /// It is removed, disabled, failed or shut down.
     #[default]
     Off,
-    /// It is lazy and unused, or idle.
+    /// It is unused and lazy or listed from the store, or it is idle.
     Dormant,
     Run,
     /// It is to run after being idle. It has worked, so a failure leaves it dormant for the next call.
@@ -59,11 +59,13 @@ impl Slot {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// Takes the entry of a new config, and notes in `diff` what that does.
+    /// Takes the entry of a new config, with the saved listing of its server if there is one, and
+    /// notes in `diff` what that does.
     pub(super) fn configure(
         &mut self,
         context: &mut Context,
         entry: Option<&Entry>,
+        saved: Option<SavedListing>,
         diff: &mut Reload,
     ) {
         let server = entry.filter(|entry| entry.is_enabled()).map(Entry::server);
@@ -85,8 +87,24 @@ impl Slot {
         };
         names.push(self.name.clone());
 
+        if !same {
+            // Tools that another config has saved say nothing about this one.
+            self.listing.take_if(|listing| listing.is_saved);
+        }
+        let saved = saved.zip(config).filter(|_| !same && self.connection.is_none());
+        if let Some((saved, config)) = saved {
+            self.listing = Some(Listing::from_saved(&self.name, config, saved));
+            self.goal = Goal::Dormant;
+        }
         self.goal = match (config, self.goal) {
             (None, _) => Goal::Off,
+            (Some(config), Goal::Dormant) if self.has_saved_listing() => {
+                if config.required {
+                    Goal::Run
+                } else {
+                    Goal::Dormant
+                }
+            }
             (_, Goal::Resume) if same => Goal::Resume,
             (_, Goal::Dormant) if same && self.has_failed() => Goal::Resume,
             (_, Goal::Dormant) if same && self.listing.is_some() => Goal::Dormant,
@@ -132,7 +150,8 @@ impl Slot {
     /// Starts it for a call, if it is dormant.
     pub(super) fn wake(&mut self) {
         if self.goal == Goal::Dormant {
-            self.goal = if self.listing.is_some() { Goal::Resume } else { Goal::Run };
+            let has_worked = self.listing.is_some() && !self.has_saved_listing();
+            self.goal = if has_worked { Goal::Resume } else { Goal::Run };
             self.set_error(None);
         }
     }
@@ -173,13 +192,16 @@ impl Slot {
             connection.refresh.begin(now);
             match connection.has_tools {
                 HasTools::Yes | HasTools::Perhaps => connection.fetch(now, context),
-                HasTools::No => self.listed(now, context, ToolList::new()),
+                HasTools::No => self.listed_and_save(now, context, ToolList::new()),
             }
         }
         let may_return =
             self.connection.as_ref().is_some_and(|it| matches!(it.phase, Phase::Draining(_)));
         if self.goal == Goal::Off && !may_return {
-            (self.listing, self.awaited_until) = (None, None);
+            if self.listing.take().is_some_and(|it| it.is_saved || !it.skipped.is_empty()) {
+                self.published = None;
+            }
+            self.awaited_until = None;
         }
         if self.published != Some(self.state())
             && let Some(status) = self.status()
@@ -233,6 +255,10 @@ impl Slot {
         self.connection.as_ref().filter(|connection| connection.phase == Phase::Serving)
     }
 
+    pub(super) fn has_saved_listing(&self) -> bool {
+        self.listing.as_ref().is_some_and(|listing| listing.is_saved)
+    }
+
     pub(super) fn is_starting(&self) -> bool {
         matches!(self.goal, Goal::Run | Goal::Resume) && self.serving().is_none()
     }
@@ -275,6 +301,7 @@ impl Slot {
             required: entry.is_required(),
             transport: entry.server().ok().map(|server| server.transport.to_string()),
             tools: self.tools.len(),
+            has_saved_listing: self.has_saved_listing(),
             skipped: self.listing.iter().flat_map(|listing| listing.skipped.clone()).collect(),
             warnings: warnings(entry),
             server: self.server.clone(),

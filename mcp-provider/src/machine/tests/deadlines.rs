@@ -26,7 +26,7 @@ fn answers(machine: &mut Machine) -> Vec<Reply> {
 fn input_that_is_read_late_still_counts_until_the_timer_is_believed() {
     let mut machine = Machine::new(Options::default());
     let config = Config::default().with("s", ServerConfig::new(Stdio::new("x")));
-    machine.reload(at(0), &config).unwrap();
+    machine.reload(at(0), &config, Default::default()).unwrap();
     let Some(Action::Spawn { client, .. }) = machine.poll_action() else { panic!("no spawn") };
     machine.handle(at(0), "s", client, Input::Spawned);
     machine.request(at(0), Request::Ready(Servers::All), Some(Duration::from_secs(10)));

@@ -43,6 +43,8 @@ fn op() -> impl Strategy<Value = Op> {
         1 => name().prop_map(|name| Request::Server(name.into())),
         4 => (name(), prop::sample::select(&TOOLS[..]))
             .prop_map(|(server, tool)| Request::Tool(tool_name(server, tool))),
+        2 => (name(), prop::sample::select(&TOOLS[..]))
+            .prop_map(|(server, tool)| Request::Definition(tool_name(server, tool))),
     ];
     let timeout = || prop::sample::select(&[0, 5, 1500, 40_000][..]);
     let timed = prop_oneof![
@@ -57,12 +59,16 @@ fn op() -> impl Strategy<Value = Op> {
         8 => (timed, timeout()).prop_map(|(request, timeout)| Op::Request(request, Some(timeout))),
         15 => any::<usize>().prop_map(Op::Release),
         15 => config().prop_map(Op::Reload),
+        4 => (name(), server()).prop_map(|(name, server)| Op::Insert(name, server.into())),
+        3 => name().prop_map(Op::Remove),
+        8 => any::<usize>().prop_map(Op::Approve),
         15 => prop::sample::select(&[10, 1000, 7000, 31_000][..]).prop_map(Op::Wait),
         10 => (name(), 0..8u8).prop_map(|(name, tools)| Op::ChangeTools(name, tools)),
         6 => (name(), any::<bool>()).prop_map(|(name, refused)| Op::Crash(name, refused)),
         3 => name().prop_map(Op::FailListing),
         3 => name().prop_map(Op::Reconnect),
         1 => name().prop_map(Op::Vanish),
+        1 => Just(Op::Request(Request::Shutdown, None)),
         1 => Just(Op::Shutdown),
     ]
 }
@@ -75,8 +81,9 @@ proptest! {
         first in config(),
         ops in vec(op(), 0..80),
         closes_hang: bool,
+        has_store: bool,
     ) {
-        let mut world = World::new();
+        let mut world = World::new(has_store);
         world.apply(Op::Reload(first));
         ops.into_iter().for_each(|op| world.apply(op));
         world.heal_and_compare();

@@ -7,21 +7,27 @@ use std::time::Duration;
 use mcp_driver::types::{Feature, ServerCapabilities, Tool, ToolList};
 use mcp_driver::{Era, Error, ErrorKind, Report, ServerInfo, Time, Version};
 
-use crate::config::{Config, ServerConfig, Transport};
-use crate::machine::interface::Grant;
+use crate::config::{Config, Entry, ServerConfig, Transport};
 use crate::machine::{
-    Action, ClientId, Input, Machine, Options, Order, Reply, Request, Servers, TicketId,
+    Action, ClientId, Grant, Input, Machine, Options, Order, Reply, Request, Saved, SavedListing,
+    Servers, TicketId,
 };
-use crate::{RegisteredTool, ServerState, ServerStatus, StatusChange, tool_name};
+use crate::{RegisteredTool, Reload, ServerState, ServerStatus, StatusChange, tool_name};
 
 pub(super) const NAMES: [&str; 3] = ["git", "git__hub", "github"];
 pub(super) const TOOLS: [&str; 3] = ["a.b", "a_b", "hub__a_b"];
 /// This server has tools like the others, but declares no capabilities.
 const UNDECLARED: &str = "github";
+/// The title of a tool that comes from the store.
+const STALE: &str = "stale";
 
 #[derive(Clone, Debug)]
 pub(super) enum Op {
     Reload(Config),
+    Insert(&'static str, Box<ServerConfig>),
+    Remove(&'static str),
+    /// The host approves one of the tools that it has been shown.
+    Approve(usize),
     Reconnect(&'static str),
     Shutdown,
     /// A request is made, perhaps with a timeout in milliseconds.
@@ -60,11 +66,17 @@ struct Ticket {
 pub(super) struct World {
     machine: Machine,
     now: Time,
+    /// What the last reload gave, with `inserted` over it and without what was removed since.
     config: Config,
+    inserted: Config,
+    /// By the server's name and its transport. It is empty if the provider has no store.
+    store: BTreeMap<(String, String), SavedListing>,
     clients: BTreeMap<String, Fake>,
     /// Which of [`TOOLS`] each server has, as bits.
     has: BTreeMap<&'static str, u8>,
     tickets: BTreeMap<TicketId, Ticket>,
+    /// The tools that have been shown for approval.
+    shown: Vec<Grant>,
     heard_statuses: BTreeMap<String, ServerStatus>,
     heard_tools: Vec<RegisteredTool>,
     is_shut: bool,
@@ -72,14 +84,21 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(has_store: bool) -> Self {
+        // The store begins with listings that are out of date.
+        let tools = vec![Tool::new(TOOLS[1]).title(STALE), Tool::new(TOOLS[2]).title(STALE)];
+        let stale = SavedListing { tools, skipped: Vec::new(), is_public: false };
+        let store = NAMES.map(|name| ((name.into(), "one".into()), stale.clone()));
         Self {
-            machine: Machine::new(Options::default()),
+            machine: Machine::new(Options { saves_listings: has_store, ..Options::default() }),
+            inserted: Config::default(),
+            store: store.into_iter().filter(|_| has_store).collect(),
             now: Time::ZERO,
             config: Config::default(),
             clients: BTreeMap::new(),
             has: NAMES.map(|name| (name, 0b011)).into(),
             tickets: BTreeMap::new(),
+            shown: Vec::new(),
             heard_statuses: BTreeMap::new(),
             heard_tools: Vec::new(),
             is_shut: false,
@@ -90,7 +109,26 @@ impl World {
     pub(super) fn apply(&mut self, op: Op) {
         let now = self.now;
         match &op {
-            Op::Reload(config) => self.reload(config),
+            Op::Reload(config) => {
+                let diff = self.machine.reload(now, config, self.saved(config));
+                self.reconfigured(diff, config.clone().merge(self.inserted.clone()), None);
+            }
+            Op::Insert(name, server) => {
+                let one = Config::default().with(name, (**server).clone());
+                let diff = self.machine.insert(now, &one, self.saved(&one));
+                self.inserted = self.inserted.clone().merge(one.clone());
+                self.reconfigured(diff, self.config.clone().merge(one), Some(name));
+            }
+            Op::Remove(name) => {
+                let (diff, mut config) = (self.machine.remove(now, name), self.config.clone());
+                self.inserted.remove(name);
+                config.remove(name);
+                self.reconfigured(diff, config, Some(name));
+            }
+            Op::Approve(index) => {
+                let Some(grant) = self.shown.get(index % self.shown.len().max(1)) else { return };
+                return self.apply(Op::Request(Request::Approved(Box::new(grant.clone())), None));
+            }
             Op::Reconnect(name) => {
                 let is_possible = !self.is_shut && self.wanted(name).is_some();
                 assert_eq!(self.machine.reconnect(now, name).is_ok(), is_possible);
@@ -143,10 +181,22 @@ impl World {
         self.obey(&op);
     }
 
-    fn reload(&mut self, config: &Config) {
-        let Ok(diff) = self.machine.reload(self.now, config) else { return assert!(self.is_shut) };
+    fn saved(&self, config: &Config) -> Saved {
+        let load = |(name, entry): (&str, &Entry)| {
+            let server = entry.server().ok().filter(|it| self.machine.wants_saved(name, it))?;
+            Some((
+                name.into(),
+                self.store.get(&(name.into(), server.transport.to_string()))?.clone(),
+            ))
+        };
+        config.iter().filter_map(load).collect()
+    }
+
+    /// Checks the diff for a new config, which is about every server or `only` one.
+    fn reconfigured(&mut self, diff: Result<Reload, Error>, config: Config, only: Option<&str>) {
+        let Ok(diff) = diff else { return assert!(self.is_shut) };
         let before = std::mem::replace(&mut self.config, config.clone());
-        for name in NAMES {
+        for name in NAMES.into_iter().filter(|name| only.is_none_or(|only| only == *name)) {
             let count = |lists: &[&Vec<String>]| {
                 lists.iter().copied().flatten().filter(|listed| *listed == name).count()
             };
@@ -205,7 +255,13 @@ impl World {
     fn obey(&mut self, cause: &Op) {
         while let Some(action) = self.machine.poll_action() {
             match action {
-                Action::Spawn { client, name, config } => self.open(client, name, &config),
+                Action::Spawn { client, name, config } => {
+                    let is_saved =
+                        self.heard_statuses.get(&name).is_some_and(|it| it.has_saved_listing);
+                    let is_listing = matches!(cause, Op::Request(Request::Listing, _));
+                    assert!(!(is_saved && is_listing), "a listing started a server that was saved");
+                    self.open(client, name, &config);
+                }
                 Action::Order(client, order) => self.order(client, order, cause),
                 Action::Answer(id, answer) => self.answer(id, answer),
                 Action::Status(change) => {
@@ -220,6 +276,16 @@ impl World {
                         self.heard_statuses.insert(status.name.clone(), status);
                     }
                 }
+                Action::Save(client, mut listing) => {
+                    let (name, fake) = self.clients.iter().find(|it| it.1.id == client).unwrap();
+                    let source = fake.transport.to_string();
+                    assert!(
+                        listing.tools.iter().all(|it| it.description.as_ref() == Some(&source))
+                    );
+                    assert!(!self.store.is_empty(), "there is no store");
+                    listing.tools.iter_mut().for_each(|tool| tool.title = Some(STALE.into()));
+                    self.store.insert((name.clone(), source), listing);
+                }
                 Action::ToolsChanged => self.heard_tools = self.machine.tools().cloned().collect(),
                 Action::Finished(_) => {
                     assert!(self.is_shut && self.clients.is_empty());
@@ -229,6 +295,10 @@ impl World {
         }
         for ticket in self.tickets.values().filter(|ticket| ticket.answer.is_none()) {
             assert!(ticket.deadline.is_none_or(|it| self.now < it), "a timeout was not kept");
+            assert!(
+                !self.is_shut || matches!(ticket.request, Request::Native),
+                "a wait outlasts the shutdown"
+            );
         }
         assert!(self.machine.tools().eq(&self.heard_tools), "the tools changed silently");
         assert_eq!(
@@ -302,7 +372,17 @@ impl World {
         let (request, deadline) = (self.tickets[&id].request.clone(), self.tickets[&id].deadline);
         let left = deadline.map(|deadline| deadline.since(self.now));
         let grant = match (&request, answer) {
-            (Request::Tool(_) | Request::Server(_), Ok(Reply::Granted(grant))) => {
+            (Request::Definition(wanted), Ok(Reply::Granted(grant))) => {
+                assert!(
+                    grant.tool.as_ref().is_some_and(|it| it.name == *wanted && it.title.is_none())
+                );
+                self.shown.push(grant);
+                None
+            }
+            (
+                Request::Tool(_) | Request::Approved(_) | Request::Server(_),
+                Ok(Reply::Granted(grant)),
+            ) => {
                 assert!(grant.timeout == left && left != Some(Duration::ZERO));
                 Some(grant)
             }
@@ -320,19 +400,25 @@ impl World {
                 assert!(states.all(|state| matches!(state, Disabled | Ready | Stopped)));
                 None
             }
+            (Request::Shutdown, Err(_)) if self.is_shut => None,
             (Request::Listing | Request::Ready(_), Ok(Reply::Done))
-            | (Request::Tool(_) | Request::Server(_) | Request::Ready(_), Err(_)) => None,
+            | (Request::Tool(_) | Request::Server(_) | Request::Ready(_), Err(_))
+            | (Request::Definition(_) | Request::Approved(_), Err(_)) => None,
             (_, answer) => panic!("{request:?} was answered with {answer:?}"),
         };
         if let Some(grant) = &grant {
             let (name, fake) = self.clients.iter().find(|(_, it)| it.id == grant.client).unwrap();
             assert!(fake.has_served && !fake.is_closing && fake.outdated.is_none());
-            match request {
-                Request::Tool(wanted) => {
-                    assert_eq!(tool_name(name, &grant.tool), wanted);
-                    assert!(self.wanted(name).unwrap().tools.permits(&grant.tool));
+            if let Request::Approved(seen) = &request {
+                assert!(seen.tool == grant.tool && seen.config.transport == fake.transport);
+            }
+            match (request.tool(), &request) {
+                (Some(wanted), _) => {
+                    let tool = grant.tool.as_ref().filter(|it| it.title.is_none()).unwrap();
+                    assert_eq!(tool_name(name, tool.own_name()), wanted);
+                    assert!(self.wanted(name).unwrap().tools.permits(tool.own_name()));
                 }
-                other => assert!(matches!(other, Request::Server(wanted) if wanted == *name)),
+                (_, other) => assert!(matches!(other, Request::Server(wanted) if wanted == name)),
             }
         }
         let earlier = self.tickets.get_mut(&id).unwrap().answer.replace(grant);
@@ -352,7 +438,11 @@ impl World {
     /// Once the faults stop, a reload and a listing must give exactly what the servers have.
     pub(super) fn heal_and_compare(&mut self) {
         self.let_settle();
-        assert!(self.tickets.values().all(|it| it.answer.is_some()), "a ticket hangs");
+        let may_wait = |it: &Ticket| matches!(it.request, Request::Shutdown);
+        assert!(
+            self.tickets.values().all(|it| it.answer.is_some() || may_wait(it)),
+            "a ticket hangs"
+        );
         while !self.tickets.is_empty() {
             self.apply(Op::Release(0));
         }

@@ -336,6 +336,10 @@ impl Call {
                 require!(is_due || may_be_early, OneEnding, "a call times out early");
             }
             _ if self.is_excused => {}
+            (ErrorKind::Denied, _, Request::Tool { .. }) => {
+                let has_cause = self.is_overtaken || servers.any(|(_, it)| it.changed.is_some());
+                require!(has_cause, OneEnding, "an approval is lost although nothing has changed");
+            }
             (ErrorKind::Unavailable, _, Request::Wait { .. }) => {
                 let has_cause = servers.any(|(_, server)| {
                     server.may_need_login

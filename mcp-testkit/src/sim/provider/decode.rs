@@ -24,6 +24,7 @@ pub(in crate::sim) fn scenario(script: &[u8], client: &Setup) -> Scenario {
         has_slow_teardown: terms & 3 == 3,
         is_starved: terms & 4 == 4,
         is_dropped: terms & 24 == 24,
+        approves: terms & 96 == 96,
     };
     let setup = Setup {
         client_era: client.client_era.filter(|_| client.eras_agree()),

@@ -16,6 +16,8 @@ pub(in crate::sim) struct Terms {
     pub(super) is_starved: bool,
     /// [`Op::Close`] drops it, and does not ask for a shutdown.
     pub(super) is_dropped: bool,
+    /// Each call of a tool is approved first, which takes no time.
+    pub(super) approves: bool,
 }
 
 /// Something that happens to a provider. Only [`Scenario::from_script`](crate::Scenario::from_script)

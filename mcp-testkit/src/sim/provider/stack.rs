@@ -47,6 +47,9 @@ impl ProviderStack {
     pub(in crate::sim) fn new(world: &Arc<World>, terms: Terms) -> Self {
         world.tell(ProviderFact::Starts);
         let calls = Calls::new(world);
+        if terms.approves {
+            calls.registry.approve_with(|_, _| async { Ok(()) });
+        }
         Self {
             world: world.clone(),
             terms,
