@@ -80,7 +80,8 @@ async fn translate(profile: Profile, registry: &ToolRegistry) -> Result<Object, 
         replies.push(tools.reply(&asked, &result));
     }
     let pdf = ResourceContents::new("file:///a.pdf").blob("JVBERi0xLjQK");
-    let others = [ToolResult::new(), ToolResult::error("no"), ToolResult::new().content([pdf])];
+    let others =
+        [ToolResult::new(), ToolResult::error("no"), ToolResult::new().content([pdf.into()])];
     replies.extend(others.iter().map(|it| tools.reply(&ModelCall::new("call_2", "t", ()), it)));
 
     let is_strict = |it: &&Json| it["function"]["strict"] == Json::Bool(true);
