@@ -41,13 +41,13 @@ def bedrock_tool(tool: Any) -> None:
 def must_refuse(check: Callable[[Any], None], value: Any) -> None:
     try:
         check(value)
-    except (ValueError, UserWarning):
+    except (ValueError, UserWarning, AttributeError):
         return
     sys.exit(f"a validator accepts {value}, so it shows nothing")
 
 
 def main() -> None:
-    # An unknown type is only a warning to google-genai.
+    # To google-genai an unknown type is only a warning, and a list of types an AttributeError.
     warnings.simplefilter("error", UserWarning)
     for schema in [{"type": ["string", "null"]}, {"const": 1}, {"enum": [1]}, {"type": "text"}]:
         must_refuse(gemini_tool, {"name": "t", "parameters": schema})

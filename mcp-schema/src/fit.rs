@@ -9,7 +9,7 @@ use mcp_proto::{Json, Object};
 
 use crate::budget::Exhausted;
 use crate::check::Checker;
-use crate::schema::{Alternative, Id, Schema, Types};
+use crate::schema::{Alternative, Id, MAX_GUESSES, Schema, Types};
 use crate::value::{size, whole};
 
 /// Anything deeper in the arguments is left as it is.
@@ -26,6 +26,13 @@ pub(crate) struct Encoding {
     pub(crate) wrapper: Option<&'static str>,
     /// Whether `null` was the only way to leave a property out.
     pub(crate) null_is_absent: bool,
+}
+
+impl Encoding {
+    /// Whether a value that the schema accepts means just what it says.
+    fn keeps_values(&self) -> bool {
+        !self.null_is_absent && self.as_text.is_empty()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +54,9 @@ impl Schema {
     pub(crate) fn fit(&self, mut arguments: Json, encoding: &Encoding) -> Result<Json, Exhausted> {
         let mut fitter = Fitter { checker: Checker::new(self, &arguments), encoding };
         fitter.restore_names(&mut arguments, &[Id::ROOT], 0)?;
-        fitter.fit(arguments, &[Id::ROOT], Mode { depth: 0, unquotes: true, is_in_text: false })
+        let plain = encoding.keeps_values().then(|| arguments.clone());
+        let mode = Mode { depth: 0, unquotes: true, is_in_text: false };
+        fitter.fit(arguments, &[Id::ROOT], mode).or_else(|exhausted| plain.ok_or(exhausted))
     }
 }
 
@@ -141,8 +150,7 @@ impl<'a> Fitter<'a> {
         let mut alternatives = self.checker.schema.alternatives(ids, &mut self.checker.budget)?;
         alternatives.retain(|alternative| alternative.types().allows(&value));
         if alternatives.len() > 1 {
-            let is_plain = !self.encoding.null_is_absent && self.encoding.as_text.is_empty();
-            if is_plain && self.checker.accepts(ids, &value) {
+            if self.encoding.keeps_values() && self.checker.accepts(ids, &value) {
                 return Ok(value);
             }
             alternatives = self.likeliest(alternatives, &value, mode)?;
@@ -180,8 +188,11 @@ impl<'a> Fitter<'a> {
             let mut missing = alternative.required(&mut self.checker.budget)?;
             let (mut refused, mut unknown) = (0, 0);
             for (name, member) in object.iter() {
-                missing.remove(name);
-                let ids = self.member(&alternative, name)?;
+                // Such a `null` more likely stands for a member that is left out.
+                unknown += usize::from(
+                    missing.remove(name) && member.is_null() && self.encoding.null_is_absent,
+                );
+                let ids = self.member(&alternative, name, Some(0))?;
                 unknown += usize::from(ids.is_empty() && !member.is_null());
                 if (Types::STRING | Types::NUMBER | Types::BOOLEAN).allows(member) {
                     let member = self.fit(member.clone(), &ids, mode)?;
@@ -196,15 +207,41 @@ impl<'a> Fitter<'a> {
         Ok(ranked.into_iter().map(|(.., alternative)| alternative).collect())
     }
 
-    fn member(&mut self, alternative: &Alternative<'a>, name: &str) -> Result<Vec<Id>, Exhausted> {
-        alternative.member(name, &mut self.checker.patterns, &mut self.checker.budget)
+    fn member(
+        &mut self,
+        alternative: &Alternative<'a>,
+        name: &str,
+        guess: Option<usize>,
+    ) -> Result<Vec<Id>, Exhausted> {
+        alternative.member(name, guess, &mut self.checker.patterns, &mut self.checker.budget)
     }
 
-    /// Fits the items or members of a value to one alternative.
+    /// Fits the items or members of a value to one alternative. A member that is described only under
+    /// a condition stays as it is if that will do.
     fn parts(
         &mut self,
         value: Json,
         alternative: &Alternative<'a>,
+        mode: Mode,
+    ) -> Result<Json, Exhausted> {
+        let guesses = alternative.conditionals().min(MAX_GUESSES);
+        if guesses > 0 && value.as_object().is_some() {
+            for guess in [None].into_iter().chain((0..guesses).map(Some)) {
+                self.checker.budget.spend(size(&value))?;
+                let fitted = self.parts_with(value.clone(), alternative, guess, mode)?;
+                if self.checker.accepts(&alternative.parts, &fitted) {
+                    return Ok(fitted);
+                }
+            }
+        }
+        self.parts_with(value, alternative, Some(0), mode)
+    }
+
+    fn parts_with(
+        &mut self,
+        value: Json,
+        alternative: &Alternative<'a>,
+        guess: Option<usize>,
         mode: Mode,
     ) -> Result<Json, Exhausted> {
         match value {
@@ -218,7 +255,7 @@ impl<'a> Fitter<'a> {
                 let mut members = Vec::new();
                 for (name, mut member) in object {
                     let (ids, is_required) =
-                        (self.member(alternative, &name)?, required.contains(&*name));
+                        (self.member(alternative, &name, guess)?, required.contains(&*name));
                     if is_required || !ids.is_empty() {
                         member = self.fit(member, &ids, mode)?;
                     }

@@ -1,7 +1,7 @@
 //! Whether a value fits a schema.
 //!
-//! `format` is an annotation, as in draft 2020-12. Where the answer cannot be known, the value
-//! passes: a reference to another document, a pattern that engines read differently, or more work
+//! Where the answer cannot be known, the value
+//! passes: a `format`, a reference to another document, a pattern that engines read differently, or more work
 //! than the budget allows. A call that is wrongly refused here could never be made at all.
 
 mod containers;
@@ -102,7 +102,10 @@ impl<'a> Checker<'a> {
     fn by_type(&mut self, node: &'a Node, value: &Json) -> Verdict {
         match value {
             Json::Null | Json::Bool(_) => Ok(()),
-            Json::Number(number) => scalars::number(node, number),
+            Json::Number(number) => {
+                self.budget.spend(size(value) / 16)?;
+                scalars::number(node, number)
+            }
             Json::String(text) => self.string(node, text),
             Json::Array(items) => self.array(node, items),
             Json::Object(members) => self.object(node, members),

@@ -62,6 +62,8 @@ impl<'a> Checker<'a> {
                 Some(false) => fault(format_args!("must match /{}/", clip(pattern, 200))),
                 None => Err(Objection::Unknown),
             }
-        }))
+        }))?;
+        // Whether it fits could decide a `oneOf` or a `not`, and servers differ on that.
+        if node.has_any(&["format"]) { Err(Objection::Unknown) } else { Ok(()) }
     }
 }

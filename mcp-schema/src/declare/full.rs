@@ -21,6 +21,8 @@ struct Writer {
     names: BTreeMap<Id, String>,
     /// Those to which a reference has been written, in order and as a set.
     used: (Vec<Id>, BTreeSet<Id>),
+    /// How many keywords have gone into descriptions, each of which makes its subschema allow more.
+    dropped: usize,
 }
 
 pub(super) fn write(mut context: Context<'_>) -> Result<Parameters, Refusal> {
@@ -49,14 +51,19 @@ pub(super) fn write(mut context: Context<'_>) -> Result<Parameters, Refusal> {
         schema.insert("required", required);
     }
 
+    let mut lacks_patterns = false;
     let notes = root.notes(context, |context, keyword, value| {
         let is_of_objects = Types::of_keyword(keyword) == Types::OBJECT;
         let keeps = is_of_objects && schema.get(keyword).is_none() && is_accepted(keyword, value);
         if keeps {
             schema.insert(keyword, writer.value(context, keyword, value, 0)?);
         }
+        lacks_patterns |= keyword == "patternProperties" && !keeps;
         Ok(keeps)
     })?;
+    if lacks_patterns {
+        schema.remove("additionalProperties");
+    }
 
     let mut definitions = Vec::new();
     while let Some(&id) = writer.used.0.get(definitions.len()) {
@@ -91,7 +98,7 @@ impl Writer {
             context.schema.nodes().filter_map(|(id, node)| Some((id, node.name.as_deref()?)));
         let (ids, names): (Vec<_>, Vec<_>) = named.unzip();
         let names = ids.into_iter().zip(DEFINITION_NAMES.assign(&names)).collect();
-        Self { names, used: Default::default() }
+        Self { names, used: Default::default(), dropped: 0 }
     }
 
     fn node(&mut self, context: &mut Context<'_>, id: Id, depth: usize) -> Result<Object, Refusal> {
@@ -106,8 +113,20 @@ impl Writer {
             if depth > context.max_depth || (descends && depth == context.max_depth) {
                 notes.say("The rest of its schema is left out for its size.");
             } else if is_accepted(keyword, value) {
-                schema.insert(*keyword, self.value(context, keyword, value, depth)?);
+                let before = self.dropped;
+                let written = self.value(context, keyword, value, depth)?;
+                // Under these, a subschema that allows more makes the whole allow less.
+                match *keyword {
+                    "oneOf" if self.dropped > before && !node.has_any(&["anyOf"]) => {
+                        schema.insert("anyOf", written)
+                    }
+                    "oneOf" | "not" | "if" if self.dropped > before => {
+                        context.note(&mut notes, keyword, value)?
+                    }
+                    _ => schema.insert(*keyword, written),
+                }
             } else {
+                self.dropped += 1;
                 context.note(&mut notes, keyword, value)?;
             }
         }

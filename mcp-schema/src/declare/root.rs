@@ -6,7 +6,7 @@ use core::fmt::Write;
 
 use super::context::{Context, Refusal};
 use super::notes::Notes;
-use crate::schema::{Alternative, Id, Types, Value};
+use crate::schema::{Alternative, Id, MAX_GUESSES, Types, Value};
 use crate::value::{Clipped, write_json};
 
 /// The keywords at the top that are merged into the one object, or say nothing about arguments.
@@ -85,8 +85,12 @@ pub(super) fn properties<'a>(
     for alternative in alternatives {
         let required = alternative.required(&mut context.budget)?;
         for name in alternative.properties(&mut context.budget)? {
-            let ids = alternative.member(name, &mut context.patterns, &mut context.budget)?;
-            if ids.iter().any(|&id| context.schema[id].is_false()) {
+            let guesses = 0..alternative.conditionals().clamp(1, MAX_GUESSES);
+            let member = |guess| {
+                alternative.member(name, Some(guess), &mut context.patterns, &mut context.budget)
+            };
+            let choices = guesses.map(member).collect::<Result<Vec<_>, _>>()?;
+            if choices[0].iter().any(|&id| context.schema[id].is_false()) {
                 continue;
             }
             let (place, requiring) = places.entry(name).or_insert_with(|| {
@@ -95,9 +99,8 @@ pub(super) fn properties<'a>(
             });
             *requiring += usize::from(required.contains(name));
             properties[*place].is_required = *requiring == alternatives.len();
-            if seen.insert((*place, ids.clone())) {
-                properties[*place].choices.push(ids);
-            }
+            let unseen = choices.into_iter().filter(|ids| seen.insert((*place, ids.clone())));
+            properties[*place].choices.extend(unseen);
         }
     }
     Ok(properties)

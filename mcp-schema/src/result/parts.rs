@@ -74,7 +74,8 @@ fn repeats(result: &ToolResult, data: &Json) -> bool {
     [Some(data), only.map(|(_, value)| value)].into_iter().flatten().any(|value| {
         let blocks = &result.content;
         let items = value.as_array().filter(|it| it.len() == blocks.len() && !it.is_empty());
-        blocks.iter().any(|block| says(block, value))
+        // Each comparison may take as long as the value is.
+        blocks.iter().take(8).any(|block| says(block, value))
             || items.is_some_and(|items| blocks.iter().zip(items).all(|(a, b)| says(a, b)))
     })
 }

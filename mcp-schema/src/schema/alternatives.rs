@@ -14,6 +14,8 @@ use crate::value::{canonical, size};
 const CONJUNCTIONS: &[&str] = &["$ref", "allOf"];
 const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 const CONDITIONALS: &[&str] = &["then", "else", "dependentSchemas"];
+/// How many of the subschemas that may apply to one member are considered.
+pub(crate) const MAX_GUESSES: usize = 8;
 /// How many more alternatives than branches there may be, when unions multiply each other.
 const MAX_PRODUCT: usize = 32;
 
@@ -137,10 +139,17 @@ impl<'a> Alternative<'a> {
         self.nodes().any(closes) && !self.invites_other_members()
     }
 
-    /// The subschemas that all apply to an object's member.
+    /// How many of its subschemas apply to only some of its values.
+    pub(crate) fn conditionals(&self) -> usize {
+        self.conditional.len()
+    }
+
+    /// The subschemas that all apply to an object's member. If there are none, it is one of those that
+    /// may apply: the one with the number `guess`, or the last if there are fewer.
     pub(crate) fn member(
         &self,
         name: &str,
+        guess: Option<usize>,
         patterns: &mut Patterns<'a>,
         budget: &mut Budget,
     ) -> Result<Vec<Id>, Exhausted> {
@@ -156,10 +165,12 @@ impl<'a> Alternative<'a> {
             }
             ids.extend(node.one("additionalProperties").filter(|_| is_other));
         }
-        if ids.is_empty() {
+        if let Some(guess) = guess.filter(|_| ids.is_empty()) {
             let conditional =
                 self.conditional.iter().filter_map(|&id| self.schema[id].property(name));
-            ids.extend(conditional.filter(|&id| !self.schema[id].is_false()).take(1));
+            ids.extend(
+                conditional.filter(|&id| !self.schema[id].is_false()).take(guess + 1).last(),
+            );
         }
         Ok(ids)
     }

@@ -16,7 +16,7 @@ use core::ops::Index;
 
 use mcp_proto::Json;
 
-pub(crate) use self::alternatives::Alternative;
+pub(crate) use self::alternatives::{Alternative, MAX_GUESSES};
 pub(crate) use self::types::Types;
 use crate::budget::{Budget, Exhausted};
 

@@ -13,6 +13,9 @@ use crate::value::size;
 /// Before draft 2019-09, only these mean anything beside a `$ref`.
 const BESIDE_OLD_REFERENCE: [&str; 5] = ["$ref", "description", "title", "default", "examples"];
 
+/// A bound with more digits than this is rounded to a float.
+const MAX_DIGITS: usize = 64;
+
 struct Reader<'a> {
     references: References<'a>,
     is_old_draft: bool,
@@ -117,9 +120,16 @@ impl<'a> Reader<'a> {
             Form::Any => plain(true),
             Form::Text => plain(json.as_str().is_some()),
             Form::Flag => plain(json.as_bool() == Some(true)),
-            Form::Number => plain(json.as_f64().is_some_and(f64::is_finite)),
-            Form::PositiveNumber => {
-                plain(json.as_f64().is_some_and(|it| it.is_finite() && it > 0.0))
+            Form::Number | Form::PositiveNumber => {
+                let is_allowed =
+                    |it: &f64| it.is_finite() && (*it > 0.0 || matches!(form, Form::Number));
+                let nearest = json.as_f64().filter(is_allowed)?;
+                // It is read again for each value that is checked.
+                Some(Value::Plain(if size(json) > MAX_DIGITS {
+                    nearest.into()
+                } else {
+                    json.clone()
+                }))
             }
             Form::Count => json.as_i64().filter(|it| *it >= 0).map(|it| Value::Plain(it.into())),
             Form::Array => plain(json.as_array().is_some()),
@@ -131,7 +141,12 @@ impl<'a> Reader<'a> {
                     lists.map(|(name, it)| (String::from(name), names(it))).collect();
                 (!lists.is_empty()).then(|| Value::Plain(lists.into()))
             }
-            Form::Type => Types::read(json).map(Value::Types),
+            Form::Type => {
+                // OpenAPI's way to allow `null`.
+                let is_nullable = place.json["nullable"] == Json::Bool(true);
+                Types::read(json)
+                    .map(|it| Value::Types(if is_nullable { it | Types::NULL } else { it }))
+            }
             Form::Reference => match self.references.find(place, json.as_str()?) {
                 Some((target, name)) => {
                     let id = self.id(target);

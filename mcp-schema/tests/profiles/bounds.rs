@@ -114,3 +114,33 @@ fn a_pattern_that_would_backtrack_is_judged() {
         declare(Profile::OpenAi, json!({ "properties": { "a": { "pattern": "^(a+)+$" } } }));
     assert!(resolve(&tools, json!({ "a": "a".repeat(5000) + "!" })).is_err());
 }
+
+#[test]
+fn a_bound_with_a_million_digits_is_not_read_for_each_item() {
+    let items = format!(r#"{{"minimum":0.{}}}"#, "1".repeat(1_000_000));
+    let schema = format!(r#"{{"properties":{{"a":{{"type":"array","items":{items}}}}}}}"#);
+    let tools = declare(Profile::OpenAi, schema.parse::<Json>().unwrap());
+    assert!(resolve(&tools, json!({ "a": vec![1; 50_000] })).is_ok());
+    assert!(resolve(&tools, json!({ "a": [0.1] })).unwrap_err().contains("at least 0.111"));
+}
+
+#[test]
+fn valid_arguments_pass_although_there_are_too_many_ways_to_fit_them() {
+    let form = |it: usize| json!({ "properties": { "op": { "const": it }, "x": { "type": "integer" } }, "required": ["op"] });
+    let definitions: Value = (0..100).map(|it| (format!("d{it}"), form(it))).collect();
+    let items = json!({ "oneOf": (0..100).map(reference).collect::<Value>() });
+    let schema =
+        json!({ "properties": { "a": { "type": "array", "items": items } }, "$defs": definitions });
+    let given = json!({ "a": vec![json!({ "op": 3, "x": 1 }); 2000] });
+    assert_eq!(resolve(&declare(Profile::OpenAi, schema), given.clone()), Ok(given));
+}
+
+#[test]
+fn many_blocks_are_not_each_compared_with_large_structured_content() {
+    let data: Object = (0..100_000).map(|number| (number.to_string(), 0)).collect();
+    let result =
+        mcp_schema::types::ToolResult::structured(data).content(vec!["{}".into(); 100_000]);
+    let reply = declare(Profile::OpenAi, json!({}))
+        .reply(&mcp_schema::ModelCall::new("id", "t", ()), &result);
+    assert!(reply.to_string().contains("The result was cut"));
+}

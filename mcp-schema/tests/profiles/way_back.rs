@@ -170,3 +170,72 @@ fn what_cannot_be_judged_is_left_to_the_server() {
         assert_eq!(resolve(&declare(OpenAi, schema), given.clone()), Ok(given));
     }
 }
+
+#[test]
+fn a_property_under_a_condition_is_fitted_to_the_branch_that_applies() {
+    let schema = json!({
+        "type": "object", "properties": { "kind": { "type": "string" } }, "required": ["kind"],
+        "if": { "properties": { "kind": { "const": "n" } } },
+        "then": with(json!({ "type": "integer" })), "else": with(json!({ "type": "string" })),
+    });
+    for &profile in Profile::ALL {
+        let tools = declare(profile, schema.clone());
+        let declared = parameters(&tools)["properties"]["a"].to_string();
+        assert!(
+            declared.contains("integer") && declared.contains("string"),
+            "{profile}: {declared}"
+        );
+        for (kind, wanted) in [("s", json!("5")), ("n", json!(5))] {
+            let outcome = resolve(&tools, json!({ "kind": kind, "a": "5" }));
+            assert_eq!(outcome, Ok(json!({ "kind": kind, "a": wanted })), "{profile}");
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_judged_refuses_no_call_in_a_declaration_or_on_the_way_back() {
+    let (ahead, format) = (json!({ "pattern": "^(?=x)" }), |it| json!({ "format": it }));
+    let others = json!({ "patternProperties": { "^(?!_)": {} }, "additionalProperties": false });
+    for schema in [
+        with(json!({ "oneOf": [format("date"), format("date-time")] })),
+        with(json!({ "not": format("ipv4") })),
+        with(json!({ "not": ahead })),
+        with(json!({ "oneOf": [ahead, { "type": "string" }] })),
+        with(json!({ "if": ahead, "then": false })),
+        others,
+    ] {
+        let (tools, given) = (declare(OpenAi, schema.clone()), json!({ "a": "2026-01-01" }));
+        let judge = jsonschema::draft202012::options().should_validate_formats(true);
+        assert!(judge.build(&parameters(&tools)).unwrap().is_valid(&given), "{schema}");
+        assert_eq!(resolve(&tools, given.clone()), Ok(given), "{schema}");
+    }
+}
+
+#[test]
+fn nullable_allows_null() {
+    let mut schema = with(json!({ "type": "string", "nullable": true }));
+    assert_eq!(
+        resolve(&declare(Anthropic, schema.clone()), json!({ "a": null })),
+        Ok(json!({ "a": null }))
+    );
+    schema["required"] = json!(["a"]);
+    for &profile in Profile::ALL {
+        let tools = declare(profile, schema.clone());
+        assert!(parameters(&tools)["properties"]["a"].to_string().contains("null"));
+        assert_eq!(resolve(&tools, json!({ "a": null })), Ok(json!({ "a": null })), "{profile}");
+    }
+}
+
+#[test]
+fn strict_mode_leaves_out_the_null_of_the_form_that_was_not_chosen() {
+    let text = json!({ "type": ["string", "null"] });
+    let tools = declare(
+        OpenAiStrict,
+        json!({
+            "type": "object", "properties": { "id": text, "name": text },
+            "anyOf": [{ "required": ["id"] }, { "required": ["name"] }],
+        }),
+    );
+    assert_eq!(resolve(&tools, json!({ "id": null, "name": "x" })), Ok(json!({ "name": "x" })));
+    assert_eq!(resolve(&tools, json!({ "id": "x", "name": null })), Ok(json!({ "id": "x" })));
+}
