@@ -35,9 +35,9 @@ impl Gathered {
             let mut resize = |capacity: usize| {
                 self.charge.resize(capacity.saturating_sub(Charge::STEP)).map(|()| capacity)
             };
-            let capacity = resize(wanted.min(expected).max(needed)).or_else(|shortage| {
-                if needed <= Charge::STEP { resize(Charge::STEP) } else { Err(shortage) }
-            })?;
+            let capacity = resize(wanted.min(expected).max(needed))
+                .or_else(|_| resize((needed + needed / 16).min(expected).max(needed)))
+                .or_else(|_| resize(needed))?;
             self.bytes.reserve_exact(capacity - self.bytes.len());
         }
         self.bytes.extend_from_slice(piece);

@@ -29,7 +29,8 @@ impl Updates {
     pub(super) fn push(&mut self, mut update: Update, share: &Share) {
         if self.0.len() >= MAX_UPDATES || !has_room(share, update.weight()) {
             // Later progress says all that earlier did, and a gap stands for any change.
-            if !matches!(self.0.back(), Some((Update::Subscribed(_), _))) {
+            let is_grant = |it: &Update| matches!(it, Update::Subscribed(_));
+            if !is_grant(&update) && !self.0.back().is_some_and(|(last, _)| is_grant(last)) {
                 self.0.pop_back();
             }
             let fits = has_room(share, update.weight()) || update.weight() < Charge::STEP;

@@ -4,6 +4,8 @@ use allocation_counter::measure;
 use mcp_proto::{Charge, Limits, LineDecoder, MemoryBudget, Packet, Share, SseDecoder};
 
 const MIB: usize = 1 << 20;
+/// Twice the most that one buffer may have of 1 MiB, since the counting allocator copies what grows.
+const GROWING: u64 = (MIB / 16 * 9 + Charge::STEP) as u64 * 2;
 
 /// A request whose one parameter is a list of this item, of about `size` bytes.
 fn request(item: &str, size: usize) -> String {
@@ -105,7 +107,7 @@ fn a_line_that_there_is_no_memory_for_is_skimmed_and_the_next_is_read() {
         }
     });
     assert_refused(&packets[0], "takes more than");
-    assert!(matches!(packets[1..], [Packet::Message(_)]) && heap.bytes_max <= MIB as u64);
+    assert!(matches!(packets[1..], [Packet::Message(_)]) && heap.bytes_max <= GROWING);
     assert!(budget.used() <= budget.size() / 128);
 }
 
@@ -124,7 +126,7 @@ fn an_event_that_there_is_no_memory_for_is_skimmed_and_the_next_is_read() {
         }
     });
     assert_refused(&packets[0], "takes more than");
-    assert!(matches!(packets[1..], [Packet::Message(_)]) && heap.bytes_max <= MIB as u64);
+    assert!(matches!(packets[1..], [Packet::Message(_)]) && heap.bytes_max <= GROWING);
     assert_eq!(budget.used(), 0);
 }
 
@@ -161,4 +163,15 @@ fn a_float_of_ordinary_length_takes_no_more_than_an_integer_and_keeps_its_digits
         assert_eq!((number.to_string(), number.weight() == 0), (text, digits <= 20));
     }
     assert_eq!(size_of::<mcp_proto::Json>(), 32);
+}
+
+#[test]
+fn a_line_that_fits_is_read_in_pieces_of_any_size() {
+    let text = request(&format!("\"{}\"", "x".repeat(9999)), 2 * MIB) + "\n";
+    for size in [1000, 8192, 65_536, 100_000, 1_300_000] {
+        let mut decoder = LineDecoder::new(Limits::default());
+        decoder.pay_from(&MemoryBudget::new(8 * MIB).share());
+        let packet = text.as_bytes().chunks(size).find_map(|mut piece| decoder.decode(&mut piece));
+        assert!(matches!(packet, Some(Packet::Message(_))), "{size}");
+    }
 }

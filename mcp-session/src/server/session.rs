@@ -421,9 +421,11 @@ impl Session {
             self.calls.abort_all(now, &mut self.out);
             self.close();
         }
-        self.stall.observe(now, self.out.outbox.is_backed_up());
+        // Other threads move the budget, and the stall must know of whatever keeps the calls waiting.
+        let is_heavy = self.out.outbox.is_heavy();
+        self.stall.observe(now, is_heavy || self.out.outbox.is_backed_up());
         // A call that waits holds less than its reply would.
-        if !self.out.outbox.is_heavy() {
+        if !is_heavy {
             self.calls.start_waiting(now, &mut self.out);
         }
         self.close_if_idle();

@@ -95,3 +95,13 @@ fn the_state_of_a_round_and_the_id_of_a_task_are_paid_for() {
         assert_eq!(used(&client), 0);
     }
 }
+
+#[test]
+fn an_answer_that_has_been_given_is_sent_however_short_memory_is() {
+    let mut client = small(Era::Legacy);
+    client.feed(form_request("q"));
+    let others = client.session.share().charge();
+    others.force(16 * MIB);
+    client.answer(0, json!({ "action": "accept", "content": { "size": "x".repeat(10_000) } }));
+    assert_eq!(client.next()["result"]["action"], "accept");
+}

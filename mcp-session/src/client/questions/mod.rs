@@ -228,8 +228,9 @@ impl Questions<'_> {
         }
         // The server chooses how long an id is, and with it the least size of an answer.
         if frame.weight() >= Charge::STEP {
-            let Ok(charge) = self.out.pay(id.weight()) else { return };
-            charge.force(frame.weight().saturating_sub(id.weight()));
+            let long_id = Some(id.weight()).filter(|it| *it >= Charge::STEP).unwrap_or(0);
+            let Ok(charge) = self.out.pay(long_id) else { return };
+            charge.force(frame.weight().saturating_sub(long_id));
             frame = frame.paid_by(charge);
         }
         self.out.send(Transmit::finish(via, frame));
