@@ -50,7 +50,9 @@ impl LineDecoder {
     #[inline]
     pub fn take_charge(&mut self) -> Charge {
         if self.decoded.bytes() == 0 {
-            return Charge::default();
+            let unpaid = Charge::default();
+            unpaid.set_small_weight(self.decoded.small_weight());
+            return unpaid;
         }
         core::mem::replace(&mut self.decoded, self.partial.charge().sibling())
     }
@@ -145,6 +147,7 @@ fn text_of(line: &[u8]) -> &[u8] {
     line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii()
 }
 
+#[inline]
 fn whole_line(line: &[u8], limits: &Limits, charge: &Charge) -> Option<Packet> {
     charge.release(charge.bytes());
     (!text_of(line).is_empty()).then(|| Packet::decode_within(line, limits, charge))

@@ -2,7 +2,7 @@
 
 use core::{
     fmt,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed},
 };
 
 use bytes::Bytes;
@@ -17,6 +17,8 @@ pub struct Charge {
     share: Option<Share>,
     bytes: AtomicUsize,
     is_kept: bool,
+    /// The weight of the value that was last decoded within it, if that was too small to pay.
+    small: AtomicU16,
 }
 
 /// Why a [`Charge`] cannot grow. Its text follows a subject, such as "the message".
@@ -32,7 +34,18 @@ impl Charge {
     pub const STEP: usize = 4096;
 
     pub(super) fn new(share: Share, is_kept: bool) -> Self {
-        Self { share: Some(share), bytes: AtomicUsize::new(0), is_kept }
+        Self { share: Some(share), bytes: AtomicUsize::new(0), is_kept, small: AtomicU16::new(0) }
+    }
+
+    /// What the parser has found a small message to weigh, which saves going through it again.
+    #[inline]
+    pub fn small_weight(&self) -> Option<usize> {
+        Some(self.small.load(Relaxed).into()).filter(|weight| *weight > 0)
+    }
+
+    #[inline]
+    pub(crate) fn set_small_weight(&self, weight: Option<usize>) {
+        self.small.store(weight.and_then(|it| it.try_into().ok()).unwrap_or(0), Relaxed);
     }
 
     /// The share that pays.
@@ -69,7 +82,22 @@ impl Charge {
     ///
     /// If that would take the peer past its fair share. Nothing is paid then.
     pub fn grow(&self, more: usize) -> Result<(), Shortage> {
-        let Some(Share(account)) = self.share.as_ref().filter(|_| more > 0) else { return Ok(()) };
+        self.take(more).map(|paid| _ = self.bytes.fetch_add(paid, Relaxed))
+    }
+
+    /// As [`Self::grow`], with one atomic operation fewer.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::grow`].
+    #[inline]
+    pub fn grow_mut(&mut self, more: usize) -> Result<(), Shortage> {
+        self.take(more).map(|paid| *self.bytes.get_mut() += paid)
+    }
+
+    /// Counts the bytes in the share and its budget, and gives those that it has counted.
+    fn take(&self, more: usize) -> Result<usize, Shortage> {
+        let Some(Share(account)) = self.share.as_ref().filter(|_| more > 0) else { return Ok(0) };
         let (pool, asked) = (&*account.budget.0, self.bytes().saturating_add(more));
         let take = |size, used: &AtomicUsize, held: &AtomicUsize| {
             let held_then = held.load(Relaxed).saturating_add(more);
@@ -87,8 +115,7 @@ impl Charge {
             account.held.all.fetch_sub(more, Relaxed);
             return Err(shortage);
         }
-        self.bytes.fetch_add(more, Relaxed);
-        Ok(())
+        Ok(more)
     }
 
     /// Pays for bytes that cannot be refused, and that something else bounds.
@@ -168,7 +195,7 @@ impl Charge {
 impl Clone for Charge {
     fn clone(&self) -> Self {
         let (share, bytes) = (self.share.clone(), AtomicUsize::new(0));
-        let clone = Self { share, bytes, is_kept: self.is_kept };
+        let clone = Self { share, bytes, is_kept: self.is_kept, small: AtomicU16::new(0) };
         clone.force(self.bytes());
         clone
     }

@@ -13,8 +13,13 @@ pub(crate) fn block(bytes: usize) -> usize {
     if bytes == 0 { 0 } else { bytes + 24 }
 }
 
+#[inline(always)]
 fn list<T>(items: &Vec<T>, weight: impl Fn(&T) -> usize) -> usize {
-    block(items.capacity() * size_of::<T>()) + items.iter().map(weight).sum::<usize>()
+    let mut sum = block(items.capacity() * size_of::<T>());
+    for item in items {
+        sum += weight(item);
+    }
+    sum
 }
 
 fn text(text: Option<&String>) -> usize {
@@ -24,25 +29,31 @@ fn text(text: Option<&String>) -> usize {
 impl Json {
     /// The bytes that it takes on the heap.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn weight(&self) -> usize {
         match self {
             Self::Null | Self::Bool(_) => 0,
             Self::Number(number) => number.weight(),
             Self::String(text) => block(text.capacity()),
-            Self::Array(items) => list(items, Self::weight),
+            Self::Array(items) => array(items),
             Self::Object(object) => object.weight(),
         }
     }
 }
 
+/// Only containers cost a call, since every result is weighed.
+#[inline(never)]
+fn array(items: &Vec<Json>) -> usize {
+    list(items, Json::weight)
+}
+
 impl Object {
     /// The bytes that it takes on the heap.
     #[doc(hidden)]
+    #[inline(never)]
     pub fn weight(&self) -> usize {
-        list(&self.0, |(key, value)| match key {
-            Cow::Borrowed(_) => value.weight(),
-            Cow::Owned(key) => block(key.capacity()) + value.weight(),
+        list(&self.0, |(key, value)| {
+            value.weight() + if let Cow::Owned(key) = key { block(key.capacity()) } else { 0 }
         })
     }
 }

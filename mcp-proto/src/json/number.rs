@@ -70,7 +70,12 @@ impl Number {
         }
     }
 
+    #[inline]
     pub(super) fn whole(&self) -> Option<i128> {
+        if let Repr::Small(value) = self.0 { Some(value.into()) } else { self.whole_of_text() }
+    }
+
+    fn whole_of_text(&self) -> Option<i128> {
         const EXACT: f64 = (1u64 << 53) as f64;
         self.spelled_whole().or_else(|| {
             let value = self.as_f64();
@@ -99,7 +104,10 @@ impl Number {
     pub(super) fn write(&self, out: &mut String) {
         use fmt::Write;
         // Writing to a `String` cannot fail.
-        let _ = write!(out, "{self}");
+        let _ = match &self.0 {
+            Repr::Small(value) => write!(out, "{value}"),
+            Repr::Text(text) => out.write_str(text),
+        };
     }
 }
 

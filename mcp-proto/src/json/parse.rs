@@ -79,6 +79,7 @@ pub(crate) fn parse_within(
     let mut parser = Parser { text, at: 0, depth: 0, max_depth, credit, paid: 0, limits, charge };
     let value = parser.value()?;
     parser.skip_space();
+    charge.set_small_weight((parser.paid == 0).then(|| (credit - parser.credit).max(0) as usize));
     Ok((value, parser.at))
 }
 

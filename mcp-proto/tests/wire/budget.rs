@@ -61,6 +61,18 @@ fn a_message_of_any_shape_pays_for_the_heap_that_it_takes() {
 }
 
 #[test]
+fn a_small_message_pays_nothing_and_says_what_it_weighs() {
+    let mut decoder = LineDecoder::new(Limits::default());
+    decoder.pay_from(&MemoryBudget::default().share());
+    for (size, is_small) in [(40, true), (4000, false), (8, true)] {
+        let packet = decoder.decode(&mut (request(r#""a""#, size) + "\n").as_bytes()).unwrap();
+        let charge = decoder.take_charge();
+        assert_eq!((charge.bytes() == 0, charge.small_weight().is_some()), (is_small, is_small));
+        assert!(charge.small_weight().unwrap_or(charge.bytes() + Charge::STEP) >= packet.weight());
+    }
+}
+
+#[test]
 fn the_parser_stops_early_at_a_message_that_can_never_fit() {
     for shape in SHAPES {
         let (text, limits) = (request(shape, MIB), Limits::default().within_budget(2 * MIB));

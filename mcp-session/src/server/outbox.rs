@@ -69,19 +69,25 @@ impl Outbox {
     }
 
     /// A large frame stays paid for until its last byte has been written, whoever holds it then.
+    #[inline]
     pub(super) fn push(&mut self, mut transmit: Transmit) {
         let mut weight = transmit.frame().map_or(0, Frame::weight) + ENTRY;
         if weight >= Charge::STEP
             && let Transmit::Send { frame, .. } | Transmit::Finish { frame, .. } = &mut transmit
         {
-            let charge = self.charge.sibling();
-            charge.force(core::mem::take(&mut weight));
-            *frame = frame.clone().paid_by(charge);
+            self.attach_charge(frame, core::mem::take(&mut weight));
         }
         self.bytes += size(&transmit);
         self.small += weight;
         self.charge.follow(self.small);
         self.queue.push_back((transmit, weight));
+    }
+
+    #[cold]
+    fn attach_charge(&self, frame: &mut Frame, weight: usize) {
+        let charge = self.charge.sibling();
+        charge.force(weight);
+        *frame = frame.clone().paid_by(charge);
     }
 
     /// Whether there is memory for this many copies of a frame. There always is for a small one.

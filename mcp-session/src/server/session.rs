@@ -89,6 +89,7 @@ impl Session {
         self.settle(now);
     }
 
+    #[inline(always)]
     fn take(&mut self, now: Time, input: Input) {
         let gone = || Cancellation::new(Canceller::Close, "the client is gone");
         match input {
@@ -374,8 +375,10 @@ impl Session {
         self.out.respond(&to, &request, outcome);
     }
 
+    #[inline(always)]
     fn call(&mut self, now: Time, to: ReplyTo, mut request: Request, paid: &mut Charge) {
-        let weight = CALL + to.id.weight() + request.method.len() + request.params.weight();
+        let weigh = || to.id.weight() + request.method.len() + request.params.weight();
+        let weight = CALL + paid.small_weight().unwrap_or_else(weigh);
         request.charge = self.out.outbox.payer().sibling();
         // The handler gets its arguments as a value of its own.
         let weight = request.charge.with_copy(weight);
@@ -448,5 +451,5 @@ impl Session {
 #[inline]
 fn pay(charge: &mut Charge, paid: &mut Charge, weight: usize) -> Result<(), Shortage> {
     let moved = if paid.bytes() == 0 { 0 } else { paid.transfer(weight, charge) };
-    charge.grow(weight - moved)
+    charge.grow_mut(weight - moved)
 }
