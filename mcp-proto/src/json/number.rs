@@ -102,12 +102,10 @@ impl Number {
     }
 
     pub(super) fn write(&self, out: &mut String) {
-        use fmt::Write;
-        // Writing to a `String` cannot fail.
-        let _ = match &self.0 {
-            Repr::Small(value) => write!(out, "{value}"),
-            Repr::Text(text) => out.write_str(text),
-        };
+        match &self.0 {
+            Repr::Small(value) => out.push_str(itoa::Buffer::new().format(*value)),
+            Repr::Text(text) => out.push_str(text),
+        }
     }
 }
 

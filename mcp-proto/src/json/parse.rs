@@ -232,15 +232,44 @@ impl<'a> Parser<'a> {
         if !self.token(b'"') {
             return self.expected("a key in double quotes");
         }
-        let key = self.string()?;
-        let key = match intern(&key) {
+        let key = match self.long_key() {
             Some(known) => Cow::Borrowed(known),
-            None => Cow::Owned(self.own(key)?),
+            None => {
+                let key = self.string()?;
+                match intern(&key) {
+                    Some(known) => Cow::Borrowed(known),
+                    None => Cow::Owned(self.own(key)?),
+                }
+            }
         };
         if !self.token(b':') {
             return self.expected("':'");
         }
         Ok((key, self.value()?))
+    }
+
+    /// Reads one of the long keys that every modern message has, without a search for its end.
+    #[inline(always)]
+    fn long_key(&mut self) -> Option<&'static str> {
+        let rest = &self.text.as_bytes()[self.at..];
+        if !rest.starts_with(b"io.m") {
+            return None;
+        }
+        macro_rules! known {
+            ($($known:expr),*) => {$(
+                if rest.get($known.len()) == Some(&b'"') && rest.starts_with($known.as_bytes()) {
+                    self.at += $known.len() + 1;
+                    return Some($known);
+                }
+            )*};
+        }
+        known!(
+            meta::PROTOCOL_VERSION,
+            meta::CLIENT_INFO,
+            meta::CLIENT_CAPABILITIES,
+            meta::SERVER_INFO
+        );
+        None
     }
 
     fn number(&mut self) -> Result<Json, SyntaxError> {
@@ -357,7 +386,6 @@ fn intern(key: &str) -> Option<&'static str> {
     }
     known!("jsonrpc", "id", "method", "params", "result", "_meta", "name", "version");
     known!("arguments", "content", "type", "text", "resultType", "isError", "extensions");
-    known!(meta::PROTOCOL_VERSION, meta::CLIENT_INFO, meta::CLIENT_CAPABILITIES);
-    known!(meta::SERVER_INFO, meta::PROGRESS_TOKEN, crate::names::TASKS_EXTENSION);
+    known!(meta::PROGRESS_TOKEN, crate::names::TASKS_EXTENSION);
     None
 }

@@ -49,7 +49,7 @@ impl Object {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn write_string(text: &str, out: &mut String) {
     // The eighth is room for escapes, so that a large text is not moved as it grows.
     out.reserve(text.len() + text.len() / 8 + 2);

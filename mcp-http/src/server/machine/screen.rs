@@ -117,6 +117,10 @@ fn essence(text: &str) -> &str {
 }
 
 pub(super) fn accepts(headers: &HeaderMap, kind: &str) -> bool {
+    // Nearly every client sends just this.
+    if headers.get_all(header::ACCEPT).iter().eq(["application/json, text/event-stream"]) {
+        return matches!(kind, "application/json" | "text/event-stream");
+    }
     let mut values = headers.get_all(header::ACCEPT).iter().peekable();
     let covers = |range: &str| {
         range.eq_ignore_ascii_case(kind)
