@@ -73,6 +73,7 @@ impl Ticket {
     }
 
     /// Whether it pays for its request and the response.
+    #[cfg(any(feature = "tokio", feature = "smol"))]
     pub(in crate::server) fn is_paid(&self) -> bool {
         self.charge.bytes() > 0
     }
