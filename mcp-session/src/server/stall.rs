@@ -7,7 +7,7 @@
 use alloc::collections::VecDeque;
 use core::time::Duration;
 
-use mcp_proto::Charge;
+use mcp_proto::{Charge, Packet};
 
 use crate::{Input, Time};
 
@@ -25,7 +25,8 @@ pub(super) struct Stall {
     next_tick: Option<Time>,
     quiet: Duration,
     allowance: usize,
-    held: VecDeque<(Input, Charge)>,
+    /// `None` stands for the end of the input.
+    held: VecDeque<(Option<Packet>, Charge)>,
 }
 
 impl Stall {
@@ -44,26 +45,27 @@ impl Stall {
             && matches!(input, Input::Packet { via: None, .. } | Input::Eof)
     }
 
-    pub(super) fn hold(&mut self, mut input: Input, kept: Charge) {
+    pub(super) fn hold(&mut self, input: Input, kept: Charge) {
         self.allowance = self.allowance.saturating_sub(1);
-        if let Input::Packet { packet, charge, .. } = &mut input {
-            let weight = packet.weight() + 2 * size_of::<(Input, Charge)>();
-            *charge = Charge::default();
-            if kept.grow(weight).is_err() {
-                kept.force(weight);
-                self.allowance = 0;
-            }
+        let Input::Packet { packet, charge, .. } = input else {
+            return self.held.push_back((None, kept));
+        };
+        drop(charge);
+        let weight = packet.weight() + 2 * size_of::<(Option<Packet>, Charge)>();
+        if kept.grow(weight).is_err() {
+            kept.force(weight);
+            self.allowance = 0;
         }
-        self.held.push_back((input, kept));
+        self.held.push_back((Some(packet), kept));
     }
 
     /// The next input that was read ahead.
     pub(super) fn release(&mut self) -> Option<Input> {
-        let (input, _) = self.held.pop_front()?;
+        let (packet, _) = self.held.pop_front()?;
         if self.held.is_empty() {
             self.held = VecDeque::new();
         }
-        Some(input)
+        Some(packet.map_or(Input::Eof, |packet| Input::packet(None, packet)))
     }
 
     /// Takes note of whether the client is behind.
@@ -81,7 +83,7 @@ impl Stall {
         if self.next_tick.is_none_or(|tick| now < tick) {
             return false;
         }
-        let has_ended = self.held.back().is_some_and(|it| !may_keep || matches!(it.0, Input::Eof));
+        let has_ended = self.held.back().is_some_and(|it| !may_keep || it.0.is_none());
         let is_still = !core::mem::take(&mut self.has_moved);
         self.next_tick = Some(now + TICK);
         self.allowance = if is_still && may_keep && self.is_stream { READ_AHEAD } else { 0 };
