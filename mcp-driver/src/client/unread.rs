@@ -62,3 +62,24 @@ impl Update {
             }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mcp_proto::MemoryBudget;
+
+    use super::*;
+
+    #[test]
+    fn in_a_full_queue_a_grant_and_a_change_never_displace_each_other() {
+        let (share, mut updates) = (MemoryBudget::default().share(), Updates::default());
+        (0..MAX_UPDATES).for_each(|_| updates.push(Update::Changed(Change::Tools), &share));
+        updates.push(Update::Subscribed(ChangeFilter::default()), &share);
+        (0..3).for_each(|_| updates.push(Update::Changed(Change::Prompts), &share));
+
+        let last: Vec<_> = std::iter::from_fn(|| updates.pop()).skip(MAX_UPDATES - 1).collect();
+        assert!(matches!(
+            last[..],
+            [Update::Changed(Change::Tools), Update::Subscribed(_), Update::Changed(Change::Gap)]
+        ));
+    }
+}

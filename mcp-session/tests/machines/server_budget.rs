@@ -99,6 +99,22 @@ fn a_reply_is_paid_for_until_its_last_byte_is_gone() {
 }
 
 #[test]
+fn a_call_that_waits_for_memory_starts_as_soon_as_another_peer_frees_it() {
+    let mut server = small();
+    let run = server.start(call(1));
+    server.finish(&run, text(MIB));
+    let other = server.options.memory_budget.share().charge();
+    other.force(11 * MIB + MIB / 2);
+    server.feed(call(2));
+    assert!(server.events().is_empty() && !server.session.wants_input());
+
+    drop(other);
+    assert!(server.session.poll_timeout().is_some_and(|due| due <= server.now));
+    server.session.handle_timeout(server.now);
+    server.next_run();
+}
+
+#[test]
 fn the_replies_of_a_batch_stay_within_the_budget_and_each_call_is_answered() {
     let mut server = small().greet("2025-03-26");
     let calls = (1..=64).map(|id| json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call" }));
