@@ -112,8 +112,7 @@ impl Channel for Queued {
     }
 
     fn take_charge(&mut self) -> Charge {
-        let next = self.decoded.sibling();
-        std::mem::replace(&mut self.decoded, next)
+        self.decoded.hand_over()
     }
 
     fn has_room(&self) -> bool {

@@ -63,11 +63,6 @@ impl Gathered {
         self.shrink_to(spare.unwrap_or(usize::MAX).clamp(Charge::STEP, MAX_IDLE_CAPACITY));
     }
 
-    /// The charge for its room, to which the decoding of it can be related.
-    pub fn charge(&self) -> &Charge {
-        &self.charge
-    }
-
     /// The bytes, and the charge for them.
     pub fn into_parts(self) -> (Vec<u8>, Charge) {
         (self.bytes, self.charge)

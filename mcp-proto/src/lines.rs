@@ -49,12 +49,7 @@ impl LineDecoder {
     #[doc(hidden)]
     #[inline]
     pub fn take_charge(&mut self) -> Charge {
-        if self.decoded.bytes() == 0 {
-            let unpaid = Charge::default();
-            unpaid.set_small_weight(self.decoded.small_weight());
-            return unpaid;
-        }
-        core::mem::replace(&mut self.decoded, self.partial.charge().sibling())
+        self.decoded.hand_over()
     }
 
     /// Consumes `input` up to the end of the next packet. `None` means that all of it was taken.

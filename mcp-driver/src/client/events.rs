@@ -156,14 +156,14 @@ impl EventSender {
     fn send(&self, sender: &mut Sender<Paid>, event: &Event) {
         // A channel allocates all of its capacity, which most clients never need.
         let capacity = MAX_EVENTS.min(sender.capacity() << usize::from(sender.is_full()));
-        let (weight, charge) = (event.weight(), self.share.charge());
+        let weight = event.weight();
         // A few small events always fit, whatever another channel holds.
         let least = if weight < Charge::STEP { MIN_EVENTS } else { 0 };
         while !has_room(&self.share, weight) && sender.len() > least {
             sender.set_capacity(sender.len().saturating_sub(1));
         }
         sender.set_capacity(capacity);
-        charge.force(weight);
+        let charge = self.share.charge().forced(weight);
         // It fails only if the last stream has just been dropped.
         let _ = sender.try_broadcast((event.clone(), charge));
     }

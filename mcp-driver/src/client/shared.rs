@@ -120,8 +120,7 @@ impl State {
                     Err(error) => error.rpc().map_or(0, RpcError::weight),
                 };
                 if weight >= Charge::STEP {
-                    slot.charge = self.session.share().charge();
-                    slot.charge.force(weight);
+                    slot.charge = self.session.share().charge().forced(weight);
                 }
                 slot.outcome = Some(outcome);
                 return slot.waker.take();

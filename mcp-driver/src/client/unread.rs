@@ -42,8 +42,7 @@ impl Updates {
                 other => other,
             };
         }
-        let charge = share.charge();
-        charge.force(update.weight());
+        let charge = share.charge().forced(update.weight());
         self.0.push_back((update, charge));
     }
 

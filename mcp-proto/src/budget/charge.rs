@@ -63,6 +63,24 @@ impl Charge {
         self.share().map(Share::keep).unwrap_or_default()
     }
 
+    /// Takes what has been paid for a decoded packet, and leaves this charge empty for the next.
+    #[inline]
+    #[must_use]
+    pub fn hand_over(&mut self) -> Self {
+        if self.bytes() == 0 {
+            let unpaid = Self::default();
+            unpaid.set_small_weight(self.small_weight());
+            return unpaid;
+        }
+        core::mem::replace(self, self.sibling())
+    }
+
+    /// Whether the peer that pays is past its fair share.
+    #[inline]
+    pub fn is_short(&self) -> bool {
+        self.share().is_some_and(|share| !share.has_room())
+    }
+
     /// The bytes that it stands for.
     pub fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
@@ -121,6 +139,13 @@ impl Charge {
     /// Pays for bytes that cannot be refused, and that something else bounds.
     pub fn force(&self, more: usize) {
         self.count(more, |count| count.fetch_add(more, Relaxed));
+    }
+
+    /// The same charge, after [`Self::force`].
+    #[must_use]
+    pub fn forced(self, more: usize) -> Self {
+        self.force(more);
+        self
     }
 
     /// Gives back some of the bytes that it has paid for.
@@ -195,9 +220,7 @@ impl Charge {
 impl Clone for Charge {
     fn clone(&self) -> Self {
         let (share, bytes) = (self.share.clone(), AtomicUsize::new(0));
-        let clone = Self { share, bytes, is_kept: self.is_kept, small: AtomicU16::new(0) };
-        clone.force(self.bytes());
-        clone
+        Self { share, bytes, is_kept: self.is_kept, small: AtomicU16::new(0) }.forced(self.bytes())
     }
 }
 

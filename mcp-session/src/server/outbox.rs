@@ -85,9 +85,7 @@ impl Outbox {
 
     #[cold]
     fn attach_charge(&self, frame: &mut Frame, weight: usize) {
-        let charge = self.charge.sibling();
-        charge.force(weight);
-        *frame = frame.clone().paid_by(charge);
+        *frame = frame.clone().paid_by(self.charge.sibling().forced(weight));
     }
 
     /// Whether there is memory for this many copies of a frame. There always is for a small one.
@@ -114,8 +112,7 @@ impl Outbox {
     /// A client that is past its share of the memory may leave next to nothing unread.
     #[inline]
     pub(super) fn is_heavy(&self) -> bool {
-        let is_short = || self.charge.share().is_some_and(|share| !share.has_room());
-        self.bytes >= Charge::STEP && (self.bytes >= MAX_BYTES || is_short())
+        self.bytes >= Charge::STEP && (self.bytes >= MAX_BYTES || self.charge.is_short())
     }
 
     pub(super) fn len(&self) -> usize {

@@ -52,9 +52,7 @@ pub(in crate::server) struct Buffers {
 impl Buffers {
     /// `share` is not that of its requests, so that a client is no less modest for having once sent much.
     pub(in crate::server) fn new(share: &Share) -> Self {
-        let fixed = share.charge();
-        fixed.force(CONNECTION);
-        Self { _fixed: fixed, grown: share.keep() }
+        Self { _fixed: share.charge().forced(CONNECTION), grown: share.keep() }
     }
 
     /// Takes note of the room that a read is offered, which is at least half of the buffer. False if

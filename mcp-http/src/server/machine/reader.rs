@@ -75,9 +75,7 @@ fn paid(bytes: Bytes, payer: &Charge) -> Bytes {
     if bytes.len() < Charge::STEP {
         return bytes;
     }
-    let charge = payer.sibling();
-    charge.force(bytes.len());
-    charge.attach(bytes)
+    payer.sibling().forced(bytes.len()).attach(bytes)
 }
 
 fn small_weight(bytes: &Bytes) -> usize {

@@ -369,8 +369,7 @@ impl Link {
             self.drain(now, job);
         }
         let is_for_call = answers || (!is_reply && matches!(packet, Packet::Message(_)));
-        let next = self.decoded.sibling();
-        let charge = std::mem::replace(&mut self.decoded, next);
+        let charge = self.decoded.hand_over();
         self.inputs.push_back(Input::paid_packet(own.filter(|_| is_for_call), packet, charge));
         answers
     }

@@ -56,11 +56,10 @@ impl Link {
         let mut reader = Reader::new(Some(number), now + Duration::MAX);
         reader.form = form;
         let reader = self.add_reader(reader);
-        let _charge = self.session.map_or_else(Charge::default, |_| {
-            let charge = self.payer.sibling();
-            charge.force(ticket::weight(&head));
-            charge
-        });
+        let _charge = match self.session {
+            Some(_) => self.payer.sibling().forced(ticket::weight(&head)),
+            None => Charge::default(),
+        };
         let stream =
             Stream { reader: Some(reader), head: Some(head), _charge, has_request, is_endless };
         self.streams.insert(number, stream);

@@ -52,9 +52,8 @@ impl Link {
         let bytes = Bytes::from([line.as_bytes(), b"data: ", frame.bytes(), b"\n\n"].concat());
 
         if let Some((name, reader)) = reader.and_then(|it| Some((it, self.readers.get_mut(&it)?))) {
-            let is_short = || self.payer.share().is_some_and(|share| !share.has_room());
             let wanted = (reader.unread() < MAX_UNREAD
-                && (reader.unread() < Charge::STEP || !is_short()))
+                && (reader.unread() < Charge::STEP || !self.payer.is_short()))
                 || match kind {
                     Kind::Report => self.session.is_none(),
                     Kind::Change => !reader.holds(&bytes[line.len()..]),
