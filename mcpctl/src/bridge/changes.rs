@@ -8,7 +8,7 @@ use std::{
 };
 
 use mcp_driver::{
-    Client, Era, Runtime, Server,
+    Canceller, Client, Era, Error, ErrorKind, Runtime, Server,
     internal::{Latch, Mutex},
     types::{Change, ChangeFilter},
 };
@@ -182,6 +182,7 @@ impl Changes {
             settled.set(());
             let mut subscription = match subscribed {
                 Ok(subscription) => subscription,
+                Err(error) if is_own_close(&error) => return,
                 Err(error) => {
                     let error = FLAGS.reword_error(error);
                     return note(format_args!("cannot subscribe: {}", error.summary()));
@@ -196,4 +197,10 @@ impl Changes {
             }
         }
     }
+}
+
+/// Whether a request has failed only because the bridge is ending.
+fn is_own_close(error: &Error) -> bool {
+    error.kind() == ErrorKind::Closed
+        || error.cancellation().is_some_and(|it| it.by == Canceller::Close)
 }

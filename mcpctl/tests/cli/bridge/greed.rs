@@ -99,6 +99,17 @@ fn subscriptions_that_the_server_never_answers_hold_up_no_call_for_their_timeout
     }
 }
 
+#[test]
+fn a_subscription_that_the_bridges_own_close_cuts_short_is_no_error() {
+    run(async {
+        // No client's leaving ends the bridge's subscription to the lists, so it lasts to the close.
+        let deaf = DEAF.replace(r#""tools":{}"#, r#""tools":{"listChanged":true}"#);
+        let bridge = Bridge::with(&["--era", "modern", "--", "sh", "-c", &deaf]);
+        bridge.connect(Client::builder()).await.call_tool("t", ()).await.unwrap();
+        assert_eq!(bridge.end(Signal::TERM).1, "");
+    });
+}
+
 /// Posts to a legacy session, and gives the connection on which the answer comes.
 fn post(bridge: &Bridge, session: &str, body: &str) -> TcpStream {
     let address = bridge.url.strip_prefix("http://").unwrap().strip_suffix("/mcp").unwrap();
