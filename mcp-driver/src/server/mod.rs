@@ -4,6 +4,7 @@ mod builder;
 mod call;
 mod connection;
 mod handle;
+mod handler;
 mod inbox;
 mod question;
 mod register;
@@ -23,8 +24,8 @@ mod watch;
 
 pub use builder::ServerBuilder;
 pub use connection::Connection;
+pub use handler::Handler;
 pub use question::Question;
-pub use register::Handler;
 pub use state::{Call, Server};
 pub use stop::Stop;
 pub use store::{MemoryTaskStore, TaskStore};

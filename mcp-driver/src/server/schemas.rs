@@ -8,7 +8,8 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    register::{Handler, erase, tool_arguments},
+    handler::Handler,
+    register::{erase, tool_arguments},
     state::Server,
 };
 

@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    register::{Handler, arguments, erase, tool_arguments},
+    handler::Handler,
+    register::{arguments, erase, tool_arguments},
     state::{Call, Server},
     stop::Stop,
 };
