@@ -1,6 +1,6 @@
 //! A call's way through the server: waiting, running, asking, and ending exactly once.
 
-use alloc::{boxed::Box, format, string::String};
+use alloc::{boxed::Box, format, string::String, sync::Arc};
 
 use mcp_proto::{
     Frame, Notification, Object, RequestId, RpcError, meta, method,
@@ -12,6 +12,7 @@ use super::{
     inputs::{Inputs, weight},
     outbox::ReplyTo,
     output::Output,
+    own::Own,
     questions::Questions,
     request::Request,
     state::input_required,
@@ -29,6 +30,8 @@ pub(super) struct Calls {
     /// Calls and the requests sent to the client are numbered in one row.
     last_id: u64,
     input_ended: bool,
+    /// Whether any call has been one of the session's own. If not, none need be looked up.
+    owns: bool,
 }
 
 impl Calls {
@@ -60,12 +63,49 @@ impl Calls {
         to: ReplyTo,
         request: Request,
         inputs: Inputs,
-    ) {
+        own: Option<Own>,
+    ) -> CallId {
         self.last_id += 1;
-        let (id, is_urgent) = (CallId(self.last_id), request.cancels_task());
-        self.table.insert(id, to, request, inputs);
+        let id = CallId(self.last_id);
+        let is_urgent = own.as_ref().map_or_else(|| request.cancels_task(), |it| !it.is_barrier());
+        self.owns |= own.is_some();
+        self.table.insert(id, to, request, inputs, own);
         if is_urgent {
             self.start(now, out, id);
+        }
+        id
+    }
+
+    pub(super) fn is_barrier(&self, id: CallId) -> bool {
+        self.table.is_barrier(id)
+    }
+
+    /// The kind and the request of a call that the session answers itself.
+    #[inline]
+    pub(super) fn own(&self, id: CallId) -> Option<(&Own, &Request)> {
+        let call = self.owns.then(|| self.table.get(id))??;
+        Some((call.own.as_ref()?, &call.request))
+    }
+
+    /// Takes out such a call, for the session to end.
+    pub(super) fn take_own(&mut self, id: CallId) -> Option<(Own, ReplyTo, Arc<Request>)> {
+        let Call { own, to, request, .. } = *self.table.remove(id)?;
+        request.release_reply();
+        Some((own?, to, request))
+    }
+
+    /// Fails the legacy calls that have been waiting behind a barrier.
+    pub(super) fn refuse_legacy_after(
+        &mut self,
+        now: Time,
+        out: &mut Output,
+        barrier: CallId,
+        error: &RpcError,
+    ) {
+        let waits =
+            |call: &Call| call.state() == State::Waiting && !call.request.version.is_modern();
+        for id in self.table.select(waits).into_iter().filter(|id| *id > barrier) {
+            self.conclude(now, out, id, Outcome::Error(error.clone()));
         }
     }
 

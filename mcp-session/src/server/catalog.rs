@@ -1,6 +1,6 @@
 //! What a server has, and which handler a request is for.
 
-use alloc::{collections::BTreeMap, format, string::String, sync::Arc};
+use alloc::{boxed::Box, collections::BTreeMap, format, string::String, sync::Arc, vec::Vec};
 use core::ops::Bound;
 
 use mcp_proto::{
@@ -9,7 +9,9 @@ use mcp_proto::{
 };
 
 use super::{
+    item::{Item, ItemKind},
     options::{Offer, Options},
+    page::page,
     request::Request,
     template::{TemplateError, UriTemplate},
 };
@@ -19,7 +21,7 @@ use super::{
 /// Lists are sorted by name, and a cursor names the last item of its page, so paging stays right
 /// while items come and go, and across replicas. Each `set_` and `remove_` method hands back the
 /// handler that it displaced.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Catalog<H> {
     tools: Items<H>,
     prompts: Items<H>,
@@ -27,6 +29,8 @@ pub struct Catalog<H> {
     templates: Items<(UriTemplate, H)>,
     methods: BTreeMap<String, H>,
     offer: Offer,
+    /// While [`Self::recording`]: the definitions that came and went.
+    touched: Option<Vec<(ItemKind, Arc<Json>)>>,
 }
 
 type Items<H> = BTreeMap<String, (Arc<Json>, H)>;
@@ -41,10 +45,18 @@ pub enum Route<'a, H> {
     Run(&'a H, Object),
 }
 
+/// A template that matches a URI.
+pub(super) struct Match<'a, H> {
+    pub(super) text: &'a str,
+    pub(super) specificity: usize,
+    handler: &'a H,
+    variables: Object,
+}
+
 impl<H> Default for Catalog<H> {
     fn default() -> Self {
-        let (tools, prompts, resources, templates, methods, offer) = Default::default();
-        Self { tools, prompts, resources, templates, methods, offer }
+        let (tools, prompts, resources, templates, methods, offer, touched) = Default::default();
+        Self { tools, prompts, resources, templates, methods, offer, touched }
     }
 }
 
@@ -57,23 +69,22 @@ impl<H> Catalog<H> {
     /// Adds or replaces a tool.
     pub fn set_tool(&mut self, tool: Tool, handler: H) -> Option<H> {
         self.offer.tools = true;
-        self.tools.insert(tool.name.clone(), (Arc::new(tool.into()), handler)).map(|old| old.1)
+        let name = tool.name.clone();
+        put(&mut self.tools, &mut self.touched, ItemKind::Tool, name, Some((tool.into(), handler)))
     }
 
     /// Adds or replaces a prompt.
     pub fn set_prompt(&mut self, prompt: Prompt, handler: H) -> Option<H> {
         self.offer.prompts = true;
-        self.prompts
-            .insert(prompt.name.clone(), (Arc::new(prompt.into()), handler))
-            .map(|old| old.1)
+        let (name, new) = (prompt.name.clone(), Some((prompt.into(), handler)));
+        put(&mut self.prompts, &mut self.touched, ItemKind::Prompt, name, new)
     }
 
     /// Adds or replaces a resource.
     pub fn set_resource(&mut self, resource: Resource, handler: H) -> Option<H> {
         self.offer.resources = true;
-        self.resources
-            .insert(resource.uri.clone(), (Arc::new(resource.into()), handler))
-            .map(|old| old.1)
+        let (uri, new) = (resource.uri.clone(), Some((resource.into(), handler)));
+        put(&mut self.resources, &mut self.touched, ItemKind::Resource, uri, new)
     }
 
     /// Adds or replaces a resource template.
@@ -88,10 +99,9 @@ impl<H> Catalog<H> {
     ) -> Result<Option<H>, TemplateError> {
         let pattern = template.uri_template.parse()?;
         self.offer.resources = true;
-        let old = self
-            .templates
-            .insert(template.uri_template.clone(), (Arc::new(template.into()), (pattern, handler)));
-        Ok(old.map(|old| old.1.1))
+        let (text, new) = (template.uri_template.clone(), (template.into(), (pattern, handler)));
+        let kind = ItemKind::ResourceTemplate;
+        Ok(put(&mut self.templates, &mut self.touched, kind, text, Some(new)).map(|old| old.1))
     }
 
     /// Serves a method: a custom one, completion, or a standard one in place of the catalog. `*`
@@ -111,20 +121,30 @@ impl<H> Catalog<H> {
 
     /// Removes the tool of this name.
     pub fn remove_tool(&mut self, name: &str) -> Option<H> {
-        self.tools.remove(name).map(|old| old.1)
+        put(&mut self.tools, &mut self.touched, ItemKind::Tool, name.into(), None)
     }
 
     /// Removes the prompt of this name.
     pub fn remove_prompt(&mut self, name: &str) -> Option<H> {
-        self.prompts.remove(name).map(|old| old.1)
+        put(&mut self.prompts, &mut self.touched, ItemKind::Prompt, name.into(), None)
     }
 
     /// Removes the resource with this URI, or the template with this text.
     pub fn remove_resource(&mut self, uri: &str) -> Option<H> {
-        self.resources
-            .remove(uri)
-            .map(|old| old.1)
-            .or_else(|| self.templates.remove(uri).map(|old| old.1.1))
+        let (touched, template) = (&mut self.touched, ItemKind::ResourceTemplate);
+        put(&mut self.resources, touched, ItemKind::Resource, uri.into(), None).or_else(|| {
+            put(&mut self.templates, touched, template, uri.into(), None).map(|it| it.1)
+        })
+    }
+
+    /// Makes an edit, and also gives the definitions that it added, replaced and removed.
+    #[doc(hidden)]
+    pub fn recording<T>(
+        &mut self,
+        edit: impl FnOnce(&mut Self) -> T,
+    ) -> (T, Vec<(ItemKind, Arc<Json>)>) {
+        self.touched = Some(Vec::new());
+        (edit(self), self.touched.take().unwrap_or_default())
     }
 
     /// The definition of a tool, as it is listed.
@@ -139,29 +159,64 @@ impl<H> Catalog<H> {
         if let Some(handler) = self.methods.get(method).or_else(fallback) {
             return Route::Run(handler, Object::new());
         }
-        let (offer, declared) = (self.offer, &options.capabilities);
-        // Many legacy clients ask for every list, and take an error for a broken server.
-        let is_legacy = !request.version().is_modern();
-        let has_resources = is_legacy || offer.resources || declared.resources.is_some();
-        Route::Reply(match request.method() {
-            method::LIST_TOOLS if is_legacy || offer.tools || declared.tools.is_some() => {
-                page(&self.tools, request, options)
-            }
-            method::LIST_PROMPTS if is_legacy || offer.prompts || declared.prompts.is_some() => {
-                page(&self.prompts, request, options)
-            }
-            method::LIST_RESOURCES if has_resources => page(&self.resources, request, options),
-            method::LIST_RESOURCE_TEMPLATES if has_resources => {
-                page(&self.templates, request, options)
-            }
-            _ => match self.find(request) {
-                Ok((handler, variables)) => return Route::Run(handler, variables),
-                Err(error) => Err(error),
-            },
-        })
+        match ItemKind::listed_by(method).filter(|kind| lists(*kind, self.offer, request, options))
+        {
+            Some(kind) => Route::Reply(page(request, options, |after| self.items(kind, after))),
+            None => self.find(request),
+        }
     }
 
-    fn has_items_for(&self, method: &str) -> bool {
+    /// The handler that was set for a method, or for `*`.
+    pub(super) fn method(&self, method: &str) -> Option<&H> {
+        self.methods.get(method)
+    }
+
+    pub(super) fn definition(&self, kind: ItemKind, name: &str) -> Option<&Arc<Json>> {
+        match kind {
+            ItemKind::Tool => self.tool(name),
+            ItemKind::Prompt => self.prompts.get(name).map(|it| &it.0),
+            ItemKind::Resource => self.resources.get(name).map(|it| &it.0),
+            ItemKind::ResourceTemplate => self.templates.get(name).map(|it| &it.0),
+        }
+    }
+
+    /// The items of one kind in the order of their names, from after a name or from the start.
+    pub(super) fn items(
+        &self,
+        kind: ItemKind,
+        after: Option<&str>,
+    ) -> Box<dyn Iterator<Item = Item<'_>> + '_> {
+        let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let all = match kind {
+            ItemKind::Tool => &self.tools,
+            ItemKind::Prompt => &self.prompts,
+            ItemKind::Resource => &self.resources,
+            ItemKind::ResourceTemplate => {
+                let all = self.templates.range::<str, _>(range);
+                return Box::new(all.map(move |(name, it)| Item::new(kind, name, &it.0)));
+            }
+        };
+        Box::new(all.range::<str, _>(range).map(move |(name, it)| Item::new(kind, name, &it.0)))
+    }
+
+    /// The template that a URI is meant for.
+    pub(super) fn template_for(&self, uri: &str) -> Option<Match<'_, H>> {
+        let matching = self.templates.iter().filter_map(|(text, (_, (pattern, handler)))| {
+            let variables = pattern.matches(uri)?;
+            Some(Match { text, specificity: pattern.specificity(), handler, variables })
+        });
+        matching.max_by_key(|it| it.specificity)
+    }
+
+    /// Finds the tool, the prompt or the resource that a request names.
+    pub(super) fn find(&self, request: &Request) -> Route<'_, H> {
+        match self.handler_for(request) {
+            Ok((handler, variables)) => Route::Run(handler, variables),
+            Err(error) => Route::Reply(Err(error)),
+        }
+    }
+
+    pub(super) fn has_items_for(&self, method: &str) -> bool {
         match method {
             method::LIST_TOOLS | method::CALL_TOOL => !self.tools.is_empty(),
             method::LIST_PROMPTS | method::GET_PROMPT => !self.prompts.is_empty(),
@@ -172,7 +227,7 @@ impl<H> Catalog<H> {
         }
     }
 
-    fn find(&self, request: &Request) -> Result<(&H, Object), RpcError> {
+    fn handler_for(&self, request: &Request) -> Result<(&H, Object), RpcError> {
         let params = request.params();
         match request.method() {
             method::CALL_TOOL => Ok((&named(&self.tools, "tool", params)?.1, Object::new())),
@@ -194,11 +249,8 @@ impl<H> Catalog<H> {
                 if let Some((_, handler)) = self.resources.get(uri) {
                     return Ok((handler, Object::new()));
                 }
-                let matching = self.templates.values().filter_map(|(_, (pattern, handler))| {
-                    Some((pattern, handler, pattern.matches(uri)?))
-                });
-                let best = matching.max_by_key(|(pattern, ..)| pattern.specificity());
-                best.map(|(_, handler, values)| (handler, values))
+                self.template_for(uri)
+                    .map(|it| (it.handler, it.variables))
                     .ok_or_else(|| RpcError::resource_not_found(uri))
             }
             other => Err(RpcError::method_not_found(other)),
@@ -224,26 +276,34 @@ fn named<'a, H>(
     all.get(name).ok_or_else(|| RpcError::invalid_params(format!("no such {what}: {name:.200}")))
 }
 
-fn page<H>(all: &Items<H>, request: &Request, options: &Options) -> Result<Object, RpcError> {
-    const CURSOR: &str = "after:";
-    let start = match &request.params()["cursor"] {
-        Json::Null => Bound::Unbounded,
-        cursor => {
-            Bound::Excluded(cursor.as_str().and_then(|it| it.strip_prefix(CURSOR)).ok_or_else(
-                || RpcError::invalid_params("`cursor` is not one that this server gave"),
-            )?)
+/// Whether a server with this offer answers a request for the list of `kind`.
+pub(super) fn lists(kind: ItemKind, offer: Offer, request: &Request, options: &Options) -> bool {
+    let declared = &options.capabilities;
+    // Many legacy clients ask for every list, and take an error for a broken server.
+    !request.version().is_modern()
+        || match kind {
+            ItemKind::Tool => offer.tools || declared.tools.is_some(),
+            ItemKind::Prompt => offer.prompts || declared.prompts.is_some(),
+            _ => offer.resources || declared.resources.is_some(),
         }
+}
+
+/// Adds, replaces or removes one item, and gives the handler that it had.
+fn put<H>(
+    all: &mut Items<H>,
+    touched: &mut Option<Vec<(ItemKind, Arc<Json>)>>,
+    kind: ItemKind,
+    name: String,
+    new: Option<(Json, H)>,
+) -> Option<H> {
+    let mut touch =
+        |it: &Arc<Json>| touched.iter_mut().for_each(|all| all.push((kind, it.clone())));
+    let old = match new.map(|(definition, handler)| (Arc::new(definition), handler)) {
+        Some(new) => {
+            touch(&new.0);
+            all.insert(name, new)
+        }
+        None => all.remove(&name),
     };
-    let mut rest = all.range::<str, _>((start, Bound::Unbounded));
-    let mut last = "";
-    let items = rest.by_ref().take(options.page_size.max(1)).map(|(key, (json, _))| {
-        last = key;
-        Json::clone(json)
-    });
-    let member = method::list_member(request.method()).unwrap_or_default();
-    let mut result = Object::new().with(member, items.collect::<Json>());
-    if rest.next().is_some() {
-        result.insert("nextCursor", format!("{CURSOR}{last}"));
-    }
-    Ok(options.with_cache_hints(result))
+    old.inspect(|old| touch(&old.0)).map(|old| old.1)
 }

@@ -6,8 +6,9 @@ use mcp_proto::{Charge, Frame, Json, Object, RequestId, RpcError, Stamp, Version
 
 use super::{
     options::{Offer, Options},
-    request::{Initialize, modern_version, severity, unsupported_version, version_names},
+    request::{Initialize, Request, modern_version, severity, unsupported_version, version_names},
 };
+use crate::CallId;
 
 /// The most that is kept of `capabilities` and of `clientInfo`, and the most when memory is short.
 const MAX_CLAIM: usize = 256 << 10;
@@ -19,7 +20,12 @@ const MAX_MEMBERS: usize = 256;
 /// What a legacy client has settled for its whole session. A modern one says it in each request.
 #[derive(Debug, Default)]
 pub(super) struct Handshake {
+    /// The latest handshake, which requests are read by.
     initialize: Option<Arc<Initialize>>,
+    /// The latest one that was answered with a result.
+    accepted: Option<Arc<Initialize>>,
+    /// The call of a handshake that has been handed out, and is neither accepted nor withdrawn.
+    pub(super) pending: Option<CallId>,
     /// The least serious log messages that it wants.
     log_level: usize,
 }
@@ -27,6 +33,10 @@ pub(super) struct Handshake {
 impl Handshake {
     pub(super) fn version(&self) -> Option<Version> {
         self.initialize.as_ref().map(|initialize| initialize.version)
+    }
+
+    pub(super) fn accepted_version(&self) -> Option<Version> {
+        self.accepted.as_ref().map(|initialize| initialize.version)
     }
 
     pub(super) fn log_level(&self) -> usize {
@@ -70,14 +80,7 @@ impl Handshake {
         }
     }
 
-    pub(super) fn initialize(
-        &mut self,
-        options: &Options,
-        offer: Offer,
-        version: Version,
-        params: &Object,
-        kept: Charge,
-    ) -> Object {
+    pub(super) fn propose(&mut self, version: Version, params: &Object, kept: Charge) {
         let claims = |room| -> Object {
             let claim = |key| Some((key, lighter(params.get(key)?, room, MAX_DEPTH)?));
             ["capabilities", "clientInfo"].into_iter().filter_map(claim).collect()
@@ -88,15 +91,25 @@ impl Handshake {
             kept.force(params.weight());
         }
         self.initialize = Some(Arc::new(Initialize { version, params, _charge: kept }));
-        let result = Object::new().with("protocolVersion", version.as_str());
-        introduce(options, offer, result).with("serverInfo", options.info.clone())
     }
 
-    pub(super) fn set_log_level(&mut self, level: &Json) -> Result<Object, RpcError> {
-        self.log_level = severity(level)
-            .ok_or_else(|| RpcError::invalid_params("`level` is not a log level"))?;
-        Ok(Object::new())
+    pub(super) fn accept(&mut self) {
+        (self.accepted, self.pending) = (self.initialize.clone(), None);
     }
+
+    pub(super) fn withdraw(&mut self) {
+        (self.initialize, self.pending) = (self.accepted.clone(), None);
+    }
+
+    pub(super) fn set_log_level(&mut self, level: usize) {
+        self.log_level = level;
+    }
+}
+
+/// The level that a `logging/setLevel` asks for.
+pub(super) fn log_level(request: &Request) -> Result<usize, RpcError> {
+    severity(&request.params["level"])
+        .ok_or_else(|| RpcError::invalid_params("`level` is not a log level"))
 }
 
 /// A copy of a value, without the members that do not fit in `room`.
@@ -114,11 +127,22 @@ fn lighter(json: &Json, mut room: usize, depth: usize) -> Option<Json> {
     Some(kept.collect::<Object>().into())
 }
 
-/// The response to `server/discover`, which has the server's whole description and so no stamp.
-pub(super) fn discover(options: &Options, offer: Offer, id: &RequestId, version: Version) -> Frame {
+/// The result of `initialize`.
+pub(super) fn welcome(options: &Options, offer: Offer, version: Version) -> Object {
+    let result = Object::new().with("protocolVersion", version.as_str());
+    introduce(options, offer, result).with("serverInfo", options.info.clone())
+}
+
+/// The result of `server/discover`.
+pub(super) fn describe(options: &Options, offer: Offer) -> Object {
     let result = Object::new().with("supportedVersions", version_names(&options.versions));
     let mut result = options.with_cache_hints(introduce(options, offer, result));
     result.update("_meta", |it| it.insert(meta::SERVER_INFO, options.info.clone()));
+    result
+}
+
+/// The response to `server/discover`, which has the server's whole description and so no stamp.
+pub(super) fn discovered(id: &RequestId, version: Version, mut result: Object) -> Frame {
     version.fit_result(method::DISCOVER, &mut result);
     Frame::result(id, &result, &Stamp::default()).in_version(version)
 }

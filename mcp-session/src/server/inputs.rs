@@ -1,10 +1,10 @@
 //! The answers that a call has had, and the questions that it still has.
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use mcp_proto::{Json, Object, RpcError, Version};
 
-use super::{digest::digest, request::Request};
+use super::{digest::digest, request::Request, rounds::Round};
 
 /// What one run of a handler knows, and what it found that it must ask.
 ///
@@ -32,8 +32,12 @@ pub(super) struct Question {
     pub(super) params: Object,
 }
 
+/// What may differ between two runs without making a question another one.
+const IGNORED: &[&str] = &["_meta", "elicitationId"];
 /// Both the key and the question of what is kept. No digest equals it, so no client can set it.
 const KEPT: &str = "(kept)";
+/// Likewise for the note of the round that a run ended with.
+const ROUND: &str = "(round)";
 
 impl Inputs {
     /// The answer to a question, or `None` after noting that it must be asked.
@@ -50,7 +54,7 @@ impl Inputs {
         method: &str,
         params: Object,
     ) -> Result<Option<Object>, RpcError> {
-        let digest = digest(method, &params, &["_meta", "elicitationId"]);
+        let digest = digest(method, &params, IGNORED);
         if let Some(answer) = self.answers.get_mut(key)
             && *answer.question.get_or_insert_with(|| digest.clone()) == digest
         {
@@ -70,8 +74,40 @@ impl Inputs {
 
     /// What a run of this call last kept.
     pub fn kept(&self) -> Option<&Object> {
-        let answer = self.answers.get(KEPT)?;
-        (answer.question.as_deref() == Some(KEPT)).then_some(&answer.result)
+        self.note(KEPT)
+    }
+
+    /// A key for a question that has none. `earlier` has those that this run has given out, so
+    /// that the same question can be asked twice.
+    #[doc(hidden)]
+    pub fn key_for(method: &str, params: &Object, earlier: &mut BTreeMap<String, u32>) -> String {
+        let kind = method.split('/').next().unwrap_or_default();
+        let key = format!("{kind}-{:.11}", digest(method, params, IGNORED));
+        let count = earlier.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
+        format!("{key}-{count}")
+    }
+
+    /// Whether any question has been noted that must be asked.
+    #[doc(hidden)]
+    pub fn has_questions(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
+    /// Notes, for the next run, that this one ended as `round`.
+    #[doc(hidden)]
+    pub fn end_round(&mut self, round: Round) {
+        self.record(ROUND.into(), Some(ROUND.into()), round.to_note());
+    }
+
+    /// How the run before this one ended.
+    #[doc(hidden)]
+    pub fn last_round(&self) -> Option<Round> {
+        Round::from_note(self.note(ROUND)?)
+    }
+
+    fn note(&self, key: &str) -> Option<&Object> {
+        let answer = self.answers.get(key)?;
+        (answer.question.as_deref() == Some(key)).then_some(&answer.result)
     }
 
     pub(super) fn record(&mut self, key: String, question: Option<String>, result: Object) {

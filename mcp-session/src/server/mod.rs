@@ -31,11 +31,15 @@ mod digest;
 mod event;
 mod handshake;
 mod inputs;
+mod item;
 mod options;
 mod outbox;
 mod output;
+mod own;
+mod page;
 mod questions;
 mod request;
+mod rounds;
 mod session;
 mod stall;
 mod state;
@@ -43,14 +47,20 @@ mod subscriptions;
 mod table;
 pub mod tasks;
 mod template;
+mod view;
 
 pub use catalog::{Catalog, Route};
 pub use changes::Changes;
 pub use event::{Event, Outcome, Run};
 pub use inputs::Inputs;
+pub use item::{Item, ItemKind};
 pub use options::{Offer, Options, StateKey};
 pub use request::Request;
+#[doc(hidden)]
+pub use rounds::{Round, Rounds};
 pub use session::Session;
 #[doc(inline)]
 pub use tasks::{TaskRecord, Tasks};
 pub use template::{TemplateError, UriTemplate};
+#[doc(hidden)]
+pub use view::{Destination, View};

@@ -133,3 +133,15 @@ pub struct Offer {
     /// Its tools may become tasks.
     pub tasks: bool,
 }
+
+impl Offer {
+    /// This offer with that of a mounted server, which also has what it has `declared`.
+    #[doc(hidden)]
+    pub fn with_mounted(mut self, mounted: Self, declared: &ServerCapabilities) -> Self {
+        self.tools |= mounted.tools || declared.tools.is_some();
+        self.prompts |= mounted.prompts || declared.prompts.is_some();
+        self.resources |= mounted.resources || declared.resources.is_some();
+        self.completions |= mounted.completions || declared.completions.is_some();
+        self
+    }
+}

@@ -4,8 +4,8 @@ use alloc::{format, string::String, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mcp_proto::{
-    Charge, ErrorCode, Json, Object, RpcError, Share, Shortage, TASKS_EXTENSION, Version, meta,
-    method,
+    Charge, ErrorCode, Json, Object, RequestId, RpcError, Share, Shortage, TASKS_EXTENSION,
+    Version, meta, method,
     types::{ClientCapabilities, Implementation, LogLevel},
 };
 
@@ -20,6 +20,7 @@ pub(super) struct Initialize {
 /// A request with what is known of its sender.
 #[derive(Debug)]
 pub struct Request {
+    pub(super) id: Option<RequestId>,
     pub(super) method: String,
     pub(super) params: Object,
     pub(super) version: Version,
@@ -93,8 +94,49 @@ impl Request {
         version: Version,
         principal: Option<Arc<str>>,
     ) -> Self {
-        let (initialize, charge, reply) = Default::default();
-        Self { method, params, version, initialize, principal, charge, reply }
+        let (id, initialize, charge, reply) = Default::default();
+        Self { id, method, params, version, initialize, principal, charge, reply }
+    }
+
+    /// A copy that asks for the tool or prompt `name`, as a mounted server knows it.
+    ///
+    /// # Errors
+    ///
+    /// If there is no memory for the copy.
+    #[doc(hidden)]
+    pub fn renamed(&self, name: &str) -> Result<Self, RpcError> {
+        let charge = self.charge.sibling();
+        let refuse = |shortage| RpcError::invalid_request(format!("the request {shortage}"));
+        charge.grow(self.params.weight()).map_err(refuse)?;
+        let mut params = self.params.clone();
+        match self.method.as_str() {
+            method::COMPLETE => params.update("ref", |it| it.insert("name", name)),
+            _ => params.insert("name", name),
+        }
+        let copy = Self::new(self.method.clone(), params, self.version, self.principal.clone());
+        Ok(Self { id: self.id.clone(), initialize: self.initialize.clone(), charge, ..copy })
+    }
+
+    /// The id that its sender gave it. Each round of a modern call has a new one, and a task that
+    /// was read from a store has none.
+    pub fn id(&self) -> Option<&RequestId> {
+        self.id.as_ref()
+    }
+
+    /// What it is about: the name of a tool or a prompt, or the URI of a resource or a template.
+    pub fn name(&self) -> Option<&str> {
+        let params = &self.params;
+        match self.method.as_str() {
+            method::CALL_TOOL | method::GET_PROMPT => params["name"].as_str(),
+            method::READ_RESOURCE | method::SUBSCRIBE | method::UNSUBSCRIBE => {
+                params["uri"].as_str()
+            }
+            method::COMPLETE if params["ref"]["type"] == "ref/prompt" => {
+                params["ref"]["name"].as_str()
+            }
+            method::COMPLETE => params["ref"]["uri"].as_str(),
+            _ => None,
+        }
     }
 
     /// What is asked.

@@ -68,44 +68,56 @@ impl Subscriptions {
         self.legacy = Some((version, offered(options, offer, ChangeFilter::lists())));
     }
 
+    /// The URI of a legacy `resources/subscribe` or `resources/unsubscribe` that can be served.
+    pub(super) fn check_watch<'a>(
+        &self,
+        options: &Options,
+        offer: Offer,
+        request: &'a Request,
+    ) -> Result<&'a str, RpcError> {
+        let uri = request.params["uri"]
+            .as_str()
+            .ok_or_else(|| RpcError::invalid_params("`uri` must be a string"))?;
+        if offered(options, offer, ChangeFilter::new().uris([])).uris.is_none() {
+            return Err(RpcError::method_not_found(&request.method));
+        } else if request.method == method::SUBSCRIBE && !self.uris.contains(uri) {
+            check_count(self.uris.len() + 1, options.max_in_flight)?;
+        }
+        Ok(uri)
+    }
+
     /// Serves a legacy `resources/subscribe` or `resources/unsubscribe`.
     pub(super) fn watch_resource(
         &mut self,
         out: &Output,
         offer: Offer,
         request: &Request,
-    ) -> Result<Object, RpcError> {
-        let options = &*out.options;
-        let uri = request.params["uri"]
-            .as_str()
-            .ok_or_else(|| RpcError::invalid_params("`uri` must be a string"))?;
-        if offered(options, offer, ChangeFilter::new().uris([])).uris.is_none() {
-            return Err(RpcError::method_not_found(&request.method));
-        }
+    ) -> Result<(), RpcError> {
+        let uri = self.check_watch(&out.options, offer, request)?;
         if self.uris.is_empty() {
             self.uris_charge = out.outbox.payer().kept_sibling();
         }
         if request.method == method::UNSUBSCRIBE && self.uris.remove(uri) {
             self.uris_charge.release(weight(uri));
         } else if request.method == method::SUBSCRIBE && !self.uris.contains(uri) {
-            check_count(self.uris.len() + 1, options.max_in_flight)?;
             let refuse = |it| RpcError::invalid_request(format!("the subscription {it}"));
             self.uris_charge.grow(weight(uri)).map_err(refuse)?;
             self.uris.insert(uri.into());
         }
         self.revision += 1;
-        Ok(Object::new())
+        Ok(())
     }
 
-    /// Serves `subscriptions/listen`.
+    /// Serves `subscriptions/listen`, for the `notifications` of `asked`.
     pub(super) fn listen(
         &mut self,
         out: &mut Output,
         offer: Offer,
         to: ReplyTo,
         request: &Request,
+        asked: &Object,
     ) {
-        let (filter, charge) = match grant(&out.options, offer, request) {
+        let (filter, charge) = match grant(&out.options, offer, request, asked) {
             Err(error) => return out.respond(&to, request, Err(error)),
             Ok(filter) => (filter, out.outbox.payer().sibling()),
         };
@@ -236,8 +248,13 @@ impl Stream {
     }
 }
 
-fn grant(options: &Options, offer: Offer, request: &Request) -> Result<ChangeFilter, RpcError> {
-    let asked = &request.params["notifications"];
+pub(super) fn grant(
+    options: &Options,
+    offer: Offer,
+    request: &Request,
+    asked: &Object,
+) -> Result<ChangeFilter, RpcError> {
+    let asked = &asked["notifications"];
     let count = |key: &str| asked[key].as_array().map_or(0, <[_]>::len);
     check_count(count("resourceSubscriptions") + count("taskIds"), options.max_in_flight)?;
     let asked = ChangeFilter::try_from(asked.clone())

@@ -7,7 +7,7 @@ use alloc::{
     vec::Vec,
 };
 
-use super::{inputs::Inputs, outbox::ReplyTo, request::Request};
+use super::{inputs::Inputs, outbox::ReplyTo, own::Own, request::Request};
 use crate::{CallId, Time};
 
 #[derive(Debug)]
@@ -15,6 +15,8 @@ pub(super) struct Call {
     pub(super) to: ReplyTo,
     pub(super) request: Arc<Request>,
     pub(super) inputs: Inputs,
+    /// Set if the session answers it itself.
+    pub(super) own: Option<Own>,
     pub(super) rounds: u32,
     pub(super) last_progress: f64,
     state: State,
@@ -42,17 +44,28 @@ impl Call {
 pub(super) struct Table {
     calls: BTreeMap<CallId, Box<Call>>,
     waiting: BTreeSet<CallId>,
+    /// The calls that all later ones wait for.
+    barriers: BTreeSet<CallId>,
     timers: BTreeSet<(Time, CallId)>,
     handlers: usize,
 }
 
 impl Table {
     /// Adds a call that waits for its turn.
-    pub(super) fn insert(&mut self, id: CallId, to: ReplyTo, request: Request, inputs: Inputs) {
+    pub(super) fn insert(
+        &mut self,
+        id: CallId,
+        to: ReplyTo,
+        request: Request,
+        inputs: Inputs,
+        own: Option<Own>,
+    ) {
+        self.barriers.extend(own.as_ref().is_some_and(Own::is_barrier).then_some(id));
         let call = Call {
             to,
             request: Arc::new(request),
             inputs,
+            own,
             rounds: 0,
             last_progress: f64::NEG_INFINITY,
             state: State::Waiting,
@@ -77,6 +90,9 @@ impl Table {
         if call.state == State::Waiting {
             self.waiting.remove(&id);
         }
+        if state == State::Cancelled {
+            self.barriers.remove(&id);
+        }
         self.waiting.extend((state == State::Waiting).then_some(id));
         self.timers.remove(&(call.timer, id));
         self.timers.extend((timer != Time::NEVER).then_some((timer, id)));
@@ -89,6 +105,9 @@ impl Table {
         let call = self.calls.remove(&id)?;
         self.handlers -= handlers_in(call.state);
         self.waiting.remove(&id);
+        if call.own.is_some() {
+            self.barriers.remove(&id);
+        }
         self.timers.remove(&(call.timer, id));
         Some(call)
     }
@@ -97,9 +116,19 @@ impl Table {
         self.calls.iter().filter(|(_, call)| wanted(call)).map(|(id, _)| *id).collect()
     }
 
-    /// The call whose turn it is, if fewer than `limit` handlers are running.
+    pub(super) fn is_barrier(&self, id: CallId) -> bool {
+        self.barriers.contains(&id)
+    }
+
+    /// The call whose turn it is: the first barrier, or one before it if fewer than `limit` handlers
+    /// are running.
     pub(super) fn next_waiting(&self, limit: usize) -> Option<CallId> {
-        self.waiting.first().copied().filter(|_| self.handlers < limit)
+        let first = self.waiting.first().copied().filter(|_| self.handlers < limit);
+        match self.barriers.first() {
+            Some(barrier) if self.waiting.contains(barrier) => Some(*barrier),
+            Some(barrier) => first.filter(|first| first < barrier),
+            None => first,
+        }
     }
 
     pub(super) fn next_timer(&self) -> Option<(Time, CallId)> {
@@ -111,7 +140,11 @@ impl Table {
     }
 
     pub(super) fn entries(&self) -> usize {
-        self.calls.len() + self.waiting.len() + self.timers.len() + self.handlers
+        self.calls.len()
+            + self.waiting.len()
+            + self.barriers.len()
+            + self.timers.len()
+            + self.handlers
     }
 }
 

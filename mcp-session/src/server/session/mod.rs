@@ -1,5 +1,6 @@
 //! One connection: what its driver calls, and when it closes.
 
+mod answer;
 mod receive;
 
 use alloc::{collections::VecDeque, sync::Arc};
@@ -32,6 +33,7 @@ const CATCH_UP: usize = 16;
 pub struct Session {
     principal: Option<Arc<str>>,
     offer: Offer,
+    intercepts: bool,
     handshake: Handshake,
     calls: Calls,
     subscriptions: Subscriptions,
@@ -56,6 +58,7 @@ impl Session {
         Self {
             principal,
             offer: Offer::default(),
+            intercepts: false,
             handshake: Handshake::default(),
             calls: Calls::default(),
             subscriptions: Subscriptions::default(),
@@ -128,7 +131,12 @@ impl Session {
 
     /// Takes the outcome of a [`Run`](super::Run). That of a call which was cancelled is dropped.
     pub fn finish(&mut self, now: Time, id: CallId, outcome: Outcome) {
-        self.calls.finish(now, &mut self.out, id, outcome);
+        match outcome {
+            Outcome::Result(result) if self.calls.own(id).is_some() && self.is_wanted(id) => {
+                self.finish_own(id, result);
+            }
+            outcome => self.calls.finish(now, &mut self.out, id, outcome),
+        }
         self.settle(now);
     }
 
@@ -233,7 +241,7 @@ impl Session {
 
     /// The revision that a legacy client's handshake settled on.
     pub fn legacy_version(&self) -> Option<Version> {
-        self.handshake.version()
+        self.handshake.accepted_version()
     }
 
     /// Whether [`Self::announce`] could send anything.
@@ -264,6 +272,7 @@ impl Session {
     }
 
     fn settle(&mut self, now: Time) {
+        self.withdraw_failed_handshake(now);
         if !self.closed && self.close_by.is_some_and(|deadline| deadline <= now) {
             self.calls.abort_all(now, &mut self.out);
             self.close();

@@ -1,6 +1,6 @@
 //! Sorting what the client sends among the parts that own the state.
 
-use alloc::{format, string::String};
+use alloc::{boxed::Box, format, string::String};
 
 use mcp_proto::{
     Charge, Frame, Message, Notification, Object, Packet, RequestId, RpcError, Shortage, Version,
@@ -11,8 +11,7 @@ use super::Session;
 use crate::{
     Cancellation, Canceller, ExchangeId, Time,
     server::{
-        event::Event, handshake::discover, inputs::Inputs, outbox::ReplyTo, request::Request,
-        state::inputs_of,
+        event::Event, inputs::Inputs, outbox::ReplyTo, own::Own, request::Request, state::inputs_of,
     },
 };
 
@@ -30,7 +29,7 @@ impl Session {
         packet: Packet,
         paid: &mut Charge,
     ) {
-        let takes_batches = self.legacy_version() == Some(Version::V2025_03_26);
+        let takes_batches = self.handshake.version() == Some(Version::V2025_03_26);
         let out = &mut self.out;
         match packet {
             Packet::Message(Message::Request(request)) => {
@@ -98,67 +97,78 @@ impl Session {
         params: Object,
         paid: &mut Charge,
     ) {
-        let (options, offer) = (&*self.out.options, self.offer);
-        let version = match self.handshake.version_of(&options.versions, &method, &params) {
+        let version = match self.handshake.version_of(&self.out.options.versions, &method, &params)
+        {
             Ok(version) => version,
             Err(error) => return self.out.send(&to, Frame::error(Some(&to.id), error)),
         };
         let mut request = Request::new(method, params, version, self.principal.clone());
         request.initialize = self.handshake.context(version);
 
-        let outcome = match (request.method.as_str(), version.is_modern()) {
-            (method::DISCOVER, true) => {
-                let response = discover(options, offer, &to.id, version);
-                return self.out.send(&to, response);
+        match Own::of(&request.method, version.is_modern()) {
+            Some(own) if !self.intercepts && !matches!(own, Own::Listen) => {
+                self.begin(&own, &mut request);
+                match self.work_out(&own, &request) {
+                    Ok(result) => self.give(&own, to, &request, result),
+                    Err(error) => self.out.respond(&to, &request, Err(error)),
+                }
             }
-            (method::INITIALIZE, false) => {
-                self.subscriptions.promise_lists(options, offer, version);
-                let kept = self.out.outbox.payer().kept_sibling();
-                Ok(self.handshake.initialize(options, offer, version, &request.params, kept))
-            }
-            (method::PING, false) => Ok(Object::new()),
-            (method::SET_LOG_LEVEL, false) => {
-                self.handshake.set_log_level(&request.params["level"])
-            }
-            (method::SUBSCRIBE | method::UNSUBSCRIBE, false) => {
-                self.subscriptions.watch_resource(&self.out, offer, &request)
-            }
-            (method::DISCOVER | method::LISTEN, false)
-            | (method::GET_TASK | method::UPDATE_TASK | method::CANCEL_TASK, false)
-            | (method::INITIALIZE | method::PING | method::SET_LOG_LEVEL, true)
-            | (method::SUBSCRIBE | method::UNSUBSCRIBE, true) => {
-                Err(RpcError::method_not_found(&request.method))
-            }
-            _ => return self.call(now, to, request, paid),
-        };
-        self.out.respond(&to, &request, outcome);
+            own => self.call(now, to, request, own, paid),
+        }
     }
 
     #[inline(always)]
-    fn call(&mut self, now: Time, to: ReplyTo, mut request: Request, paid: &mut Charge) {
+    fn call(
+        &mut self,
+        now: Time,
+        to: ReplyTo,
+        mut request: Request,
+        mut own: Option<Own>,
+        paid: &mut Charge,
+    ) {
         let weigh = || to.id.weight() + request.method.len() + request.params.weight();
         let weight = CALL + paid.small_weight().unwrap_or_else(weigh);
         request.charge = self.out.outbox.payer().sibling();
-        // The handler gets its arguments as a value of its own.
-        let weight = request.charge.with_copy(weight);
+        // The handler gets its arguments as a value of its own, and the request a copy of its id.
+        let weight = request.charge.with_copy(weight) + to.id.weight();
         match pay(&mut request.charge, paid, weight) {
             // It frees memory, and `max_in_flight` bounds how many there are.
             Err(_) if request.cancels_task() && weight < 2 * CALL => request.charge.force(weight),
             Err(shortage) => return self.out.refuse(&to, request.version, shortage),
             Ok(()) => {}
         }
-        match self.admission(now, &request) {
-            Ok(_) if request.method == method::LISTEN => {
-                self.subscriptions.listen(&mut self.out, self.offer, to, &request);
+        if let Err(error) = self.admission(&request, own.as_ref()) {
+            return self.out.respond(&to, &request, Err(error));
+        }
+        let mut inputs = Inputs::default();
+        if request.version.is_modern() && request.takes_input() {
+            match inputs_of(now, &self.out.options, &request) {
+                Ok(brought) => inputs = brought,
+                Err(error) if self.intercepts => own = Some(Own::Refused(Box::new(error))),
+                Err(error) => return self.out.respond(&to, &request, Err(error)),
             }
-            Ok(inputs) => self.calls.admit(now, &mut self.out, to, request, inputs),
-            Err(error) => self.out.respond(&to, &request, Err(error)),
+        }
+        match &own {
+            Some(Own::Listen) if !self.intercepts => {
+                let (out, asked) = (&mut self.out, &request.params);
+                return self.subscriptions.listen(out, self.offer, to, &request, asked);
+            }
+            Some(own) => self.begin(own, &mut request),
+            None => {}
+        }
+        let is_handshake = matches!(own, Some(Own::Initialize));
+        request.id = Some(to.id.clone());
+        let id = self.calls.admit(now, &mut self.out, to, request, inputs, own);
+        if is_handshake {
+            self.handshake.pending = Some(id);
         }
     }
 
-    fn admission(&self, now: Time, request: &Request) -> Result<Inputs, RpcError> {
+    fn admission(&self, request: &Request, own: Option<&Own>) -> Result<(), RpcError> {
         let limit = self.out.options.max_in_flight;
-        let room = if request.cancels_task() { limit.saturating_mul(2) } else { limit };
+        // A busy server still answers a ping, and lets a client give things up.
+        let is_urgent = request.cancels_task() || own.is_some_and(|it| !matches!(it, Own::Listen));
+        let room = if is_urgent { limit.saturating_mul(2) } else { limit };
         if self.close_by.is_some() {
             Err(RpcError::invalid_request("the server is shutting down"))
         } else if self.calls.len() + self.subscriptions.streams() >= room {
@@ -166,10 +176,10 @@ impl Session {
                 "{limit} requests are in flight already; raise the server's `max_in_flight`"
             );
             Err(RpcError::invalid_request(message))
-        } else if request.version.is_modern() && request.takes_input() {
-            inputs_of(now, &self.out.options, request)
+        } else if matches!(own, Some(Own::Initialize)) && self.handshake.pending.is_some() {
+            Err(RpcError::invalid_request("another `initialize` has not been answered yet"))
         } else {
-            Ok(Inputs::default())
+            Ok(())
         }
     }
 }
