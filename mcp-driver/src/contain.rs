@@ -26,16 +26,19 @@ pub(crate) async fn until<T>(work: impl Future<Output = T>, stop: impl Future) -
     .await
 }
 
-/// As [`until`], for work that may panic. The runtime is told if it does.
+/// As [`until`], for work that may panic, also as it is dropped. The runtime is told if it does.
 pub(crate) async fn contain<T>(
     runtime: &dyn Runtime,
     work: impl Future<Output = T>,
     stop: impl Future,
 ) -> Ending<T> {
-    let (mut work, mut stop) = (pin!(work), pin!(stop));
-    poll_fn(|cx| match catch(runtime, || work.as_mut().poll(cx)) {
-        Some(Poll::Ready(value)) => Poll::Ready(Ending::Returned(value)),
-        Some(Poll::Pending) => stop.as_mut().poll(cx).map(|_| Ending::Stopped),
+    let (mut work, mut stop) = (pin!(Some(work)), pin!(stop));
+    poll_fn(|cx| match catch(runtime, || work.as_mut().as_pin_mut().map(|it| it.poll(cx))) {
+        Some(Some(Poll::Ready(value))) => Poll::Ready(Ending::Returned(value)),
+        Some(_) => stop.as_mut().poll(cx).map(|_| {
+            catch(runtime, || work.set(None));
+            Ending::Stopped
+        }),
         None => Poll::Ready(Ending::Panicked),
     })
     .await

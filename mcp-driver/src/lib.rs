@@ -92,7 +92,7 @@ pub mod api {
     };
     #[cfg(feature = "server")]
     #[doc(inline)]
-    pub use mcp_session::server::{Request, StateKey, TaskRecord, TemplateError};
+    pub use mcp_session::server::{Item, ItemKind, Request, StateKey, TaskRecord, TemplateError};
     #[doc(inline)]
     pub use mcp_session::{
         Cancellation, Canceller, Delivery, Descendant, Error, ErrorKind, Exit, Report, Step, Time,
@@ -107,6 +107,8 @@ pub mod api {
     pub use crate::server::{
         Call, Handler, MemoryTaskStore, Question, Server, ServerBuilder, Stop, TaskStore,
     };
+    #[cfg(feature = "server")]
+    pub use crate::server::{Caller, ConnectionId, Next, Outcome};
     pub use crate::{
         client::{
             CallFuture, CancelToken, Client, ClientBuilder, ClientStatus, Event, Events, Started,

@@ -53,6 +53,12 @@ pub trait Transport: Send + 'static {
         None
     }
 
+    /// The bytes that [`Self::context`] takes on the heap, for a server that keeps it.
+    #[doc(hidden)]
+    fn context_weight(&self, _via: Option<ExchangeId>) -> usize {
+        0
+    }
+
     /// For a server: its client's share of the memory budget, if the link has chosen one.
     #[doc(hidden)]
     fn share(&self) -> Option<Share> {

@@ -9,7 +9,9 @@ use mcp_proto::{
 use mcp_session::server::{Catalog, Options, StateKey};
 
 use super::{
-    state::{NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler},
+    state::{
+        Hooks, NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler,
+    },
     store::{MemoryTaskStore, TaskStore},
 };
 use crate::{capabilities::declare, setters};
@@ -24,6 +26,7 @@ pub struct ServerBuilder {
     on_notification: Option<NotificationHandler>,
     while_subscribed: Option<WatchHandler>,
     on_subscriptions: Option<SubscriptionsHandler>,
+    pub(super) hooks: Hooks,
 }
 
 impl Server {
@@ -52,6 +55,7 @@ impl Server {
             on_notification: None,
             while_subscribed: None,
             on_subscriptions: None,
+            hooks: Hooks::default(),
         }
     }
 }
@@ -190,11 +194,15 @@ impl ServerBuilder {
         Server(Arc::new(ServerState {
             options: Arc::new(self.options),
             limits: self.limits,
-            catalog: catalog.into(),
+            catalog: Arc::new(catalog).into(),
             task_store: self.task_store,
             on_notification: self.on_notification,
             while_subscribed: self.while_subscribed,
             on_subscriptions: self.on_subscriptions,
+            hooks: self.hooks,
+            mounts: Default::default(),
+            rounds: Default::default(),
+            rounds_ended: Default::default(),
             principals: Default::default(),
             watches: Default::default(),
             listeners: Default::default(),

@@ -12,10 +12,11 @@ use mcp_session::{
 };
 
 use super::{
+    caller::{Caller, ConnectionId, TransportContext},
     inbox::{ConnectionEvent, Report},
-    question::Question,
-    state::{Call, CallState, Scope, Server, TransportContext},
+    state::{Call, CallState, Scope, Server},
     stop::{Reason, Stop},
+    tree::Tree,
 };
 use crate::sync::Mutex;
 
@@ -27,21 +28,25 @@ impl Call {
         inputs: Inputs,
         context: TransportContext,
     ) -> Self {
-        let (cancelled, aborted) = Default::default();
-        Self(Arc::new(CallState {
+        let (inputs, (trail, has_raised, cancelled, interruptions)) =
+            (Mutex::new(inputs), Default::default());
+        let state = CallState {
             scope,
             id,
             request,
             context,
-            inputs: Mutex::new(inputs),
+            inputs,
+            trail,
+            has_raised,
             cancelled,
-            aborted,
-        }))
+            interruptions,
+        };
+        Self(Arc::new(state), None)
     }
 
     /// The request, with its revision and what is known of its sender.
     pub fn request(&self) -> &Request {
-        &self.0.request
+        self.1.as_ref().map_or(&self.0.request, |layer| &layer.request)
     }
 
     /// The request's `_meta`, which has any trace context.
@@ -49,9 +54,9 @@ impl Call {
         &self.request().params()["_meta"]
     }
 
-    /// The server, for adding a tool or announcing a change.
+    /// The server that has this handler or middleware, for adding a tool or announcing a change.
     pub fn server(&self) -> &Server {
-        &self.0.scope.server
+        self.1.as_ref().map_or(&self.0.scope.server, |layer| &layer.server)
     }
 
     /// What the transport knows of the request, if it is a `T`. For HTTP that is its head.
@@ -59,59 +64,22 @@ impl Call {
         self.0.context.as_ref()?.downcast_ref()
     }
 
-    /// The answer to a question, which `key` names within this call.
-    ///
-    /// Until the answer is in, this gives an error for the handler to return with `?`. The client
-    /// is then asked, and **the handler is run again from its start**, so side effects belong after
-    /// the last question. To put several in one round, ask them all before the first `?`.
-    ///
-    /// ```
-    /// # use mcp_driver::{Call, Stop, types::ElicitRequest};
-    /// async fn deploy(cx: Call, (): ()) -> Result<&'static str, Stop> {
-    ///     let form = serde_json::json!({ "type": "object", "properties": {} });
-    ///     if cx.ask("confirm", ElicitRequest::form("Deploy?", form))?.accepted().is_none() {
-    ///         return Ok("not deployed");
-    ///     }
-    ///     Ok("deployed")
-    /// }
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Until the answer is in, as above. It also fails if the client cannot answer such a question,
-    /// or its answer has the wrong shape.
-    #[doc(alias = "elicitation", alias = "elicit", alias = "sampling", alias = "inputRequests")]
-    pub fn ask<Q: Question>(&self, key: &str, question: Q) -> Result<Q::Answer, Stop> {
-        let answer = self.ask_custom(key, Q::METHOD, question.into())?;
-        Q::Answer::try_from(answer.into()).map_err(|error| {
-            RpcError::invalid_params(format!("the answer to `{key}` is wrong: {error}")).into()
-        })
+    /// The connection that the call came by, as the [hooks](super::ServerBuilder::on_connect) know
+    /// it. A task belongs to none.
+    pub fn connection_id(&self) -> Option<ConnectionId> {
+        self.0.id.map(|_| self.0.scope.connection_id())
     }
 
-    /// As [`Self::ask`], with any method. Only a legacy client can be sent a custom one, or `ping`.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::ask`].
-    pub fn ask_custom(&self, key: &str, method: &str, params: Object) -> Result<Object, Stop> {
-        self.0.inputs.lock().ask(self.request(), key, method, params)?.ok_or(Stop(Reason::Ask))
+    /// Whether the client could read the resource with this URI: something serves it, and no rule of
+    /// [visibility](super::ServerBuilder::visible) hides it. A handler that names resources, as in
+    /// the results of a search, can leave out the others.
+    pub fn can_read(&self, uri: &str) -> bool {
+        Tree::of(&self.0.scope.server).view(&self.caller()).can_read(uri)
     }
 
-    /// Keeps `note` for this call's later runs, in place of any earlier one.
-    ///
-    /// A modern client carries it between rounds. It cannot change it, but can read and replay it.
-    pub fn keep(&self, note: Object) {
-        self.0.inputs.lock().keep(note);
-    }
-
-    /// What a run of this call last [kept](Self::keep).
-    pub fn kept(&self) -> Option<Object> {
-        self.0.inputs.lock().kept().cloned()
-    }
-
-    /// Whether the client can answer this question. If not, [`Self::ask`] fails the call.
-    pub fn can_ask<Q: Question + Clone>(&self, question: &Q) -> bool {
-        self.request().check_question(Q::METHOD, &question.clone().into()).is_ok()
+    pub(super) fn caller(&self) -> Caller {
+        let principal = self.request().principal().map(Arc::from);
+        Caller { principal, context: self.0.context.clone() }
     }
 
     /// Goes on as a task if the client can follow one, and else as an ordinary call.
@@ -144,7 +112,7 @@ impl Call {
     pub fn require_task(&self) -> Result<(), Stop> {
         if self.0.id.is_none() {
             return Ok(());
-        } else if self.server().0.task_store.is_none()
+        } else if self.0.scope.server.0.task_store.is_none()
             || self.request().method() != mcp_proto::method::CALL_TOOL
         {
             return Err(
@@ -214,16 +182,6 @@ impl Call {
         if let Some(id) = self.0.id {
             self.0.scope.inbox.post(event(id));
         }
-    }
-
-    /// Cancels the call, and drops its handler without any grace.
-    pub(super) fn abort(&self, cause: Cancellation) {
-        self.0.cancelled.set(cause);
-        self.0.aborted.set(());
-    }
-
-    pub(super) fn take_inputs(&self) -> Inputs {
-        std::mem::take(&mut self.0.inputs.lock())
     }
 }
 

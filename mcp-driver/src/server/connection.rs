@@ -1,32 +1,33 @@
 //! The future that serves one link.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fmt,
-    future::pending,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Waker, ready},
 };
 
-use mcp_proto::{Notification, Object, RpcError, Share};
+use mcp_proto::{Charge, RpcError, Share};
 use mcp_session::{
-    CallId, Cancellation, Canceller, Error, ErrorKind, Input, Time,
+    CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, Input, Time,
     server::{Event, Outcome, Run, Session},
 };
 use tracing::Instrument;
 
 use super::{
+    caller::Caller,
     inbox::{ConnectionEvent, Inbox, Report, Undo},
+    notifications::Notifications,
+    presence::Presence,
     registry::Key,
-    run::{Ran, route, run},
-    state::{Call, Scope, Server, Target},
+    run::{Ran, end, perform, route},
+    state::{Call, Next, Scope, Server},
     tasks::TaskRunner,
-    watch,
+    watch::Watched,
 };
 use crate::{
     clock::{Clock, Timer},
-    contain::contain,
     runtime::Runtime,
     sync::Waiter,
     transport::{Transport, pump},
@@ -35,8 +36,6 @@ use crate::{
 /// The most inputs in one poll. The first replies to a burst then leave while the rest is read, and
 /// each batch uses the memory that the last one freed.
 const BATCH: usize = 16;
-/// What a notification's handler costs besides the notification.
-const HANDLER: usize = 1024;
 
 /// One link being served. This is what [`Server::serve`] runs, for transports that accept links
 /// by themselves. It spawns each handler, and dropping it drops them.
@@ -56,15 +55,15 @@ pub struct Connection {
     shares_tasks: bool,
     /// Whether the server is ending, and not only this link.
     ends_server: bool,
-    /// The resources that are being watched for this client.
-    watched: BTreeSet<String>,
-    watched_revision: u64,
+    watched: Watched,
+    /// The client as of its latest request, and what pays for that request's context.
+    caller: (Caller, Charge),
+    presence: Option<Box<Presence>>,
     events: Vec<ConnectionEvent>,
     /// For the tasks whose announcements have not yet been offered to the link.
     unannounced: Vec<Undo>,
     timer: Timer,
-    /// Each notification handler that is running holds a clone.
-    notified: Option<Arc<()>>,
+    notifications: Notifications,
     listener: Option<Key>,
     /// The link had nothing left to write, so a backlog is no reason not to read it.
     flushed: bool,
@@ -81,25 +80,27 @@ enum Stage {
 impl Connection {
     /// Serves `link`, running handlers on `runtime`.
     pub fn new(server: &Server, runtime: Arc<dyn Runtime>, mut link: Box<dyn Transport>) -> Self {
-        let (clock, inbox, principal) = (Clock::new(runtime), Arc::default(), link.principal());
+        let (scope, principal) = (Scope::new(server, Clock::new(runtime)), link.principal());
         let share = link.share().unwrap_or_else(|| server.0.share_of(principal.as_ref()));
         link.pay_from(&share);
+        let caller = Caller { principal: principal.clone(), context: None };
         Self {
             session: Session::paying_from(&share, server.0.options.clone(), principal),
             share,
             ends_server: link.ends_server(),
             link,
             stage: Stage::Serving,
-            scope: Arc::new(Scope { server: server.clone(), clock, inbox }),
+            presence: Presence::begin(&scope, &caller),
+            caller: (caller, Charge::default()),
+            scope,
             calls: BTreeMap::new(),
             tasks: None,
             shares_tasks: false,
-            watched: BTreeSet::new(),
-            watched_revision: 0,
+            watched: Watched::default(),
             events: Vec::new(),
             unannounced: Vec::new(),
             timer: Timer::default(),
-            notified: None,
+            notifications: Notifications::default(),
             listener: None,
             flushed: true,
             eager: false,
@@ -166,6 +167,7 @@ impl Connection {
                 ConnectionEvent::Broadcast(notification) => {
                     self.session.broadcast(Arc::unwrap_or_clone(notification));
                 }
+                ConnectionEvent::ResourcesMoved => self.watched.invalidate(),
                 ConnectionEvent::Shutdown => {
                     self.ends_server = true;
                     self.session.shutdown(now);
@@ -190,7 +192,10 @@ impl Connection {
                         self.failure = Some(error.clone());
                     }
                 }
-                _ if count == 0 => self.session.set_offer(self.scope.server.0.catalog().offer()),
+                _ if count == 0 => {
+                    self.session.set_offer(self.scope.server.offer());
+                    self.session.set_intercepting(self.scope.server.0.is_layered());
+                }
                 _ => {}
             }
             self.session.handle(now, input);
@@ -200,13 +205,7 @@ impl Connection {
     }
 
     fn handle_events(&mut self, cx: &Context<'_>, now: Time) {
-        let revision = self.session.subscriptions_revision();
-        if self.scope.server.0.follows_subscriptions()
-            && std::mem::replace(&mut self.watched_revision, revision) != revision
-        {
-            let wanted = self.session.subscribed_uris().collect();
-            watch::adjust(&self.scope, &self.share, &mut self.watched, &wanted);
-        }
+        self.watched.follow(&self.scope, &self.share, &self.session);
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Run(run) => self.start(cx, now, run),
@@ -217,9 +216,11 @@ impl Connection {
                     self.calls.remove(&id).inspect(|call| call.0.cancelled.set(cause));
                 }
                 Event::Abort(id) => {
-                    self.calls.remove(&id).inspect(|call| call.0.aborted.set(()));
+                    self.calls.remove(&id).inspect(Call::drop_layers);
                 }
-                Event::Notification(notification) => self.pass_on(notification),
+                Event::Notification(notification) => {
+                    self.notifications.pass_on(&self.scope, &self.share, notification);
+                }
                 Event::Closed => {
                     std::iter::from_fn(|| self.session.poll_transmit())
                         .for_each(|it| self.link.send(it));
@@ -236,20 +237,39 @@ impl Connection {
     fn start(&mut self, cx: &Context<'_>, now: Time, Run { id, via, request, inputs, .. }: Run) {
         self.calls.remove(&id);
         let call = Call::new(self.scope.clone(), Some(id), request, inputs, self.link.context(via));
+        if self.scope.server.0.is_layered() {
+            self.note_caller(&call, via);
+            let (own, tasks) = (self.session.own_answer(id), self.task_runner());
+            let next = Next::first(call.clone(), own, tasks.clone());
+            let served = call.clone();
+            let work = async move { conclude(&served, next.run().await, tasks).await };
+            return self.spawn(cx, now, id, call, work);
+        }
         let (target, variables) = match route(&call) {
             Ok(found) => found,
             Err(reply) => return self.session.finish(now, id, reply),
         };
+        let (served, tasks) = (call.clone(), self.task_runner());
+        self.spawn(cx, now, id, call, async move {
+            let outcome = perform(&served, target, variables, tasks.as_ref()).await;
+            conclude(&served, outcome, tasks).await;
+        });
+    }
+
+    fn spawn(
+        &mut self,
+        cx: &Context<'_>,
+        now: Time,
+        id: CallId,
+        call: Call,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) {
         let request = call.request();
         let span = tracing::debug_span!(
             "mcp.handle",
             method = request.method(),
             name = request.params()["name"].as_str()
         );
-        if self.tasks.is_none() {
-            self.tasks = TaskRunner::new(&self.scope.server, &self.scope.clock);
-        }
-        let work = serve(call.clone(), target, variables, self.tasks.clone());
         let mut work = Box::pin(work.instrument(span));
         if self.eager && work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
             drop((work, call));
@@ -259,28 +279,32 @@ impl Connection {
         self.scope.clock.runtime().spawn(work);
     }
 
-    fn pass_on(&mut self, notification: Notification) {
-        let (server, runtime) = (&self.scope.server.0, self.scope.clock.runtime().clone());
-        let Some(handler) = server.on_notification.clone() else { return };
-        let running = self.notified.get_or_insert_default();
-        let charge = self.share.charge();
-        if Arc::strong_count(running) <= server.options.max_in_flight
-            && charge
-                .grow(HANDLER + notification.method.len() + notification.params.weight())
-                .is_ok()
-        {
-            let running = running.clone();
-            self.scope.clock.runtime().spawn(Box::pin(async move {
-                contain(&runtime, async { handler(notification).await }, pending::<()>()).await;
-                drop((running, charge));
-            }));
+    fn task_runner(&mut self) -> Option<TaskRunner> {
+        if self.tasks.is_none() {
+            self.tasks = TaskRunner::new(&self.scope.server, &self.scope.clock);
+        }
+        self.tasks.clone()
+    }
+
+    /// Keeps the context of a request, by which rules judge the changes that come after it. One that
+    /// there is no memory for still ends the one before, whose rights may have been wider.
+    fn note_caller(&mut self, call: &Call, via: Option<ExchangeId>) {
+        if call.0.context.is_some() {
+            let (caller, charge) = &mut self.caller;
+            *charge = self.share.keep();
+            let is_paid = charge.grow(self.link.context_weight(via)).is_ok();
+            caller.context = call.0.context.clone().filter(|_| is_paid);
+            self.listener.as_ref().inspect(|_| self.scope.inbox.set_caller(caller.clone()));
         }
     }
 
     fn listen(&mut self, listens: bool) {
         let listeners = &self.scope.server.0.listeners;
         if listens {
-            self.listener.get_or_insert_with(|| listeners.join(self.scope.inbox.clone()));
+            self.listener.get_or_insert_with(|| {
+                self.scope.inbox.set_caller(self.caller.0.clone());
+                listeners.join(self.scope.inbox.clone())
+            });
         } else if let Some(key) = self.listener.take() {
             listeners.leave(key);
         }
@@ -311,30 +335,24 @@ impl Connection {
     /// Lets go of everything that was for the client.
     fn leave_client(&mut self) {
         self.listen(false);
-        if !self.watched.is_empty() {
-            watch::adjust(&self.scope, &self.share, &mut self.watched, &BTreeSet::new());
-        }
+        self.watched.clear(&self.scope, &self.share);
         for call in std::mem::take(&mut self.calls).into_values() {
             call.abort(Cancellation::new(Canceller::Close, "the server stopped serving"));
         }
         // This also wakes a task that was polling the connection through a lock, so that it can end.
         self.scope.inbox.close();
+        (self.presence, self.caller) = Default::default();
     }
 }
 
-/// Serves a call and posts its outcome, unless the call is aborted.
-async fn serve(call: Call, target: Target, variables: Object, tasks: Option<TaskRunner>) {
-    let ran = match target {
-        Target::Handler(handler) => Some(run(&call, handler, variables).await),
-        Target::Tasks => None,
-    };
-    // The futures for tasks are boxed so that they do not make every call's larger.
-    let (outcome, undo) = match (ran, &tasks) {
-        (Some(Ran::Ended(outcome)), _) => (outcome, Undo::default()),
-        (Some(Ran::Aborted), _) => return,
-        (Some(Ran::WantsTask), Some(tasks)) => Box::pin(tasks.start(&call)).await,
-        (None, Some(tasks)) => (Box::pin(tasks.serve(&call)).await, Undo::default()),
-        (_, None) => {
+/// Posts the outcome of a call's run, unless the call is aborted.
+async fn conclude(call: &Call, outcome: super::Outcome, tasks: Option<TaskRunner>) {
+    let (outcome, undo) = match (end(call, outcome), &tasks) {
+        (Ran::Ended(outcome), _) => (outcome, Undo::default()),
+        (Ran::Aborted, _) => return,
+        // The future is boxed so that it does not make every call's larger.
+        (Ran::WantsTask, Some(tasks)) => Box::pin(tasks.start(call)).await,
+        (Ran::WantsTask, None) => {
             (Outcome::Error(RpcError::internal("this server has no tasks")), Undo::default())
         }
     };

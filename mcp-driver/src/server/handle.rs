@@ -1,42 +1,39 @@
-//! Telling a server's clients of changes, and what transports ask of a server.
+//! What transports ask of a server.
 
-use std::{
-    fmt,
-    sync::{Arc, PoisonError},
-};
+use std::{fmt, sync::Arc};
 
-use mcp_proto::{Json, Limits, MemoryBudget, Notification, Object, types::Change};
-use mcp_session::server::Catalog;
+use mcp_proto::{Json, Limits, MemoryBudget};
+use mcp_session::server::Offer;
 
 use super::{
-    inbox::ConnectionEvent,
-    state::{Server, Target},
+    caller::{Caller, TransportContext},
+    state::Server,
+    tree::Tree,
 };
 
 impl Server {
-    /// Tells subscribers of a change. Adding and removing things does so by itself.
-    ///
-    /// ```
-    /// # let server = mcp_driver::Server::new("notes", "1.0");
-    /// server.announce(mcp_driver::types::Change::Resource("notes://today".into()));
-    /// ```
-    #[doc(alias = "notifications/resources/updated", alias = "list_changed")]
-    pub fn announce(&self, change: Change) {
-        let change = Arc::new(change);
-        self.tell_all(|| ConnectionEvent::Change(change.clone(), None));
-    }
-
-    /// Sends every legacy client a notification that belongs to no call, such as a log message. The
-    /// end of a URL elicitation goes only to the client that was sent its start. The modern era has
-    /// no such thing.
-    pub fn broadcast(&self, method: &str, params: Object) {
-        let notification = Arc::new(Notification::new(method, params));
-        self.tell_all(|| ConnectionEvent::Broadcast(notification.clone()));
-    }
-
-    /// The definition of a tool, as it is listed.
+    /// The definition of a tool, as it was added, whoever may see it. That of a mounted server's tool
+    /// is found by the name with its prefix, and has the name without.
     pub fn tool_definition(&self, name: &str) -> Option<Arc<Json>> {
-        self.0.catalog().tool(name).cloned()
+        match self.0.mounts.is_parent() {
+            true => Tree::of(self).whole().tool(name).cloned(),
+            false => self.0.catalog().tool(name).cloned(),
+        }
+    }
+
+    /// As [`Self::tool_definition`], unless the tool is hidden from the client that `caller` gives
+    /// the principal and the context of.
+    #[doc(hidden)]
+    pub fn visible_tool(
+        &self,
+        name: &str,
+        caller: impl FnOnce() -> (Option<Arc<str>>, TransportContext),
+    ) -> Option<Arc<Json>> {
+        if !self.0.is_layered() {
+            return self.tool_definition(name);
+        }
+        let (principal, context) = caller();
+        Tree::of(self).view(&Caller { principal, context }).tool(name).cloned()
     }
 
     /// The bounds on one incoming message, for a transport to read within.
@@ -49,24 +46,14 @@ impl Server {
         &self.0.options.memory_budget
     }
 
-    pub(super) fn tell_all(&self, event: impl Fn() -> ConnectionEvent) {
-        self.0.listeners.members().iter().for_each(|inbox| inbox.post(event()));
-    }
-
-    /// Changes the catalog, and announces it. A displaced handler is dropped outside the lock.
-    pub(super) fn edit<T>(
-        &self,
-        change: Option<Change>,
-        edit: impl FnOnce(&mut Catalog<Target>) -> T,
-    ) -> T {
-        let displaced = edit(&mut self.0.catalog.write().unwrap_or_else(PoisonError::into_inner));
-        change.into_iter().for_each(|change| self.announce(change));
-        displaced
+    /// The kinds of thing that it has, with those of its mounts.
+    pub(super) fn offer(&self) -> Offer {
+        if self.0.mounts.is_parent() { Tree::of(self).offer() } else { self.0.catalog().offer() }
     }
 }
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("offer", &self.0.catalog().offer()).finish_non_exhaustive()
+        f.debug_struct("Server").field("offer", &self.offer()).finish_non_exhaustive()
     }
 }

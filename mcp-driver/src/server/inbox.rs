@@ -11,6 +11,7 @@ use mcp_session::{
     server::{Changes, Outcome},
 };
 
+use super::caller::Caller;
 use crate::sync::Mutex;
 
 pub(super) enum ConnectionEvent {
@@ -21,6 +22,8 @@ pub(super) enum ConnectionEvent {
     /// The rest of a burst.
     Changes(Changes),
     Broadcast(Arc<Notification>),
+    /// A resource may now belong to another of the mounted servers.
+    ResourcesMoved,
     Shutdown,
 }
 
@@ -77,6 +80,10 @@ struct State {
     events: Vec<ConnectionEvent>,
     /// The place of [`ConnectionEvent::Changes`] among them.
     burst: Option<usize>,
+    /// Whether [`ConnectionEvent::ResourcesMoved`] is among them.
+    has_moved: bool,
+    /// The client, for rules to judge what it may hear of.
+    caller: Caller,
     waker: Option<Waker>,
     is_closed: bool,
 }
@@ -101,7 +108,16 @@ impl Inbox {
         let mut state = self.0.lock();
         std::mem::swap(&mut state.events, events);
         std::mem::swap(&mut state.waker, &mut waker);
-        state.burst = None;
+        (state.burst, state.has_moved) = (None, false);
+    }
+
+    pub(super) fn caller(&self) -> Caller {
+        self.0.lock().caller.clone()
+    }
+
+    /// The one before is dropped outside the lock.
+    pub(super) fn set_caller(&self, caller: Caller) {
+        let _before = std::mem::replace(&mut self.0.lock().caller, caller);
     }
 
     /// Drops every event, later ones too, and wakes whoever collected last.
@@ -117,6 +133,7 @@ impl State {
         use ConnectionEvent::*;
         match event {
             _ if self.is_closed => false,
+            ResourcesMoved => !self.has_moved,
             _ if self.events.len() < MAX_EVENTS => true,
             Finish(..) | Change(..) | Shutdown => true,
             _ => false,
@@ -124,6 +141,7 @@ impl State {
     }
 
     fn push(&mut self, event: ConnectionEvent) {
+        self.has_moved |= matches!(event, ConnectionEvent::ResourcesMoved);
         match event {
             ConnectionEvent::Change(change, _)
                 if self.events.len() >= BURST && !matches!(*change, Change::Task(_)) =>

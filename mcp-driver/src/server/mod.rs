@@ -1,11 +1,22 @@
 //! The async server: handlers in a catalog, and one future for each connection.
 
+mod announce;
+mod ask;
 mod builder;
 mod call;
+mod caller;
 mod connection;
 mod handle;
 mod handler;
+mod hooks;
 mod inbox;
+mod layer;
+mod mount;
+mod mounts;
+mod next;
+mod notifications;
+mod outcome;
+mod presence;
 mod question;
 mod register;
 mod registry;
@@ -18,15 +29,18 @@ mod stop;
 mod store;
 mod task_driver;
 mod tasks;
+mod tree;
 #[cfg(feature = "validation")]
 mod validation;
 mod watch;
 
 pub use builder::ServerBuilder;
+pub use caller::{Caller, ConnectionId};
 pub use connection::Connection;
 pub use handler::Handler;
+pub use outcome::Outcome;
 pub use question::Question;
-pub use state::{Call, Server};
+pub use state::{Call, Next, Server};
 pub use stop::Stop;
 pub use store::{MemoryTaskStore, TaskStore};
 pub use tasks::TaskRunner;

@@ -179,20 +179,16 @@ impl Server {
 
     /// Removes a tool, and says whether there was one.
     pub fn remove_tool(&self, name: &str) -> bool {
-        self.removed(Change::Tools, self.edit(None, |catalog| catalog.remove_tool(name)))
+        self.edit(None, |catalog| catalog.remove_tool(name)).is_some()
     }
 
     /// Removes a prompt, and says whether there was one.
     pub fn remove_prompt(&self, name: &str) -> bool {
-        self.removed(Change::Prompts, self.edit(None, |catalog| catalog.remove_prompt(name)))
+        self.edit(None, |catalog| catalog.remove_prompt(name)).is_some()
     }
 
     /// Removes a resource by its URI or a template by its text, and says whether there was one.
     pub fn remove_resource(&self, uri: &str) -> bool {
-        self.removed(Change::Resources, self.edit(None, |catalog| catalog.remove_resource(uri)))
-    }
-
-    fn removed(&self, change: Change, handler: Option<Target>) -> bool {
-        handler.map(|_| self.announce(change)).is_some()
+        self.edit(None, |catalog| catalog.remove_resource(uri)).is_some()
     }
 }

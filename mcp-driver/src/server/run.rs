@@ -1,49 +1,145 @@
-//! Running a call's handler once.
+//! Running one layer of a call, which is a handler or middleware, and ending the whole run.
 
-use mcp_proto::{Object, RpcError, method, types::ToolResult};
-use mcp_session::server::{Outcome, Route};
+use mcp_proto::{Object, Printable, RpcError, method, types::ToolResult};
+use mcp_session::server::{self, Route};
 
 use super::{
-    state::{Call, Erased, Target},
+    outcome::Outcome,
+    state::{Call, Target},
     stop::{Reason, Stop},
+    tasks::TaskRunner,
 };
 use crate::contain::{Ending, contain};
 
+/// How a run has ended, for the machine that started it.
 pub(super) enum Ran {
-    Ended(Outcome),
+    Ended(server::Outcome),
     WantsTask,
     Aborted,
 }
 
-/// What serves a call, with the variables of a resource template, or the reply if it needs nothing.
-pub(super) fn route(call: &Call) -> Result<(Target, Object), Outcome> {
+/// What serves a call to a server with no layers, with the variables of a resource template, or the
+/// reply if it needs nothing.
+pub(super) fn route(call: &Call) -> Result<(Target, Object), server::Outcome> {
     let server = &call.server().0;
     match server.catalog().route(call.request(), &server.options) {
         Route::Run(target, variables) => Ok((target.clone(), variables)),
         Route::Reply(reply) => Err(reply.into()),
-        _ => Err(Outcome::Error(RpcError::method_not_found(call.request().method()))),
+        _ => Err(server::Outcome::Error(RpcError::method_not_found(call.request().method()))),
     }
 }
 
-pub(super) async fn run(call: &Call, handler: Erased, variables: Object) -> Ran {
-    let runtime = &**call.0.scope.clock.runtime();
-    let work = async { handler(call.clone(), variables).await };
-    let outcome = match contain(runtime, work, call.0.aborted.wait()).await {
-        Ending::Returned(Ok(result)) => Outcome::Result(result),
-        Ending::Returned(Err(Stop(reason))) => match reason {
-            Reason::Failed(message) if call.request().method() == method::CALL_TOOL => {
-                Outcome::Result(ToolResult::error(message).into())
-            }
-            Reason::Failed(message) => Outcome::Error(RpcError::internal(message)),
-            Reason::Rpc(error) => Outcome::Error(*error),
-            Reason::Ask => Outcome::Ask(call.take_inputs()),
-            Reason::Task => return Ran::WantsTask,
+/// Runs what a call has been routed to.
+pub(super) async fn perform(
+    call: &Call,
+    target: Target,
+    variables: Object,
+    tasks: Option<&TaskRunner>,
+) -> Outcome {
+    match (target, tasks) {
+        (Target::Handler(handler), _) => {
+            let work = async { handler(call.clone(), variables).await.map(Outcome::Result) };
+            run_layer(call, work).await
+        }
+        // The future is boxed so that it does not make every call's larger.
+        (Target::Tasks, Some(tasks)) => match Box::pin(tasks.serve(call)).await {
+            server::Outcome::Result(result) => Outcome::Result(result),
+            server::Outcome::Error(error) => Outcome::Error(error),
+            _ => internal("a request about a task must end with a result or an error"),
         },
+        (Target::Tasks, None) => internal("this server has no tasks"),
+    }
+}
+
+/// Runs a user's future until it returns or panics, the call is aborted, or it awaits a question
+/// that has no answer.
+pub(super) async fn run_layer(
+    call: &Call,
+    work: impl Future<Output = Result<Outcome, Stop>>,
+) -> Outcome {
+    let runtime = &**call.0.scope.clock.runtime();
+    let returned = match contain(runtime, work, call.interrupted()).await {
+        Ending::Returned(returned) => returned,
         // Its message may hold anything, and has gone to the panic hook.
-        Ending::Panicked => Outcome::Error(RpcError::internal("the handler panicked")),
-        Ending::Stopped => return Ran::Aborted,
+        Ending::Panicked => return internal("the handler panicked"),
+        Ending::Stopped => match call.take_interruption() {
+            Some(stop) => Err(stop),
+            None => return Outcome::Dropped,
+        },
     };
-    Ran::Ended(
-        call.request().pay_for_reply(outcome.weight()).map_or_else(Outcome::Error, |()| outcome),
-    )
+    let outcome = returned.unwrap_or_else(|stop| stopped(call, stop));
+    match call.leave() {
+        Some(key) if outcome.is_final() => left_unasked(call, &key, outcome),
+        _ => outcome,
+    }
+}
+
+fn stopped(call: &Call, Stop(reason): Stop) -> Outcome {
+    match reason {
+        Reason::Told(message) => told(call, message).into(),
+        Reason::Failed(cause) => {
+            let request = call.request();
+            let name = Printable::line(request.name().unwrap_or_default());
+            let (method, shown) = (Printable::line(request.method()), Printable::line(&cause));
+            tracing::warn!(%method, %name, cause = %shown, "a request failed");
+            Outcome::Failure(cause)
+        }
+        Reason::Rpc(error) => Outcome::Error(*error),
+        Reason::Ask => Outcome::InputRequired,
+        Reason::Task => Outcome::Task,
+    }
+}
+
+/// What a client gets for a failure with this message.
+fn told(call: &Call, message: String) -> Result<Object, RpcError> {
+    match call.request().method() {
+        method::CALL_TOOL => Ok(ToolResult::error(message).into()),
+        _ => Err(RpcError::internal(message)),
+    }
+}
+
+/// Fails a layer that has gone on past a question, and has returned without having it asked. An
+/// error of its own stands, since it may have found a fault after noting the question.
+fn left_unasked(call: &Call, key: &str, outcome: Outcome) -> Outcome {
+    let fault = format!(
+        "the handler returned with the question `{}` unasked; return the error of `ask` with `?`, \
+         or await `elicit` in the handler's own future",
+        Printable::line(key)
+    );
+    match outcome {
+        Outcome::Failure(cause) => Outcome::Failure(format!("{cause} ({fault})")),
+        failed if failed.is_error() => failed,
+        _ => {
+            let name = Printable::line(call.request().name().unwrap_or_default());
+            tracing::error!(%name, "{fault}");
+            internal(&fault)
+        }
+    }
+}
+
+fn internal(message: &str) -> Outcome {
+    Outcome::Error(RpcError::internal(message))
+}
+
+/// Turns what the outermost layer has given into what the machine takes.
+pub(super) fn end(call: &Call, outcome: Outcome) -> Ran {
+    let misplaced = |what| {
+        let message = format!("middleware gave an outcome of `{what}` that is not this call's");
+        server::Outcome::Error(RpcError::internal(message))
+    };
+    let outcome = match outcome {
+        Outcome::Result(result) => server::Outcome::Result(result),
+        Outcome::Error(error) => server::Outcome::Error(error),
+        Outcome::Failure(cause) => told(call, cause).into(),
+        Outcome::InputRequired if call.0.inputs.lock().has_questions() => {
+            server::Outcome::Ask(call.end_round())
+        }
+        Outcome::Task if matches!(call.require_task(), Err(Stop(Reason::Task))) => {
+            return Ran::WantsTask;
+        }
+        Outcome::Dropped if call.is_aborted() => return Ran::Aborted,
+        other => misplaced(other),
+    };
+    let paid = call.request().pay_for_reply(outcome.weight());
+    Ran::Ended(paid.map_or_else(server::Outcome::Error, |()| outcome))
 }

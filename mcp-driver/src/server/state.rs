@@ -2,18 +2,29 @@
 //! calls, so these types are declared together. The files beside this one give them their methods.
 
 use std::{
-    any::Any,
     collections::BTreeMap,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
+    sync::{
+        Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard,
+        atomic::{AtomicBool, AtomicU64},
+    },
 };
 
-use mcp_proto::{Limits, Notification, Object, Share, Shares};
+use mcp_proto::{Limits, Notification, Object, RpcError, Share, Shares};
 use mcp_session::{
     CallId, Cancellation, Time,
-    server::{Catalog, Inputs, Options, Outcome, Request, Tasks, tasks::JobId},
+    server::{self, Catalog, Inputs, Item, Options, Request, Rounds, Tasks, Trail, tasks::JobId},
 };
 
-use super::{inbox::Inbox, registry::Registry, stop::Stop, store::TaskStore, watch::Watches};
+use super::{
+    caller::{Caller, ConnectionId, TransportContext},
+    inbox::Inbox,
+    mounts::Mounts,
+    outcome::Outcome,
+    registry::Registry,
+    stop::Stop,
+    store::TaskStore,
+    watch::Watches,
+};
 use crate::{
     clock::Clock,
     runtime::BoxFuture,
@@ -40,11 +51,15 @@ pub struct Server(pub(super) Arc<ServerState>);
 pub(super) struct ServerState {
     pub(super) options: Arc<Options>,
     pub(super) limits: Limits,
-    pub(super) catalog: RwLock<Catalog<Target>>,
+    pub(super) catalog: RwLock<Arc<Catalog<Target>>>,
     pub(super) task_store: Option<Arc<dyn TaskStore>>,
     pub(super) on_notification: Option<NotificationHandler>,
     pub(super) while_subscribed: Option<WatchHandler>,
     pub(super) on_subscriptions: Option<SubscriptionsHandler>,
+    pub(super) hooks: Hooks,
+    pub(super) mounts: Mounts,
+    pub(super) rounds: Mutex<Rounds>,
+    pub(super) rounds_ended: AtomicU64,
     pub(super) principals: Mutex<Shares>,
     pub(super) watches: Watches,
     /// The connections that want to hear of changes.
@@ -53,7 +68,28 @@ pub(super) struct ServerState {
     pub(super) busy_tasks: Registry<Arc<SharedTasks>>,
 }
 
+/// The user's code around every request and connection.
+#[derive(Default)]
+pub(super) struct Hooks {
+    pub(super) around: Vec<Middleware>,
+    pub(super) visible: Option<Rule>,
+    pub(super) on_connect: Vec<ConnectionHook>,
+    pub(super) on_disconnect: Vec<ConnectionHook>,
+}
+
+impl Server {
+    /// Whether the two are clones of one server.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl ServerState {
+    /// Whether anything comes between a request and the catalog: middleware, a rule or a mount.
+    pub(super) fn is_layered(&self) -> bool {
+        !self.hooks.around.is_empty() || self.hooks.visible.is_some() || self.mounts.is_parent()
+    }
+
     /// The share of the memory budget for a new connection.
     pub(super) fn share_of(&self, principal: Option<&Arc<str>>) -> Share {
         let budget = &self.options.memory_budget;
@@ -65,7 +101,7 @@ impl ServerState {
         self.while_subscribed.is_some() || self.on_subscriptions.is_some()
     }
 
-    pub(super) fn catalog(&self) -> RwLockReadGuard<'_, Catalog<Target>> {
+    pub(super) fn catalog(&self) -> RwLockReadGuard<'_, Arc<Catalog<Target>>> {
         self.catalog.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -86,8 +122,22 @@ pub(super) type NotificationHandler =
 pub(super) type WatchHandler = Box<dyn Fn(Server, String) -> BoxFuture<'static, ()> + Send + Sync>;
 pub(super) type SubscriptionsHandler =
     Box<dyn Fn(&Server, &Share, &[String], &[String]) + Send + Sync>;
-/// What a transport knows of how a request came.
-pub(super) type TransportContext = Option<Arc<dyn Any + Send + Sync>>;
+type Middleware =
+    Arc<dyn Fn(Call, Next) -> BoxFuture<'static, Result<Outcome, Stop>> + Send + Sync>;
+type Rule = Box<dyn Fn(&Caller, &Item<'_>) -> bool + Send + Sync>;
+pub(super) type ConnectionHook = Box<dyn Fn(ConnectionId, &Caller) + Send + Sync>;
+
+/// What comes after a piece of [middleware](super::ServerBuilder::around).
+#[must_use = "the request goes no further unless this is run"]
+pub struct Next {
+    /// The call as the next layer sees it.
+    pub(super) call: Call,
+    /// The place of that layer among its server's middleware.
+    pub(super) index: usize,
+    /// The session's answer, if the request is one of its own.
+    pub(super) own: Option<Result<Object, RpcError>>,
+    pub(super) tasks: Option<Arc<SharedTasks>>,
+}
 
 /// One run of a handler: what was asked and by whom, and its way back to the client.
 ///
@@ -109,7 +159,16 @@ pub(super) type TransportContext = Option<Arc<dyn Any + Send + Sync>>;
 /// }
 /// ```
 #[derive(Clone)]
-pub struct Call(pub(super) Arc<CallState>);
+pub struct Call(pub(super) Arc<CallState>, pub(super) Option<Arc<Layer>>);
+
+/// Where a call is, once it has passed middleware or entered a mounted server.
+pub(super) struct Layer {
+    /// How many pieces of middleware it has passed.
+    pub(super) depth: u32,
+    pub(super) server: Server,
+    /// The request, with the name that this server knows.
+    pub(super) request: Arc<Request>,
+}
 
 pub(super) struct CallState {
     pub(super) scope: Arc<Scope>,
@@ -118,8 +177,20 @@ pub(super) struct CallState {
     pub(super) request: Arc<Request>,
     pub(super) context: TransportContext,
     pub(super) inputs: Mutex<Inputs>,
+    pub(super) trail: Mutex<Trail>,
+    /// Whether any layer has raised a question. If not, the trail has nothing to say at its end.
+    pub(super) has_raised: AtomicBool,
     pub(super) cancelled: Latch<Cancellation>,
-    pub(super) aborted: Latch<()>,
+    pub(super) interruptions: Monitor<Interruptions>,
+}
+
+/// The layers of a call that are to be dropped.
+#[derive(Default)]
+pub(super) struct Interruptions {
+    /// All of them are.
+    pub(super) is_aborted: bool,
+    /// Those at these depths are, as if they had returned these errors.
+    pub(super) stops: BTreeMap<u32, Stop>,
 }
 
 /// What the calls of one connection share, or the tasks of one machine.
@@ -127,6 +198,18 @@ pub(super) struct Scope {
     pub(super) server: Server,
     pub(super) clock: Clock,
     pub(super) inbox: Arc<Inbox>,
+    connection_id: OnceLock<ConnectionId>,
+}
+
+impl Scope {
+    pub(super) fn new(server: &Server, clock: Clock) -> Arc<Self> {
+        let (inbox, connection_id) = Default::default();
+        Arc::new(Self { server: server.clone(), clock, inbox, connection_id })
+    }
+
+    pub(super) fn connection_id(&self) -> ConnectionId {
+        *self.connection_id.get_or_init(ConnectionId::next)
+    }
 }
 
 /// One machine for tasks, behind its lock.
@@ -140,13 +223,13 @@ pub(super) struct TasksState {
     pub(super) now: Time,
     pub(super) driver: DriverState,
     /// Who waits for each job's reply.
-    pub(super) callers: BTreeMap<JobId, Caller>,
+    pub(super) callers: BTreeMap<JobId, Submitter>,
     pub(super) running: BTreeMap<JobId, Call>,
 }
 
-pub(super) struct Caller {
+pub(super) struct Submitter {
     pub(super) context: TransportContext,
-    pub(super) reply: Arc<Monitor<Option<Outcome>>>,
+    pub(super) reply: Arc<Monitor<Option<server::Outcome>>>,
 }
 
 /// Whether an async task is carrying out the actions of a machine for tasks.

@@ -9,11 +9,17 @@ use mcp_proto::RpcError;
 /// Any error, boxed error or string converts to it with `?`. From a tool that gives a tool error,
 /// which the model can read and correct. From any other handler it gives an internal error. An
 /// [`RpcError`] is sent as it is.
+///
+/// Such an error is logged through `tracing`, and the client is sent its text with all of its causes,
+/// unless middleware [hides](super::Outcome::hide_cause) them.
 #[derive(Debug)]
 pub struct Stop(pub(super) Reason);
 
 #[derive(Debug)]
 pub(super) enum Reason {
+    /// A message that is meant for the client.
+    Told(String),
+    /// The text of an error and of its causes.
     Failed(String),
     Rpc(Box<RpcError>),
     Ask,
@@ -21,9 +27,14 @@ pub(super) enum Reason {
 }
 
 impl Stop {
-    /// A failure with this message.
+    /// A failure with a message that is meant for the client. It is neither logged nor
+    /// [hidden](super::Outcome::hide_cause).
     pub fn error(message: impl fmt::Display) -> Self {
-        Self(Reason::Failed(message.to_string()))
+        Self(Reason::Told(message.to_string()))
+    }
+
+    pub(super) fn is_question(&self) -> bool {
+        matches!(self.0, Reason::Ask)
     }
 }
 

@@ -20,8 +20,8 @@ use tracing::Instrument;
 use super::{
     inbox::ConnectionEvent,
     registry::Key,
-    run::{Ran, route, run},
-    state::{Call, Caller, DriverState, SharedTasks, Target, TasksState},
+    run::{Ran, end},
+    state::{Call, DriverState, Next, SharedTasks, Submitter, TasksState},
     store::TaskStore,
 };
 use crate::{
@@ -83,7 +83,9 @@ impl TaskDriver {
             }
             Action::Run(job, request, inputs) => self.start(job, request, inputs),
             Action::Reply(job, outcome) => {
-                if let Some(Caller { reply, .. }) = state.peek(|state| state.callers.remove(&job)) {
+                if let Some(Submitter { reply, .. }) =
+                    state.peek(|state| state.callers.remove(&job))
+                {
                     reply.update(|reply| *reply = Some(outcome));
                 }
             }
@@ -93,7 +95,7 @@ impl TaskDriver {
             }
             Action::Abort(job) => {
                 let call = state.peek(|state| state.running.remove(&job));
-                call.inspect(|call| call.0.aborted.set(()));
+                call.inspect(Call::drop_layers);
             }
             Action::Announce(change, owner) => self.announce(&Arc::new(change), owner),
             _ => {}
@@ -127,12 +129,7 @@ impl TaskDriver {
         let call = Call::new(tasks.scope.clone(), None, request, inputs, context);
         tasks.state.peek(|state| state.running.insert(job, call.clone()));
         let work = async move {
-            let ran = match route(&call) {
-                Ok((Target::Handler(handler), variables)) => run(&call, handler, variables).await,
-                Ok((Target::Tasks, _)) => Ran::WantsTask,
-                Err(reply) => Ran::Ended(reply),
-            };
-            let outcome = match ran {
+            let outcome = match end(&call, Next::first(call.clone(), None, None).run().await) {
                 Ran::Ended(outcome) => outcome,
                 Ran::WantsTask => Outcome::Error(RpcError::internal("a task cannot start another")),
                 Ran::Aborted => return,
@@ -217,7 +214,7 @@ impl Drop for TaskDriver {
             state.driver = DriverState::Gone;
             (std::mem::take(&mut state.callers), std::mem::take(&mut state.running))
         });
-        for Caller { reply, .. } in callers.into_values() {
+        for Submitter { reply, .. } in callers.into_values() {
             reply.update(|reply| *reply = Some(runtime_gone()));
         }
         for call in running.into_values() {

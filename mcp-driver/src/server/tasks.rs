@@ -15,7 +15,7 @@ use mcp_session::{
 
 use super::{
     inbox::Undo,
-    state::{Call, Caller, DriverState, Scope, Server, SharedTasks, TasksState},
+    state::{Call, DriverState, Scope, Server, SharedTasks, Submitter, TasksState},
     task_driver::runtime_gone,
 };
 use crate::{
@@ -53,7 +53,7 @@ impl TaskRunner {
     /// A runner on the clock's runtime, unless the server has no tasks.
     pub fn new(server: &Server, clock: &Clock) -> Option<Self> {
         server.0.task_store.as_ref()?;
-        let scope = Scope { server: server.clone(), clock: clock.clone(), inbox: Arc::default() };
+        let scope = Scope::new(server, clock.clone());
         let state = TasksState {
             machine: Tasks::new(server.0.options.clone()),
             now: Time::ZERO,
@@ -61,7 +61,15 @@ impl TaskRunner {
             callers: BTreeMap::new(),
             running: BTreeMap::new(),
         };
-        Some(Self(Arc::new(SharedTasks { scope: Arc::new(scope), state: Monitor::new(state) })))
+        Some(Self(Arc::new(SharedTasks { scope, state: Monitor::new(state) })))
+    }
+
+    pub(super) fn from_shared(tasks: Arc<SharedTasks>) -> Self {
+        Self(tasks)
+    }
+
+    pub(super) fn into_shared(self) -> Arc<SharedTasks> {
+        self.0
     }
 
     /// Gives the tasks that are running the server's `shutdown_timeout` to finish.
@@ -93,7 +101,7 @@ impl TaskRunner {
             let error = RpcError::internal(format!("no entropy for a task id: {error}"));
             return (Outcome::Error(error), Undo::default());
         }
-        let (id, inputs) = (format!("{:032x}", u128::from_le_bytes(id)), call.take_inputs());
+        let (id, inputs) = (format!("{:032x}", u128::from_le_bytes(id)), call.end_round());
         let start =
             |machine: &mut Tasks, now| machine.start(now, id, call.0.request.clone(), inputs);
         let (job, reply) = self.submit(call, call.cancellation().is_none().then_some(start));
@@ -123,7 +131,7 @@ impl TaskRunner {
             let job = submit(&mut state.machine, now);
             state
                 .callers
-                .insert(job, Caller { context: call.0.context.clone(), reply: reply.clone() });
+                .insert(job, Submitter { context: call.0.context.clone(), reply: reply.clone() });
             Some(job)
         });
         if is_wanted && job.is_none() {

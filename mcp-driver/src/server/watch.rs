@@ -6,8 +6,12 @@ use std::{
 };
 
 use mcp_proto::Share;
+use mcp_session::server::Session;
 
-use super::state::Scope;
+use super::{
+    state::{Scope, Server},
+    tree::Tree,
+};
 use crate::{
     contain::{catch, contain},
     sync::{Latch, Mutex},
@@ -23,15 +27,63 @@ struct Watch {
     stop: Arc<Latch<()>>,
 }
 
-/// Makes `held`, the URIs that one connection is subscribed to, the same as `wanted`, and tells the
-/// server's hooks of the difference.
-pub(super) fn adjust(
+/// The URIs that one connection is subscribed to, with the server whose hooks know of each.
+#[derive(Default)]
+pub(super) struct Watched {
+    by_server: Vec<(Server, BTreeSet<String>)>,
+    /// The session's `subscriptions_revision` that they are up to date with.
+    revision: u64,
+}
+
+impl Watched {
+    /// Catches up with what a session is subscribed to, if any hook may want to know.
+    pub(super) fn follow(&mut self, scope: &Scope, share: &Share, session: &Session) {
+        let (server, revision) = (&scope.server.0, session.subscriptions_revision());
+        if !(server.follows_subscriptions() || server.mounts.is_parent())
+            || std::mem::replace(&mut self.revision, revision) == revision
+        {
+            return;
+        }
+        let tree = Tree::of(&scope.server);
+        let mut wanted: Vec<_> = self.by_server.iter().map(|_| BTreeSet::new()).collect();
+        for uri in session.subscribed_uris() {
+            for owner in tree.owners(uri).into_iter().filter(|it| it.0.follows_subscriptions()) {
+                let at = self.by_server.iter().position(|it| it.0.is(owner)).unwrap_or_else(|| {
+                    self.by_server.push((owner.clone(), BTreeSet::new()));
+                    wanted.push(BTreeSet::new());
+                    wanted.len() - 1
+                });
+                wanted[at].insert(uri);
+            }
+        }
+        drop(tree);
+        for ((server, held), wanted) in self.by_server.iter_mut().zip(&wanted) {
+            adjust(scope, server, share, held, wanted);
+        }
+        self.by_server.retain(|(_, held)| !held.is_empty());
+    }
+
+    /// Has the next [`Self::follow`] look again at which server has each resource.
+    pub(super) fn invalidate(&mut self) {
+        self.revision = u64::MAX;
+    }
+
+    pub(super) fn clear(&mut self, scope: &Scope, share: &Share) {
+        for (server, mut held) in std::mem::take(&mut self.by_server) {
+            adjust(scope, &server, share, &mut held, &BTreeSet::new());
+        }
+    }
+}
+
+/// Makes `held` the same as `wanted`, and tells the server's hooks of the difference.
+fn adjust(
     scope: &Scope,
+    server: &Server,
     share: &Share,
     held: &mut BTreeSet<String>,
     wanted: &BTreeSet<&str>,
 ) {
-    let (server, runtime) = (&scope.server, scope.clock.runtime());
+    let runtime = scope.clock.runtime();
     let removed: Vec<_> =
         held.iter().filter(|uri| !wanted.contains(uri.as_str())).cloned().collect();
     let added: Vec<_> =

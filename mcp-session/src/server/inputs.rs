@@ -1,6 +1,6 @@
 //! The answers that a call has had, and the questions that it still has.
 
-use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
 use mcp_proto::{Json, Object, RpcError, Version};
 
@@ -54,7 +54,7 @@ impl Inputs {
         method: &str,
         params: Object,
     ) -> Result<Option<Object>, RpcError> {
-        let digest = digest(method, &params, IGNORED);
+        let digest = Self::digest(method, &params);
         if let Some(answer) = self.answers.get_mut(key)
             && *answer.question.get_or_insert_with(|| digest.clone()) == digest
         {
@@ -77,14 +77,9 @@ impl Inputs {
         self.note(KEPT)
     }
 
-    /// A key for a question that has none. `earlier` has those that this run has given out, so
-    /// that the same question can be asked twice.
-    #[doc(hidden)]
-    pub fn key_for(method: &str, params: &Object, earlier: &mut BTreeMap<String, u32>) -> String {
-        let kind = method.split('/').next().unwrap_or_default();
-        let key = format!("{kind}-{:.11}", digest(method, params, IGNORED));
-        let count = earlier.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
-        format!("{key}-{count}")
+    /// What tells a question from others.
+    pub(super) fn digest(method: &str, params: &Object) -> String {
+        digest(method, params, IGNORED)
     }
 
     /// Whether any question has been noted that must be asked.
@@ -94,14 +89,12 @@ impl Inputs {
     }
 
     /// Notes, for the next run, that this one ended as `round`.
-    #[doc(hidden)]
-    pub fn end_round(&mut self, round: Round) {
+    pub(super) fn end_round(&mut self, round: Round) {
         self.record(ROUND.into(), Some(ROUND.into()), round.to_note());
     }
 
     /// How the run before this one ended.
-    #[doc(hidden)]
-    pub fn last_round(&self) -> Option<Round> {
+    pub(super) fn last_round(&self) -> Option<Round> {
         Round::from_note(self.note(ROUND)?)
     }
 

@@ -47,6 +47,7 @@ mod subscriptions;
 mod table;
 pub mod tasks;
 mod template;
+mod trail;
 mod view;
 
 pub use catalog::{Catalog, Route};
@@ -62,5 +63,7 @@ pub use session::Session;
 #[doc(inline)]
 pub use tasks::{TaskRecord, Tasks};
 pub use template::{TemplateError, UriTemplate};
+#[doc(hidden)]
+pub use trail::Trail;
 #[doc(hidden)]
 pub use view::{Destination, View};

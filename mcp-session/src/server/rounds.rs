@@ -17,9 +17,9 @@ const MAX_SPENT: usize = 1 << 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Round {
     /// How many runs have ended so, this one included.
-    pub number: u32,
-    /// How many layers of middleware the call has been through.
-    pub depth: u32,
+    pub(super) number: u32,
+    /// The depth of the deepest layer that the call has reached.
+    pub(super) depth: u32,
     /// When it ended, in seconds.
     ended: u64,
     nonce: u64,
@@ -27,7 +27,7 @@ pub struct Round {
 
 impl Round {
     /// A round that ends now. `nonce` tells it from the others of that second.
-    pub fn new(now: Time, number: u32, depth: u32, nonce: u64) -> Self {
+    pub(super) fn new(now: Time, number: u32, depth: u32, nonce: u64) -> Self {
         Self { number, depth, ended: seconds(now), nonce }
     }
 

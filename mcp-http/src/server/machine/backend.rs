@@ -2,6 +2,7 @@
 
 use std::{io, sync::Arc};
 
+use http::request::Parts;
 use mcp_proto::{Json, Limits};
 use mcp_session::Time;
 
@@ -39,6 +40,17 @@ pub trait Backend {
     /// The definition of a tool, as `tools/list` gives it. The router checks a call's `Mcp-Param-*`
     /// headers against its input schema.
     fn tool(&self, name: &str) -> Option<Arc<Json>>;
+
+    /// As [`Self::tool`], for a request with this head from `principal`. A server that hides tools
+    /// from some clients gives `None` for them, since a refusal would show that the tool exists.
+    fn tool_for(
+        &self,
+        name: &str,
+        _principal: Option<&Arc<str>>,
+        _head: &Arc<Parts>,
+    ) -> Option<Arc<Json>> {
+        self.tool(name)
+    }
 
     /// The limits within which a request's body is decoded.
     fn limits(&self) -> Limits {

@@ -196,3 +196,4 @@ pub(super) use router::Arrival;
 pub use router::{Router, Step};
 pub use sessions::{SessionId, Sessions};
 pub use ticket::Ticket;
+pub(super) use ticket::weight as head_weight;

@@ -265,7 +265,8 @@ impl<H: Clone> Router<H> {
         let packet = Packet::decode_within(&body, &backend.limits(), &charge);
         drop(body);
         charge.release(for_body);
-        let route = Route::of(&head, &packet, |name| backend.tool(name))?;
+        let route =
+            Route::of(&head, &packet, |name| backend.tool_for(name, principal.as_ref(), &head))?;
         #[cfg(feature = "oauth")]
         if let Some(denial) = self.guard.as_ref().and_then(|guard| guard.judge(&head, &packet)) {
             return Ok(Step::Respond(denial));

@@ -101,7 +101,7 @@ impl Drop for Ticket {
 }
 
 /// What the head of a request takes on the heap.
-pub(super) fn weight(head: &Parts) -> usize {
+pub(in crate::server) fn weight(head: &Parts) -> usize {
     let headers =
         head.headers.iter().map(|(name, value)| HEADER + name.as_str().len() + value.len());
     headers.sum::<usize>() + head.uri.path_and_query().map_or(0, |it| it.as_str().len())

@@ -115,6 +115,15 @@ impl Backend for &Endpoint {
         self.settings.server.tool_definition(name)
     }
 
+    fn tool_for(
+        &self,
+        name: &str,
+        principal: Option<&Arc<str>>,
+        head: &Arc<http::request::Parts>,
+    ) -> Option<Arc<Json>> {
+        self.settings.server.visible_tool(name, || (principal.cloned(), Some(head.clone())))
+    }
+
     fn limits(&self) -> Limits {
         self.settings.server.limits()
     }

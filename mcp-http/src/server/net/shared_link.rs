@@ -14,7 +14,7 @@ use mcp_driver::{
     internal::{Latch, Mutex, Waiter},
 };
 
-use crate::server::machine::{Link, Reply, ReplyId, SessionId};
+use crate::server::machine::{Link, Reply, ReplyId, SessionId, head_weight};
 
 #[derive(Debug)]
 pub(super) struct SharedLink {
@@ -158,6 +158,10 @@ impl Transport for LinkTransport {
 
     fn context(&self, via: Option<ExchangeId>) -> Option<Arc<dyn Any + Send + Sync>> {
         Some(self.0.state.lock().link.head(via?)?.clone())
+    }
+
+    fn context_weight(&self, via: Option<ExchangeId>) -> usize {
+        via.and_then(|via| Some(head_weight(self.0.state.lock().link.head(via)?))).unwrap_or(0)
     }
 }
 

@@ -47,8 +47,10 @@ impl TaskRecord {
         id: String,
         options: &Options,
         request: Arc<Request>,
-        inputs: Inputs,
+        mut inputs: Inputs,
     ) -> Self {
+        // The task's own run asks whatever it needs.
+        inputs.wanted.clear();
         let millis = |duration: Duration| u64::try_from(duration.as_millis()).ok();
         let mut task = Task::new(id, TaskStatus::Working)
             .created_at(iso_8601(now))

@@ -3,6 +3,7 @@
 //! A name belongs to the first catalog that has it, whoever asks: the server's own, and then those
 //! of its mounts in order. The item is visible if each rule on the way to that catalog allows it.
 
+mod news;
 mod route;
 
 use alloc::{borrow::Cow, boxed::Box, sync::Arc, vec::Vec};
@@ -69,7 +70,7 @@ impl<'a, H> View<'a, H> {
     }
 
     /// Whether the caller may be told that a resource has changed, which may have been removed.
-    pub fn may_hear_of(&self, uri: &str) -> bool {
+    fn may_hear_of(&self, uri: &str) -> bool {
         self.resource(uri).map_or_else(|| self.allows_unlisted(&decoded(uri)), |it| it.is_visible)
     }
 

@@ -1,0 +1,116 @@
+//! A call as each of its layers sees it. The layers are its middleware, and then its handler.
+
+use std::sync::{Arc, atomic::Ordering};
+
+use mcp_session::{
+    Cancellation,
+    server::{Inputs, Request, Round},
+};
+
+use super::{
+    state::{Call, Layer, Server},
+    stop::Stop,
+};
+
+impl Call {
+    /// Whether this middleware or handler has run for this call before, in a round that ended with a
+    /// question or by starting a task. What must happen once for a call, such as charging a rate
+    /// limit, belongs under `if !cx.is_later_round()`.
+    ///
+    /// A modern client carries the proof of its earlier round, and a server takes each proof once. A
+    /// replayed round, or one past `max_rounds`, counts as a new call. Replicas do not share that
+    /// record, so each of them can be shown a proof once.
+    pub fn is_later_round(&self) -> bool {
+        let inputs = self.0.inputs.lock();
+        self.0.trail.lock().has_passed(&inputs, self.depth(), |round| self.spend(round))
+    }
+
+    pub(super) fn depth(&self) -> u32 {
+        self.1.as_ref().map_or(0, |layer| layer.depth)
+    }
+
+    /// The call as the next layer sees it.
+    pub(super) fn deeper(&self) -> Self {
+        self.at(self.depth() + 1, self.server().clone(), None)
+    }
+
+    /// The call as a mounted server sees it, which may know what it asks for by another name.
+    pub(super) fn inside(&self, server: Server, renamed: Option<Arc<Request>>) -> Self {
+        self.at(self.depth(), server, renamed)
+    }
+
+    fn at(&self, depth: u32, server: Server, renamed: Option<Arc<Request>>) -> Self {
+        let request = || self.1.as_ref().map_or(&self.0.request, |layer| &layer.request).clone();
+        let layer = Layer { depth, server, request: renamed.unwrap_or_else(request) };
+        Self(self.0.clone(), Some(Arc::new(layer)))
+    }
+
+    /// Notes that this layer is running.
+    pub(super) fn enter(&self) {
+        self.0.trail.lock().enter(self.depth());
+    }
+
+    /// Notes that this layer has returned, and gives the key of any question that it has raised.
+    pub(super) fn leave(&self) -> Option<String> {
+        self.0.has_raised.load(Ordering::Acquire).then(|| {
+            self.take_interruption();
+            self.0.trail.lock().leave(self.depth())
+        })?
+    }
+
+    /// Takes what the next round needs, with the proof of this one.
+    pub(super) fn end_round(&self) -> Inputs {
+        let (mut inputs, scope) = (std::mem::take(&mut *self.0.inputs.lock()), &self.0.scope);
+        let (now, nonce) = (scope.clock.now(), scope.clock.runtime().jitter_seed());
+        let nonce = nonce.wrapping_add(scope.server.0.rounds_ended.fetch_add(1, Ordering::Relaxed));
+        // A client may read the note with numbers that have 53 bits.
+        self.0.trail.lock().end_round(&mut inputs, now, nonce % (1 << 53), |it| self.spend(it));
+        inputs
+    }
+
+    /// The proof of a legacy call or a task has never left the server.
+    fn spend(&self, round: Round) -> bool {
+        let (scope, server) = (&self.0.scope, &self.0.scope.server.0);
+        let was_carried = self.0.id.is_some() && self.request().version().is_modern();
+        !was_carried || server.rounds.lock().spend(scope.clock.now(), &server.options, round)
+    }
+
+    /// Has this layer dropped, and `stop` taken for what it returned. An error wins over a question.
+    pub(super) fn interrupt(&self, stop: Stop) {
+        self.0.has_raised.store(true, Ordering::Release);
+        self.0.interruptions.update(|it| {
+            if it.stops.get(&self.depth()).is_none_or(Stop::is_question) {
+                it.stops.insert(self.depth(), stop);
+            }
+        });
+    }
+
+    /// Waits until this layer is to be dropped.
+    pub(super) async fn interrupted(&self) {
+        let depth = self.depth();
+        let interruptions = &self.0.interruptions;
+        interruptions
+            .wait_until(|it| (it.is_aborted || it.stops.contains_key(&depth)).then_some(()))
+            .await;
+    }
+
+    /// What this layer was interrupted with, unless the whole call is being dropped.
+    pub(super) fn take_interruption(&self) -> Option<Stop> {
+        self.0.interruptions.peek(|it| it.stops.remove(&self.depth()).filter(|_| !it.is_aborted))
+    }
+
+    /// Drops each of the call's layers.
+    pub(super) fn drop_layers(&self) {
+        self.0.interruptions.update(|it| it.is_aborted = true);
+    }
+
+    /// Cancels the call, and drops its layers without any grace.
+    pub(super) fn abort(&self, cause: Cancellation) {
+        self.0.cancelled.set(cause);
+        self.drop_layers();
+    }
+
+    pub(super) fn is_aborted(&self) -> bool {
+        self.0.interruptions.peek(|it| it.is_aborted)
+    }
+}
