@@ -21,6 +21,7 @@ use mcp_proto::{
 };
 
 use super::{
+    layers,
     store::Store,
     world::{Boot, World, versions},
 };
@@ -86,16 +87,20 @@ impl BuiltIn {
         let (runtime, crash) = (boot.runtime.clone(), boot.crash.clone());
         let process = Process { shared: self.clone(), number, runtime, crash };
         let (watcher, world, setup) = (process.clone(), self.world.clone(), &self.world.setup);
-        let server = Server::builder(Implementation::new("built-in"))
-            .state_key(StateKey::new([0; 32]))
-            .versions(versions(setup.server_era))
-            .max_in_flight(setup.max_in_flight)
-            .memory_budget(setup.memory_budget)
-            .max_concurrency(CONCURRENCY)
-            .page_size(5)
-            .task_store(self.store.clone())
-            .task_ttl(TASK_TTL)
-            .task_poll_interval(Duration::from_secs(10))
+        let settings = || {
+            Server::builder(Implementation::new("built-in"))
+                .state_key(StateKey::new([0; 32]))
+                .versions(versions(setup.server_era))
+                .max_in_flight(setup.max_in_flight)
+                .memory_budget(setup.memory_budget)
+                .max_concurrency(CONCURRENCY)
+                .page_size(5)
+                .task_store(self.store.clone())
+                .task_ttl(TASK_TTL)
+                .task_poll_interval(Duration::from_secs(10))
+        };
+        let own = if setup.layered { settings().around(layers::count_rounds) } else { settings() };
+        let server = own
             .while_subscribed(move |_, _| watcher.watch())
             .on_notification(move |it: Notification| {
                 world.record(WorkFact::TookEffect { call: number_of(&it.params["_meta"]) });
@@ -115,7 +120,7 @@ impl BuiltIn {
         server.completions(|_: Call, _: CompletionRequest| async { Ok(Completion::default()) });
         server.method("test/echo", |_: Call, params: Object| async { Ok(params) });
         server.method(SPEND, spend);
-        server
+        if setup.layered { layers::front(settings(), &server) } else { server }
     }
 
     /// Records which handlers have been told of a cancellation. Call it before time passes.
@@ -142,7 +147,7 @@ impl Process {
             Run { process: &self, id: self.shared.world.new_id(), is_task, has_returned: false };
         self.record(WorkFact::Runs { run: run.id, call, is_task });
         self.shared.untold.lock().insert(run.id, cx.clone());
-        let outcome = self.work(name, &cx, call).await;
+        let outcome = self.work(name, &cx, call, &mut run.has_returned).await;
         run.has_returned = true;
         outcome?;
         match name {
@@ -156,7 +161,13 @@ impl Process {
         }
     }
 
-    async fn work(&self, name: &str, cx: &Call, call: u64) -> Result<(), Stop> {
+    async fn work(
+        &self,
+        name: &str,
+        cx: &Call,
+        call: u64,
+        has_returned: &mut bool,
+    ) -> Result<(), Stop> {
         let ms = cx.request().params()["arguments"]["ms"].as_u64().unwrap_or(0);
         let mut left = Duration::from_millis(ms);
         if name == "late_task" && !is_task(cx) {
@@ -175,7 +186,10 @@ impl Process {
             let round = cx.kept().map_or(0, |note| note["round"].as_u64().unwrap_or(0));
             cx.keep(Object::new().with("round", round + 1));
             cx.ask("first", form.clone())?;
-            cx.ask("second", form)?;
+            // To be dropped at a question is to return with it.
+            *has_returned = true;
+            cx.answer(form).await;
+            *has_returned = false;
             ask_the_host(cx, call)?;
         }
         self.record(WorkFact::TookEffect { call });

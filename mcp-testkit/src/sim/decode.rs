@@ -77,6 +77,7 @@ fn setup(
         max_in_flight: pick(limit, &[1024, 1024, 1024, 1024, 1024, 4]),
         order: if order % 8 == 0 { 0 } else { order },
         spurious_polls: polls % 2 == 1,
+        layered: polls / 2 % 3 == 2,
         ..Setup::default()
     }
 }

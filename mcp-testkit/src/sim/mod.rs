@@ -13,6 +13,7 @@ mod heap;
 mod host;
 #[cfg(feature = "http")]
 mod http;
+mod layers;
 mod pipe;
 mod play;
 mod process;

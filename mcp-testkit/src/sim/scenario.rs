@@ -30,6 +30,9 @@ pub struct Setup {
     pub max_in_flight: usize,
     /// The built-in server's memory budget, in bytes.
     pub memory_budget: usize,
+    /// Whether the built-in server is mounted in another, behind middleware and a rule of
+    /// visibility. Default: no.
+    pub layered: bool,
     /// Whether a panic in your own handler only fails its call, and not the run. Default: no.
     pub handlers_may_panic: bool,
     /// How the client reaches its server. Default: as a child.
@@ -60,6 +63,7 @@ impl Default for Setup {
             health_check: false,
             max_in_flight: 1024,
             memory_budget: 512 << 20,
+            layered: false,
             handlers_may_panic: false,
             wire: Wire::Child,
             order: 0,

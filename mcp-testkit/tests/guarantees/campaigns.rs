@@ -21,6 +21,10 @@ const RARE_STATES: &[&str] = &[
     "a teardown goes on without its runtime",
     "a write to the sink fails",
     "descendants are spared",
+    "middleware sees a handshake",
+    "middleware sees a later round",
+    "middleware sees its handler dropped",
+    "middleware takes a proof of a round",
     "the system refuses a thread",
     "two writers of a task collide",
 ];

@@ -4,7 +4,10 @@ mod broken_runtimes;
 mod broken_transports;
 mod campaigns;
 mod kit;
+mod middleware;
 #[cfg(feature = "proptest")]
 mod properties;
+mod raw;
 mod regressions;
 mod sweeps;
+mod visibility;

@@ -39,6 +39,7 @@ mod descendants;
 mod fake;
 mod handlers;
 mod hosts;
+mod layers;
 mod logging;
 mod output;
 mod own_stdio;
