@@ -46,6 +46,7 @@ extern crate alloc;
 mod budget;
 mod check;
 mod declare;
+pub mod draw;
 mod error;
 mod fit;
 mod names;

@@ -10,7 +10,7 @@ const WORDS: [&str; 8] = ["", "a", "ab", "abc", "5", "true", "[1]", "é"];
 pub(crate) struct Dice(pub(crate) TestRng);
 
 impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
+    pub(crate) fn below(&mut self, bound: usize) -> usize {
         self.0.next_u32() as usize % bound
     }
 

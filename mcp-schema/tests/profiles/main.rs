@@ -6,6 +6,7 @@ mod drawing;
 mod properties;
 mod results;
 mod rules;
+mod values;
 mod way_back;
 
 use mcp_schema::types::Tool;

@@ -14,7 +14,10 @@ use crate::{declare, parameters, resolve};
 const DRAWS: usize = 8;
 
 /// Runs `test` on random schemas. `PROPTEST_CASES` says how many.
-fn for_schemas(is_plain: bool, test: impl Fn(&Value, &jsonschema::Validator, &mut Dice)) {
+pub(crate) fn for_schemas(
+    is_plain: bool,
+    test: impl Fn(&Value, &jsonschema::Validator, &mut Dice),
+) {
     let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     let seeds = Just(()).prop_perturb(|(), rng| rng).no_shrink();
     let outcome = TestRunner::new(config).run(&seeds, |rng| {
