@@ -7,6 +7,8 @@ use alloc::{
 };
 use core::fmt;
 
+use serde::de::{Expected, Unexpected};
+
 use crate::printable::{Printable, clip};
 
 /// Valid JSON that is not what was expected, with the path to the field at fault.
@@ -17,12 +19,19 @@ pub struct ShapeError(Box<Inner>);
 struct Inner {
     path: String,
     problem: String,
+    /// The address of a string that the type does not allow. Decoding takes it out again.
+    refused: Option<usize>,
 }
 
 impl ShapeError {
     pub(crate) fn new(problem: impl fmt::Display) -> Self {
         // serde quotes the offending value, which can be as large as the message.
-        Self(Box::new(Inner { path: String::new(), problem: clip(&problem.to_string(), 400) }))
+        let problem = clip(&problem.to_string(), 400);
+        Self(Box::new(Inner { path: String::new(), problem, refused: None }))
+    }
+
+    pub(crate) fn take_refused(&mut self) -> Option<usize> {
+        self.0.refused.take()
     }
 
     pub(crate) fn in_member(self, key: &str) -> Self {
@@ -60,5 +69,13 @@ impl core::error::Error for ShapeError {}
 impl serde::de::Error for ShapeError {
     fn custom<T: fmt::Display>(problem: T) -> Self {
         Self::new(problem)
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let mut error = Self::new(format_args!("invalid type: {found}, expected {expected}"));
+        if let Unexpected::Str(text) = found {
+            error.0.refused = Some(text.as_ptr().addr());
+        }
+        error
     }
 }

@@ -46,10 +46,12 @@ extern crate alloc;
 mod budget;
 mod check;
 mod declare;
+mod derived;
 pub mod draw;
 mod error;
 mod fit;
 mod names;
+mod own;
 mod pattern;
 mod profile;
 mod result;
@@ -57,8 +59,12 @@ mod schema;
 mod toolset;
 mod value;
 
+#[doc(hidden)]
+pub use derived::Derived;
 pub use error::{Error, ErrorKind};
 pub use mcp_proto::{Json, Object, types};
+#[doc(hidden)]
+pub use own::OwnSchema;
 pub use profile::Profile;
 pub use result::check_result;
 pub use toolset::{ModelCall, ToolCall, Toolset};

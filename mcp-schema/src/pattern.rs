@@ -1,9 +1,10 @@
 //! The regular expressions of `pattern` and `patternProperties`.
 //!
 //! They are ECMAScript's by the standard, but servers and model APIs run them on many engines. Only
-//! those that mean the same on all of them are run here, and in linear time.
+//! those that mean the same on all of them are run here, and in linear time. A schema's owner has
+//! nobody to defer to, and runs every pattern that this engine can, with ECMAScript's classes.
 
-use alloc::collections::BTreeMap;
+use alloc::{collections::BTreeMap, string::String};
 
 use regex_automata::nfa::thompson::{self, pikevm::PikeVM};
 use regex_automata::util::syntax;
@@ -60,9 +61,17 @@ fn dialect(is_ascii: bool) -> syntax::Config {
 
 /// The patterns that have been compiled so far, for ASCII text and for any other.
 #[derive(Default)]
-pub(crate) struct Patterns<'a>(BTreeMap<(&'a str, bool), Option<PikeVM>>);
+pub(crate) struct Patterns<'a> {
+    compiled: BTreeMap<(&'a str, bool), Option<PikeVM>>,
+    is_own: bool,
+}
 
 impl<'a> Patterns<'a> {
+    /// The patterns of a schema that its owner enforces.
+    pub(crate) fn own() -> Self {
+        Self { is_own: true, ..Self::default() }
+    }
+
     /// Whether `text` holds a match, or `None` if engines may differ or the budget has run out.
     pub(crate) fn matches(
         &mut self,
@@ -71,8 +80,11 @@ impl<'a> Patterns<'a> {
         budget: &mut Budget,
     ) -> Option<bool> {
         budget.spend(1 + (pattern.len() + text.len()) / STEPS_PER_UNIT).ok()?;
-        let is_ascii = text.is_ascii();
-        let engine = self.0.entry((pattern, is_ascii)).or_insert_with(|| {
+        let is_ascii = text.is_ascii() && !self.is_own;
+        let engine = self.compiled.entry((pattern, is_ascii)).or_insert_with(|| {
+            if self.is_own {
+                return build(&with_classes_spelled_out(pattern), false, budget);
+            }
             let engine = compile(pattern, is_ascii, budget);
             engine.or_else(|| compile(pattern, false, budget).filter(|_| is_ascii))
         });
@@ -90,6 +102,28 @@ fn compile(pattern: &str, is_ascii: bool, budget: &mut Budget) -> Option<PikeVM>
     if !has_common_syntax(pattern) || (!is_ascii && has_classes()) {
         return None;
     }
+    build(pattern, is_ascii, budget)
+}
+
+/// Writes `\d` and its kin as ECMAScript defines them, which needs no Unicode tables.
+fn with_classes_spelled_out(pattern: &str) -> String {
+    const SPACES: &str = r"\t-\r \xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000\uFEFF";
+    let (mut rest, mut spelled) = (pattern.chars(), String::new());
+    while let Some(character) = rest.next() {
+        let escaped = if character == '\\' { rest.next() } else { None };
+        let open = if escaped.is_some_and(char::is_uppercase) { "[^" } else { "[" };
+        match escaped {
+            Some('d' | 'D') => spelled.extend([open, "0-9]"]),
+            Some('w' | 'W') => spelled.extend([open, "0-9A-Za-z_]"]),
+            Some('s' | 'S') => spelled.extend([open, SPACES, "]"]),
+            Some('b') => spelled.push_str(r"(?-u:\b)"),
+            _ => spelled.extend([character].into_iter().chain(escaped)),
+        }
+    }
+    spelled
+}
+
+fn build(pattern: &str, is_ascii: bool, budget: &mut Budget) -> Option<PikeVM> {
     budget.spend(pattern.len()).ok()?;
     let limits = thompson::Config::new().utf8(!is_ascii).nfa_size_limit(Some(MAX_AUTOMATON_SIZE));
     let engine = PikeVM::builder().syntax(dialect(is_ascii)).thompson(limits).build(pattern).ok();

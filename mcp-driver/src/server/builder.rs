@@ -9,6 +9,7 @@ use mcp_proto::{
 use mcp_session::server::{Catalog, Options, StateKey};
 
 use super::{
+    registration::Registration,
     state::{
         Hooks, NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler,
     },
@@ -21,6 +22,7 @@ use crate::{capabilities::declare, setters};
 pub struct ServerBuilder {
     options: Options,
     limits: Limits,
+    pub(super) registration: Registration,
     memory_budget: Option<usize>,
     task_store: Option<Arc<dyn TaskStore>>,
     on_notification: Option<NotificationHandler>,
@@ -50,6 +52,7 @@ impl Server {
         ServerBuilder {
             options: Options::new(info, StateKey::new(key)),
             limits: Limits::default(),
+            registration: Registration::default(),
             memory_budget: None,
             task_store: None,
             on_notification: None,
@@ -194,6 +197,7 @@ impl ServerBuilder {
         Server(Arc::new(ServerState {
             options: Arc::new(self.options),
             limits: self.limits,
+            registration: self.registration,
             catalog: Arc::new(catalog).into(),
             task_store: self.task_store,
             on_notification: self.on_notification,

@@ -17,8 +17,11 @@ mod next;
 mod notifications;
 mod outcome;
 mod presence;
+mod probe;
+mod prompt_arguments;
 mod question;
 mod register;
+mod registration;
 mod registry;
 mod run;
 #[cfg(feature = "schemars")]

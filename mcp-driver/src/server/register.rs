@@ -1,6 +1,6 @@
 //! Adding things to a server, and removing them.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use mcp_proto::{
     Json, Object, RpcError, ShapeError, method,
@@ -14,6 +14,8 @@ use serde::de::DeserializeOwned;
 
 use super::{
     handler::Handler,
+    probe::{self, Shape},
+    prompt_arguments,
     state::{Call, Server, Target},
     stop::Stop,
 };
@@ -40,11 +42,26 @@ pub(super) fn arguments(call: &Call) -> &Json {
 
 /// A tool's bad arguments are a tool error, so that the model sees what to correct.
 pub(super) fn tool_arguments<A: DeserializeOwned>(call: &Call, _: Object) -> Result<A, Stop> {
-    arguments(call).decode().map_err(|error| Stop::error(format!("invalid arguments: {error}")))
+    arguments(call).decode_lenient().map_err(invalid_for_tool)
 }
 
-fn invalid(error: ShapeError) -> Stop {
+pub(super) fn invalid_for_tool(error: impl Display) -> Stop {
+    Stop::error(format!("invalid arguments: {error}"))
+}
+
+pub(super) fn invalid(error: impl Display) -> Stop {
     RpcError::invalid_params(format!("invalid arguments: {error}")).into()
+}
+
+/// Reads a template's variables by name, or by position if the type has no names.
+fn read_variables<A: DeserializeOwned>(shape: Shape, variables: Object) -> Result<A, ShapeError> {
+    let values = |variables: Object| variables.into_iter().map(|(_, value)| value);
+    match shape {
+        Shape::Scalar if variables.len() == 1 => values(variables).next().into(),
+        Shape::Sequence => values(variables).collect(),
+        _ => Json::from(variables),
+    }
+    .decode_lenient()
 }
 
 /// Fills in what a resource's handler may leave out.
@@ -65,35 +82,39 @@ fn resource_writer<R: Into<ResourceResult>>(
 impl Server {
     /// Adds a tool with the schemas that `tool` has. Without one it takes any object.
     ///
-    /// The arguments are checked by being read as `A`, and not against the schema.
+    /// The arguments are checked by being read as `A`, and not against the schema. Where `A` allows
+    /// no string, one that holds JSON is read as that JSON, since models often send `"5"` for `5`.
     pub fn raw_tool<A: DeserializeOwned + 'static, R: Into<ToolResult>>(
         &self,
         tool: impl Into<Tool>,
         handler: impl Handler<A, R>,
     ) -> &Self {
-        self.set_tool(
-            tool.into(),
-            erase(handler, tool_arguments, |_, result: R| Ok(result.into().into())),
-        )
+        let tool = tool.into();
+        self.check_arguments::<A>("tool", &tool.name);
+        self.set_tool(tool, erase(handler, tool_arguments, |_, result: R| Ok(result.into().into())))
     }
 
     pub(super) fn set_tool(&self, tool: Tool, handler: Target) -> &Self {
+        self.check_tool(&tool);
         self.edit(Some(Change::Tools), |catalog| catalog.set_tool(tool, handler));
         self
     }
 
-    /// Adds a prompt. Its arguments are strings.
+    /// Adds a prompt. Its arguments arrive as strings, and are read as numbers, booleans or other
+    /// JSON where `A` allows no string.
+    ///
+    /// Unless `prompt` lists its arguments, they are the fields of `A`, without descriptions.
+    /// `typed_prompt` takes those from the doc comments, and also sees through `#[serde(flatten)]`.
     ///
     /// ```
-    /// # use mcp_driver::{Call, Server, types::{Prompt, PromptArgument}};
+    /// # use mcp_driver::{Call, Server};
     /// # let server = Server::new("example", "1.0");
     /// #[derive(serde::Deserialize)]
     /// struct Review {
     ///     code: String,
     /// }
     ///
-    /// let prompt = Prompt::new("review").arguments(vec![PromptArgument::new("code").required(true)]);
-    /// server.prompt(prompt, |_: Call, it: Review| async move { Ok(format!("Review:\n{}", it.code)) });
+    /// server.prompt("review", |_: Call, it: Review| async move { Ok(format!("Review:\n{}", it.code)) });
     /// ```
     pub fn prompt<A: DeserializeOwned, R: Into<PromptResult>>(
         &self,
@@ -102,10 +123,16 @@ impl Server {
     ) -> &Self {
         let handler = erase(
             handler,
-            |call, _| arguments(call).decode().map_err(invalid),
+            |call, _| arguments(call).decode_lenient().map_err(invalid),
             |_, result: R| Ok(result.into().into()),
         );
-        let prompt = prompt.into();
+        let mut prompt = prompt.into();
+        self.check_arguments::<A>("prompt", &prompt.name);
+        prompt.arguments = prompt.arguments.or_else(prompt_arguments::of::<A>);
+        self.set_prompt(prompt, handler)
+    }
+
+    pub(super) fn set_prompt(&self, prompt: Prompt, handler: Target) -> &Self {
         self.edit(Some(Change::Prompts), |catalog| catalog.set_prompt(prompt, handler));
         self
     }
@@ -121,8 +148,19 @@ impl Server {
         self
     }
 
-    /// Adds a family of resources. The handler's arguments are the template's variables, as
-    /// strings: see [`UriTemplate`](mcp_session::server::UriTemplate) for what they can hold.
+    /// Adds a family of resources. The handler's arguments are the template's variables: see
+    /// [`UriTemplate`](mcp_session::server::UriTemplate) for what they can hold.
+    ///
+    /// A struct takes them by name, a tuple in order, and a single value the only one. They are
+    /// read as numbers or booleans where `A` allows no string.
+    ///
+    /// ```
+    /// # use mcp_driver::{Call, Server, types::ResourceTemplate};
+    /// # let server = Server::new("example", "1.0");
+    /// let users = ResourceTemplate::new("users://{id}", "user");
+    /// server.resource_template(users, |_: Call, id: u64| async move { Ok(format!("User {id}")) })?;
+    /// # Ok::<(), mcp_driver::TemplateError>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -132,7 +170,8 @@ impl Server {
         template: ResourceTemplate,
         handler: impl Handler<A, R>,
     ) -> Result<&Self, TemplateError> {
-        let read = |_: &Call, variables| Json::from(variables).decode().map_err(invalid);
+        let shape = probe::shape::<A>(&[]);
+        let read = move |_: &Call, variables| read_variables(shape, variables).map_err(invalid);
         let handler = erase(handler, read, resource_writer(template.mime_type.clone()));
         self.edit(Some(Change::Resources), |catalog| {
             catalog.set_template(template, handler.clone())
@@ -158,7 +197,8 @@ impl Server {
     /// Serves a custom method, or a standard one such as `resources/list` in place of what has
     /// been added. The handler's arguments are the request's parameters.
     ///
-    /// `*` stands for every method that nothing else serves, and declares no capability.
+    /// `*` stands for every method that nothing else serves, and declares no capability. A method
+    /// that the session answers itself, such as `ping`, gives a [warning](Self::warnings).
     pub fn method<A: DeserializeOwned, R: Into<Object>>(
         &self,
         method: &str,
@@ -169,6 +209,7 @@ impl Server {
             params.remove("_meta");
             Json::from(params).decode().map_err(invalid)
         };
+        self.check_method(method);
         self.set_method(method, erase(handler, read, |_, result: R| Ok(result.into())))
     }
 

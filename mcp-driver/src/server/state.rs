@@ -20,6 +20,7 @@ use super::{
     inbox::Inbox,
     mounts::Mounts,
     outcome::Outcome,
+    registration::Registration,
     registry::Registry,
     stop::Stop,
     store::TaskStore,
@@ -62,6 +63,7 @@ pub(super) struct ServerState {
     pub(super) rounds_ended: AtomicU64,
     pub(super) principals: Mutex<Shares>,
     pub(super) watches: Watches,
+    pub(super) registration: Registration,
     /// The connections that want to hear of changes.
     pub(super) listeners: Registry<Arc<Inbox>>,
     /// The machines for tasks that are not idle.

@@ -7,15 +7,15 @@ use mcp_proto::{
     Json, Object, RpcError,
     types::{Tool, ToolResult},
 };
+use mcp_schema::OwnSchema;
 use mcp_session::{Error, ErrorKind};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
     handler::Handler,
-    register::{arguments, erase, tool_arguments},
+    register::{arguments, erase, invalid_for_tool, tool_arguments},
     state::{Call, Server},
-    stop::Stop,
 };
 
 impl Server {
@@ -23,7 +23,8 @@ impl Server {
     ///
     /// Arguments that break the input schema give a tool error that names each field. A result that
     /// breaks the output schema gives an internal error. A schema is read as 2020-12 unless its
-    /// `$schema` names draft 4, 6, 7 or 2019-09.
+    /// `$schema` names draft 4, 6, 7 or 2019-09. Where it allows no string, one that holds JSON is
+    /// read as that JSON.
     ///
     /// # Errors
     ///
@@ -39,7 +40,7 @@ impl Server {
     {
         let input = Some(&tool.input_schema)
             .filter(|it| !it.is_null())
-            .map(|it| compile(&tool, it))
+            .map(|it| compile(&tool, it).map(|validator| (validator, OwnSchema::new(it))))
             .transpose()?;
         let output = tool
             .output_schema
@@ -47,13 +48,18 @@ impl Server {
             .map(|schema| compile(&tool, schema))
             .transpose()?
             .map(Arc::new);
-        let read = move |call: &Call, variables: Object| match input
-            .as_ref()
-            .and_then(|schema| faults(schema, arguments(call)))
-        {
-            Some(faults) => Err(Stop::error(format!("invalid arguments: {faults}"))),
-            None => tool_arguments(call, variables),
+        let read = move |call: &Call, variables: Object| {
+            let Some((validator, schema)) = &input else { return tool_arguments(call, variables) };
+            // The type reads strictly, so that it sees just what was validated.
+            let read = |arguments: &Json| match faults(validator, arguments) {
+                Some(faults) => Err(faults),
+                None => arguments.decode().map_err(|error| error.to_string()),
+            };
+            read(arguments(call))
+                .or_else(|faults| schema.fit(arguments(call)).map_or(Err(faults), |it| read(&it)))
+                .map_err(invalid_for_tool)
         };
+        self.check_arguments::<A>("tool", &tool.name);
         let write = move |_: &Call, result: R| {
             let result = result.into();
             let data = result.structured_content.as_ref().unwrap_or(&Json::Null);

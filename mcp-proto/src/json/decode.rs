@@ -8,7 +8,7 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::{Json, Number, bridge::VERBATIM};
+use super::{Json, Number, bridge::VERBATIM, lenient::Unquoter};
 use crate::ShapeError;
 
 impl Json {
@@ -34,11 +34,34 @@ impl Json {
     /// Fails if the value does not have the shape that `T` needs, as when a field is missing or has
     /// another type.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ShapeError> {
-        T::deserialize(Reader(self))
+        T::deserialize(Reader(self, None)).map_err(|mut error| {
+            error.take_refused();
+            error
+        })
     }
 }
 
-struct Reader<'a>(&'a Json);
+/// Reads a value, and is strict unless it has an [`Unquoter`].
+pub(super) struct Reader<'a>(pub(super) &'a Json, pub(super) Option<&'a Unquoter<'a>>);
+
+impl<'a> Reader<'a> {
+    /// Reads an item or a member's value.
+    #[inline]
+    fn read<S: DeserializeSeed<'a>>(self, seed: S) -> Result<S::Value, ShapeError> {
+        let Self(value, unquoter) = self;
+        let result = seed.deserialize(Self(unquoter.map_or(value, |it| it.enter(value)), unquoter));
+        if let Some(unquoter) = unquoter {
+            unquoter.leave(value, result.is_err());
+        }
+        result
+    }
+
+    /// The reader for a type that allows no string.
+    #[inline]
+    fn unquoted(self) -> Self {
+        Self(self.1.map_or(self.0, |unquoter| unquoter.unquote(self.0)), self.1)
+    }
+}
 
 fn visit_whole<'de, V: Visitor<'de>>(
     number: &Number,
@@ -57,10 +80,22 @@ fn visit_whole<'de, V: Visitor<'de>>(
 macro_rules! integers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ShapeError> {
-            match self.0 {
-                Json::Number(number) => visit_whole(number, number.whole(), visitor),
-                _ => self.deserialize_any(visitor),
+            match self.unquoted() {
+                Self(Json::Number(number), _) => visit_whole(number, number.whole(), visitor),
+                other => other.deserialize_any(visitor),
             }
+        }
+    )*};
+}
+
+macro_rules! never_strings {
+    ($($method:ident($($ignored:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(
+            self,
+            $(_: $ignored,)*
+            visitor: V,
+        ) -> Result<V::Value, ShapeError> {
+            self.unquoted().deserialize_any(visitor)
         }
     )*};
 }
@@ -85,9 +120,9 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             Json::Bool(value) => visitor.visit_bool(*value),
             Json::Number(number) => visit_whole(number, number.spelled_whole(), visitor),
             Json::String(text) => visitor.visit_borrowed_str(text),
-            Json::Object(object) => visitor.visit_map(Members::new(&object.0)),
+            Json::Object(object) => visitor.visit_map(Members::new(&object.0, self.1)),
             Json::Array(all) => {
-                let mut items = Items { all, next: 0 };
+                let mut items = Items { all, next: 0, unquoter: self.1 };
                 let value = visitor.visit_seq(&mut items)?;
                 if items.next < all.len() {
                     return Err(ShapeError::invalid_length(all.len(), &"fewer items"));
@@ -121,7 +156,8 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         match self.0 {
             Json::String(variant) => visitor.visit_enum(variant.as_str().into_deserializer()),
             Json::Object(object) if object.len() == 1 => {
-                visitor.visit_enum(value::MapAccessDeserializer::new(Members::new(&object.0)))
+                let members = Members::new(&object.0, self.1);
+                visitor.visit_enum(value::MapAccessDeserializer::new(members))
             }
             _ => self.deserialize_any(visitor),
         }
@@ -151,14 +187,18 @@ impl<'de> Deserializer<'de> for Reader<'de> {
     integers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
     parsed!(|this: &Self| this.0.to_string() =>
         deserialize_i128 visit_i128, deserialize_u128 visit_u128);
-    forward_to_deserialize_any! {
-        bool f32 f64 char str string bytes byte_buf seq tuple tuple_struct map struct identifier
+    never_strings! {
+        deserialize_bool() deserialize_f32() deserialize_f64() deserialize_seq() deserialize_map()
+        deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize)
+        deserialize_struct(&'static str, &'static [&'static str])
     }
+    forward_to_deserialize_any!(char str string bytes byte_buf identifier);
 }
 
 struct Items<'a> {
     all: &'a [Json],
     next: usize,
+    unquoter: Option<&'a Unquoter<'a>>,
 }
 
 impl<'de> de::SeqAccess<'de> for Items<'de> {
@@ -171,7 +211,7 @@ impl<'de> de::SeqAccess<'de> for Items<'de> {
         let index = self.next;
         let Some(item) = self.all.get(index) else { return Ok(None) };
         self.next += 1;
-        seed.deserialize(Reader(item)).map(Some).map_err(|error| error.in_item(index))
+        Reader(item, self.unquoter).read(seed).map(Some).map_err(|error| error.in_item(index))
     }
 }
 
@@ -182,18 +222,19 @@ struct Members<'a> {
     current: Option<&'a Member>,
     /// If there are many members: for each key, how many follow the last that has it.
     last: BTreeMap<&'a str, usize>,
+    unquoter: Option<&'a Unquoter<'a>>,
 }
 
 impl<'a> Members<'a> {
     /// Up to this many, it is quicker to look through the rest for each key.
     const FEW: usize = 32;
 
-    fn new(rest: &'a [Member]) -> Self {
+    fn new(rest: &'a [Member], unquoter: Option<&'a Unquoter<'a>>) -> Self {
         let mut last = BTreeMap::new();
         if rest.len() > Self::FEW {
             last.extend(rest.iter().map(|(key, _)| &**key).zip((0..rest.len()).rev()));
         }
-        Self { rest, current: None, last }
+        Self { rest, current: None, last, unquoter }
     }
 
     /// The next member whose key does not come again.
@@ -227,7 +268,7 @@ impl<'de> de::MapAccess<'de> for Members<'de> {
         seed: S,
     ) -> Result<S::Value, ShapeError> {
         let (key, value) = self.current.ok_or_else(|| ShapeError::new("a value has no key"))?;
-        seed.deserialize(Reader(value)).map_err(|error| error.in_member(key))
+        Reader(value, self.unquoter).read(seed).map_err(|error| error.in_member(key))
     }
 }
 

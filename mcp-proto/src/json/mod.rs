@@ -7,6 +7,7 @@
 mod bridge;
 mod convert;
 mod decode;
+mod lenient;
 mod number;
 mod object;
 mod parse;

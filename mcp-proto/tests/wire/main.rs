@@ -5,6 +5,7 @@ mod budget;
 mod envelope;
 mod examples;
 mod json;
+mod lenient;
 mod lines;
 mod names;
 mod printable;

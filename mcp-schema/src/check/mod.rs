@@ -39,6 +39,20 @@ impl Schema {
             Ok(()) | Err(Objection::Unknown) => Ok(()),
         }
     }
+
+    /// As [`Self::check`], for the schema's owner. Nobody judges after it, so a value that cannot
+    /// be judged is refused.
+    pub(crate) fn enforce(&self, value: &Json) -> Result<(), Fault> {
+        let budget = Budget::new(1 << 24, 256, self.size + size(value));
+        let mut checker = Checker { schema: self, patterns: Patterns::own(), budget, depth: 0 };
+        match checker.check(Id::ROOT, value) {
+            Ok(()) => Ok(()),
+            Err(Objection::Fault(fault)) => Err(fault),
+            Err(Objection::Unknown) => {
+                Err(Fault::new(format_args!("is too large or too deep to be checked")))
+            }
+        }
+    }
 }
 
 impl<'a> Checker<'a> {

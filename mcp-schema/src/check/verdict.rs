@@ -27,11 +27,11 @@ pub(crate) struct Fault {
 }
 
 pub(super) fn fault(problem: fmt::Arguments<'_>) -> Verdict {
-    Err(Objection::Fault(Fault { path: Vec::new(), problem: format!("{problem}"), is_type: false }))
+    Err(Objection::Fault(Fault::new(problem)))
 }
 
 pub(super) fn wrong_type(problem: fmt::Arguments<'_>) -> Verdict {
-    Err(Objection::Fault(Fault { path: Vec::new(), problem: format!("{problem}"), is_type: true }))
+    Err(Objection::Fault(Fault { is_type: true, ..Fault::new(problem) }))
 }
 
 pub(super) fn require(holds: bool, problem: fmt::Arguments<'_>) -> Verdict {
@@ -83,6 +83,10 @@ impl From<Exhausted> for Objection {
 }
 
 impl Fault {
+    pub(super) fn new(problem: fmt::Arguments<'_>) -> Self {
+        Self { path: Vec::new(), problem: format!("{problem}"), is_type: false }
+    }
+
     /// Whether the value itself has the wrong type, which says least about what was meant.
     pub(super) fn is_of_type(&self) -> bool {
         self.is_type && self.path.is_empty()

@@ -59,6 +59,15 @@ impl Parameters {
         parameters
     }
 
+    /// The schema with one plain object at its top, and all else as it is.
+    pub(crate) fn with_plain_root(schema: &Schema) -> Option<Object> {
+        let names = BTreeMap::new();
+        let write = |max_depth| full::write(Context::new(schema, &names, max_depth)).ok();
+        let Self { mut schema, notes, .. } = DEPTHS.into_iter().find_map(write)?;
+        notes::describe(&mut schema, &notes);
+        Some(schema)
+    }
+
     pub(crate) fn is_strict(&self) -> bool {
         self.encoding.null_is_absent
     }

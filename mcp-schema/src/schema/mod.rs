@@ -65,6 +65,13 @@ impl Schema {
         self.nodes.iter().enumerate().map(|(index, node)| (Id(index), node))
     }
 
+    /// Takes out each keyword for which `keeps` says no.
+    pub(crate) fn retain(&mut self, mut keeps: impl FnMut(&str, &Value) -> bool) {
+        for node in &mut self.nodes {
+            node.keywords.retain(|(keyword, value)| keeps(keyword, value));
+        }
+    }
+
     /// Adds `starts` to `found`, and all that they lead to through the keywords in `through`.
     pub(crate) fn reach(
         &self,

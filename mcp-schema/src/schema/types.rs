@@ -32,7 +32,7 @@ impl Types {
     ];
 
     /// Reads the value of `type`, unless it is empty or names something that is no type.
-    pub(super) fn read(json: &Json) -> Option<Self> {
+    pub(crate) fn read(json: &Json) -> Option<Self> {
         let names = json.as_array().unwrap_or(core::slice::from_ref(json));
         let types = names.iter().try_fold(Self::NONE, |all, name| {
             let name = name.as_str()?;

@@ -56,6 +56,8 @@ pub use event::{Event, Outcome, Run};
 pub use inputs::Inputs;
 pub use item::{Item, ItemKind};
 pub use options::{Offer, Options, StateKey};
+#[doc(hidden)]
+pub use own::is_own_method;
 pub use request::Request;
 #[doc(hidden)]
 pub use rounds::{Round, Rounds};

@@ -43,3 +43,8 @@ impl Own {
         matches!(self, Self::Initialize | Self::SetLogLevel | Self::Watch | Self::Listen)
     }
 }
+
+/// Whether a session answers or refuses this method itself in both eras.
+pub fn is_own_method(method: &str) -> bool {
+    [false, true].into_iter().all(|is_modern| Own::of(method, is_modern).is_some())
+}

@@ -9,23 +9,17 @@ use crate::{fake::*, output::Captured};
 fn connects_calls_and_teardown_are_traced_without_secrets_or_warnings() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let captured = Captured::default();
-    let writer = captured.clone();
-    let subscriber = tracing_subscriber::fmt()
-        .with_max_level(tracing::Level::TRACE)
-        .with_writer(move || writer.clone());
-    // With a single subscriber, tracing caches whether it is wanted from whichever thread comes first.
-    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
-    let _subscribed = tracing::subscriber::set_default(subscriber.finish());
-
     let fake = Fake::new(&["chatty", "secret-argument"]);
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+    let work = async {
         let client =
             Client::connect(mcp_stdio_tokio::child(fake.command().env("KEY", "secret-variable")))
                 .await
                 .unwrap();
         client.call_tool("env", json!({ "password": "secret-value" })).await.unwrap();
         client.close().await;
-    });
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    captured.trace(|| runtime.block_on(work));
 
     let log = captured.text();
     for expected in [

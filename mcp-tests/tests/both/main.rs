@@ -30,11 +30,13 @@ macro_rules! on_both {
 }
 
 mod abandoning;
+mod arguments;
 mod backlogs;
 mod budgets;
 mod cancelling;
 mod closing;
 mod debug_output;
+mod derived;
 mod descendants;
 mod fake;
 mod handlers;
@@ -55,3 +57,4 @@ mod system_calls;
 mod tasks;
 mod terminal;
 mod virtual_time;
+mod warnings;

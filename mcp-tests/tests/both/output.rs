@@ -18,6 +18,17 @@ impl Captured {
     pub(crate) fn text(&self) -> String {
         String::from_utf8(self.0.lock().unwrap().clone()).unwrap()
     }
+
+    /// Keeps all that goes to `tracing` on this thread while `work` runs.
+    pub(crate) fn trace(&self, work: impl FnOnce()) {
+        let writer = self.clone();
+        let subscriber = tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::TRACE)
+            .with_writer(move || writer.clone());
+        // With a single subscriber, tracing caches whether it is wanted from whichever thread comes first.
+        let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
+        tracing::subscriber::with_default(subscriber.finish(), work);
+    }
 }
 
 impl Write for Captured {
