@@ -1,10 +1,12 @@
 //! The server that the official conformance suite expects, at `http://127.0.0.1:$PORT/mcp`, on the
 //! runtime that `MCP_RUNTIME` names. It prints its URL once it listens.
+//! With `MCP_VERBATIM_SCHEMAS`, its typed tools have input schemas that some hosts refuse.
 
 mod content;
 mod questions;
 mod tasks;
 mod tools;
+mod typed;
 
 use std::{env, error::Error, io, time::Duration};
 
@@ -22,6 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     tools::add(&server);
     questions::add(&server);
     tasks::add(&server);
+    typed::add(&server, env::var_os("MCP_VERBATIM_SCHEMAS").is_some());
 
     match env::var("MCP_RUNTIME").as_deref().unwrap_or("tokio") {
         "tokio" => tokio::runtime::Runtime::new()?.block_on(async {
