@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_proto::{Json, Object};
+use mcp_proto::{Json, Object, ShapeError};
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -116,6 +116,18 @@ fn an_error_names_the_field_and_what_is_wrong_with_it() {
     ] {
         assert_eq!(error(text), expected);
     }
+}
+
+#[test]
+fn a_well_formed_value_allocates_no_more_than_when_it_is_read_strictly() {
+    type Rows = Vec<(u8, String)>;
+    let (plain, quoted) = (json(r#"[[1,"2"],[3,"4"]]"#), json(r#"[[1,"2"],["3","4"]]"#));
+    let count = |read: fn(&Json) -> Result<Rows, ShapeError>, value: &Json| {
+        allocation_counter::measure(|| assert_eq!(read(value).unwrap().len(), 2)).count_total
+    };
+    let strict = count(|value| value.decode(), &plain);
+    assert_eq!(count(Json::decode_lenient, &plain), strict);
+    assert!(count(Json::decode_lenient, &quoted) > strict);
 }
 
 #[test]

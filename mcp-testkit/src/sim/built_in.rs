@@ -115,7 +115,10 @@ impl BuiltIn {
         server.prompt("fail", |_: Call, _: Object| async { Ok("x".parse::<u8>()?.to_string()) });
         server.resource(Resource::new(WATCHED, "watched"), |_: Call, ()| async { Ok("text") });
         let template = ResourceTemplate::new("test://items/{id}", "items");
-        let read = |_: Call, id: Object| async move { Ok(id.to_string()) };
+        let read = |_: Call, id: u64| async move {
+            reach("a template reads a number");
+            Ok(id.to_string())
+        };
         server.resource_template(template, read).expect("the template is valid");
         server.completions(|_: Call, _: CompletionRequest| async { Ok(Completion::default()) });
         server.method("test/echo", |_: Call, params: Object| async { Ok(params) });

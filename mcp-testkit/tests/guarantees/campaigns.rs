@@ -17,6 +17,7 @@ const RARE_STATES: &[&str] = &[
     "a task expires",
     "a task is cancelled",
     "a task is stopped on another replica than its client's",
+    "a template reads a number",
     "a descendant outside the group is ended",
     "a teardown goes on without its runtime",
     "a write to the sink fails",
