@@ -27,11 +27,14 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod capabilities;
+mod capture;
 mod client;
 mod clock;
 mod contain;
 mod dialer;
 mod duplex;
+#[cfg(feature = "server")]
+mod in_memory;
 mod messages;
 #[cfg(any(unix, windows))]
 mod os;
@@ -79,6 +82,7 @@ pub mod internal {
     pub use crate::{
         contain::panic_message,
         process::{Descriptor, Pipe, PipeReader, PipeWriter, Process, Spawned, System, Watched},
+        stream::{MemoryPipeEnd, memory_pipe},
         sync::{Latch, Monitor, Mutex, Waiter},
     };
 }
@@ -110,12 +114,18 @@ pub mod api {
     #[cfg(feature = "server")]
     pub use crate::server::{Caller, ConnectionId, Next, Outcome};
     pub use crate::{
+        capture::callback,
         client::{
             CallFuture, CancelToken, Client, ClientBuilder, ClientStatus, Event, Events, Started,
             Subscription,
         },
         runtime::BoxFuture,
         transport::Connector,
+    };
+    #[cfg(feature = "server")]
+    pub use crate::{
+        in_memory::InMemory,
+        server::{handler, with_state},
     };
 }
 

@@ -87,6 +87,29 @@ pub trait Connector: Send + 'static {
     {
         On(self, Arc::new(runtime))
     }
+
+    /// For a server: takes every request on this connector's link to be from `principal`, whom the
+    /// caller has authenticated, such as by a socket's peer credentials or a client certificate.
+    ///
+    /// Handlers see it as their request's `principal`. It also owns the tasks and `requestState` of
+    /// those requests, and its connections have one share of the memory budget between them. Nothing
+    /// is sent to the peer, so on a client's connector it has no effect. The exception is `InMemory`,
+    /// which makes the server's end too.
+    ///
+    /// ```
+    /// # #[cfg(feature = "server")]
+    /// # async fn example(server: mcp_driver::Server, socket: mcp_driver::Streams) -> Result<(), mcp_driver::Error> {
+    /// use mcp_driver::Connector;
+    ///
+    /// server.serve(socket.with_principal("uid:1000")).await
+    /// # }
+    /// ```
+    fn with_principal(self, principal: &str) -> impl Connector + use<Self>
+    where
+        Self: Sized,
+    {
+        Authenticated { inner: self, principal: principal.into() }
+    }
 }
 
 /// A link that is being opened.
@@ -111,6 +134,81 @@ impl<C: Connector> Connector for On<C> {
 
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
         self.0.connect(runtime, limits)
+    }
+
+    fn with_principal(self, principal: &str) -> impl Connector + use<C> {
+        On(self.0.with_principal(principal), self.1)
+    }
+}
+
+/// A connector, or one of its links, with the principal that it was given.
+struct Authenticated<T> {
+    inner: T,
+    principal: Arc<str>,
+}
+
+impl<C: Connector> Connector for Authenticated<C> {
+    fn runtime(&self) -> Arc<dyn Runtime> {
+        self.inner.runtime()
+    }
+
+    fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
+        let (opening, principal) = (self.inner.connect(runtime, limits), self.principal.clone());
+        Box::pin(
+            async move { Ok(Box::new(Authenticated { inner: opening.await?, principal }) as _) },
+        )
+    }
+}
+
+// A method left to its default would hide what the link says.
+#[deny(clippy::missing_trait_methods)]
+impl Transport for Authenticated<Box<dyn Transport>> {
+    fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
+        self.inner.poll_input(cx)
+    }
+
+    fn has_room(&self) -> bool {
+        self.inner.has_room()
+    }
+
+    fn send(&mut self, transmit: Transmit) {
+        self.inner.send(transmit);
+    }
+
+    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.inner.poll_flush(cx)
+    }
+
+    fn close(&mut self) {
+        self.inner.close();
+    }
+
+    fn traits(&self) -> LinkTraits {
+        self.inner.traits()
+    }
+
+    fn principal(&self) -> Option<Arc<str>> {
+        Some(self.principal.clone())
+    }
+
+    fn ends_server(&self) -> bool {
+        self.inner.ends_server()
+    }
+
+    fn context(&self, via: Option<ExchangeId>) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.inner.context(via)
+    }
+
+    fn context_weight(&self, via: Option<ExchangeId>) -> usize {
+        self.inner.context_weight(via)
+    }
+
+    fn share(&self) -> Option<Share> {
+        self.inner.share()
+    }
+
+    fn pay_from(&mut self, share: &Share) {
+        self.inner.pay_from(share);
     }
 }
 

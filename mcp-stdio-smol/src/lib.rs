@@ -59,3 +59,21 @@ pub fn streams(
 ) -> impl Connector {
     mcp_driver::Streams::new(Adapted(Box::pin(reader)), Adapted(Box::pin(writer)), Smol::default)
 }
+
+/// For a client: `server`, in this process, as for a test. Its end stops when the client does.
+///
+/// ```
+/// use mcp_stdio_smol::{Call, Client, Server, handler, in_memory};
+///
+/// # smol::block_on(async {
+/// let server = Server::new("example", "1.0");
+/// server.raw_tool("me", handler(async |cx: Call| format!("{:?}", cx.request().principal())));
+///
+/// let client = Client::connect(in_memory(&server).with_principal("alice")).await?;
+/// assert_eq!(client.call_tool("me", ()).await?.text(), r#"Some("alice")"#);
+/// # Ok::<(), mcp_stdio_smol::Error>(()) }).unwrap();
+/// ```
+#[cfg(feature = "server")]
+pub fn in_memory(server: &Server) -> InMemory {
+    InMemory::new(server, Smol::default)
+}

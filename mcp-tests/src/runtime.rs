@@ -104,7 +104,13 @@ impl Runtime {
         }
     }
 
-    fn own(&self, connector: impl Connector) -> Box<dyn Connector> {
+    /// A connector to a server in this process.
+    pub fn in_memory(&self, server: &mcp_driver::Server) -> Box<dyn Connector> {
+        self.own(mcp_stdio_smol::in_memory(server))
+    }
+
+    /// Any connector, on this runtime.
+    pub fn own(&self, connector: impl Connector) -> Box<dyn Connector> {
         match self {
             Self::Tokio(runtime) => Box::new(connector.on(Tokio::from(runtime.handle().clone()))),
             Self::Smol(smol) => Box::new(connector.on(Smol::from(&smol.executor))),

@@ -126,7 +126,8 @@ impl ClientBuilder {
 
     /// Answers the server's elicitations, which are forms for the user. Fields that an answer leaves out get their defaults.
     ///
-    /// Each handler runs in a task of its own, and is dropped if its question is withdrawn.
+    /// Each handler runs in a task of its own, and is dropped if its question is withdrawn. Put
+    /// a closure whose future uses what it has captured in [`callback`](crate::callback).
     ///
     /// ```
     /// use mcp_driver::{Client, types::ElicitResult};
@@ -139,7 +140,7 @@ impl ClientBuilder {
     #[doc(alias = "elicitation", alias = "elicitation/create")]
     pub fn on_elicit<F>(
         mut self,
-        handler: impl Fn(ElicitRequest) -> F + Send + Sync + 'static,
+        handler: impl Fn(ElicitRequest) -> F + Send + Sync + 'static, // To capture, use `callback(..)`.
     ) -> Self
     where
         F: Future<Output = Result<ElicitResult, RpcError>> + Send + 'static,
@@ -159,7 +160,7 @@ impl ClientBuilder {
     #[doc(alias = "sampling", alias = "sampling/createMessage")]
     pub fn on_sample<F>(
         mut self,
-        handler: impl Fn(SamplingRequest) -> F + Send + Sync + 'static,
+        handler: impl Fn(SamplingRequest) -> F + Send + Sync + 'static, // To capture, use `callback(..)`.
     ) -> Self
     where
         F: Future<Output = Result<SamplingResult, RpcError>> + Send + 'static,
@@ -189,7 +190,7 @@ impl ClientBuilder {
     pub fn on_request<F>(
         mut self,
         method: &str,
-        handler: impl Fn(Object) -> F + Send + Sync + 'static,
+        handler: impl Fn(Object) -> F + Send + Sync + 'static, // To capture, use `callback(..)`.
     ) -> Self
     where
         F: Future<Output = Result<Object, RpcError>> + Send + 'static,

@@ -110,7 +110,7 @@ impl<T> CallFuture<T> {
     pub fn on_question<F>(
         mut self,
         capabilities: ClientCapabilities,
-        handler: impl Fn(String, Object) -> F + Send + Sync + 'static,
+        handler: impl Fn(String, Object) -> F + Send + Sync + 'static, // To capture, clone before `async move`.
     ) -> Self
     where
         F: Future<Output = Result<Object, RpcError>> + Send + 'static,

@@ -10,6 +10,7 @@ use mcp_proto::{
     },
 };
 use mcp_session::{Delivery, Error, ErrorKind, client::ServerInfo};
+use serde::Serialize;
 
 use super::{
     call::{CallFuture, Start},
@@ -57,10 +58,34 @@ impl Client {
 
     /// Calls a tool, answering its questions and following its task if it starts one.
     ///
-    /// A tool that ran and failed gives `Ok`: see [`ToolResult::failed`].
+    /// A tool that ran and failed gives `Ok`: see [`ToolResult::failed`]. For arguments of a type of
+    /// your own there is [`Self::call_tool_with`].
     #[doc(alias = "tools/call")]
     pub fn call_tool(&self, name: &str, arguments: impl Into<Json>) -> CallFuture<ToolResult> {
         self.typed(method::CALL_TOOL, named(name, arguments.into()))
+    }
+
+    /// As [`Self::call_tool`], with any arguments that serialize as an object. Others fail the call
+    /// with [`ErrorKind::InvalidInput`], and nothing is sent.
+    ///
+    /// ```no_run
+    /// #[derive(serde::Serialize)]
+    /// struct Search<'a> {
+    ///     query: &'a str,
+    /// }
+    ///
+    /// # async fn example(client: mcp_driver::Client) -> Result<(), mcp_driver::Error> {
+    /// let found = client.call_tool_with("search", &Search { query: "otters" }).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn call_tool_with(
+        &self,
+        name: &str,
+        arguments: &(impl Serialize + ?Sized),
+    ) -> CallFuture<ToolResult> {
+        let arguments = Json::encode(arguments)
+            .map_err(|error| invalid(format!("the arguments are wrong: {error}")));
+        self.typed(method::CALL_TOOL, arguments.and_then(|arguments| named(name, arguments)))
     }
 
     /// Calls a tool, but gives back its task, if it starts one, rather than wait for it.

@@ -29,6 +29,16 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// A future that is ready once [`Self::now`] has reached `deadline`.
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()>;
 
+    /// Runs work that blocks where it holds up no task, and does not wait for it. Only a runtime
+    /// that is shutting down may drop the work.
+    ///
+    /// The default starts a thread each time. A runtime with a pool should use that, and one that
+    /// makes up its time should run the work as a task.
+    #[doc(alias = "spawn_blocking")]
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        std::thread::spawn(work);
+    }
+
     /// The time, which a runtime for tests may make up.
     fn now(&self) -> Instant {
         Instant::now()
@@ -51,6 +61,7 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     fn handler_panicked(&self, _message: &str) {}
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl<R: Runtime + ?Sized> Runtime for Arc<R> {
     fn spawn(&self, task: BoxFuture<'static, ()>) {
         (**self).spawn(task);
@@ -58,6 +69,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
         (**self).sleep_until(deadline)
+    }
+
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        (**self).offload(work);
     }
 
     fn now(&self) -> Instant {

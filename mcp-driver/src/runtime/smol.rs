@@ -29,6 +29,10 @@ impl Runtime for Smol {
         }
     }
 
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        smol::unblock(work).detach();
+    }
+
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             async_io::Timer::at(deadline).await;

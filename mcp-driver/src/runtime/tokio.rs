@@ -37,6 +37,10 @@ impl Runtime for Tokio {
         Box::pin(tokio::time::sleep_until(deadline.into()))
     }
 
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        self.0.spawn_blocking(work);
+    }
+
     fn now(&self) -> Instant {
         tokio::time::Instant::now().into_std()
     }

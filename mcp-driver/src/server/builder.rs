@@ -149,7 +149,7 @@ impl ServerBuilder {
     /// Hears a client's custom notifications, and that its roots have changed.
     pub fn on_notification<F>(
         mut self,
-        handler: impl Fn(Notification) -> F + Send + Sync + 'static,
+        handler: impl Fn(Notification) -> F + Send + Sync + 'static, // To capture, use `callback(..)`.
     ) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
@@ -164,7 +164,7 @@ impl ServerBuilder {
     /// `watch` itself is called before the first subscriber is answered, and must not block.
     pub fn while_subscribed<F>(
         mut self,
-        watch: impl Fn(Server, String) -> F + Send + Sync + 'static,
+        watch: impl Fn(Server, String) -> F + Send + Sync + 'static, // To capture, clone before `async move`.
     ) -> Self
     where
         F: Future<Output = ()> + Send + 'static,

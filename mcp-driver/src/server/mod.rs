@@ -2,6 +2,7 @@
 
 mod announce;
 mod ask;
+mod blocking;
 mod builder;
 mod call;
 mod caller;
@@ -27,6 +28,7 @@ mod run;
 #[cfg(feature = "schemars")]
 mod schemas;
 mod serve;
+mod signature;
 mod state;
 mod stop;
 mod store;
@@ -40,7 +42,7 @@ mod watch;
 pub use builder::ServerBuilder;
 pub use caller::{Caller, ConnectionId};
 pub use connection::Connection;
-pub use handler::Handler;
+pub use handler::{Handler, handler, with_state};
 pub use outcome::Outcome;
 pub use question::Question;
 pub use state::{Call, Next, Server};

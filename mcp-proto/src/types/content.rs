@@ -2,6 +2,8 @@
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+
 use super::{
     Annotations, Icon, ResourceContents,
     record::record,
@@ -206,6 +208,23 @@ content! {
 conversions!(Content);
 
 impl Content {
+    /// Makes an image of the bytes of its file, which this encodes in base64.
+    ///
+    /// ```
+    /// use mcp_proto::{Json, types::Content};
+    ///
+    /// let image = Content::image(b"GIF89a", "image/gif");
+    /// assert_eq!(Json::from(image)["data"], "R0lGODlh");
+    /// ```
+    pub fn image(bytes: impl AsRef<[u8]>, mime_type: impl Into<String>) -> Self {
+        ImageContent::new(STANDARD.encode(bytes), mime_type).into()
+    }
+
+    /// Makes a sound recording of the bytes of its file, which this encodes in base64.
+    pub fn audio(bytes: impl AsRef<[u8]>, mime_type: impl Into<String>) -> Self {
+        AudioContent::new(STANDARD.encode(bytes), mime_type).into()
+    }
+
     /// The text, if this is a text block.
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(block) = self { Some(&block.text) } else { None }

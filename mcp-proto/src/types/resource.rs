@@ -2,6 +2,8 @@
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+
 use super::{Annotations, CacheScope, Entries, Icon, record::record};
 use crate::Object;
 
@@ -152,6 +154,14 @@ record! {
     }
 }
 
+impl ResourceContents {
+    /// Sets [`blob`](Self::blob) to these bytes, which this encodes in base64.
+    #[must_use]
+    pub fn bytes(self, bytes: impl AsRef<[u8]>) -> Self {
+        self.blob(STANDARD.encode(bytes))
+    }
+}
+
 impl From<ResourceContents> for ResourceResult {
     fn from(contents: ResourceContents) -> Self {
         Self::new().contents([contents])
@@ -169,5 +179,12 @@ impl From<String> for ResourceResult {
 impl From<&str> for ResourceResult {
     fn from(text: &str) -> Self {
         String::from(text).into()
+    }
+}
+
+/// A blob whose URI is left empty, for the server to fill in with the one that was read.
+impl From<Vec<u8>> for ResourceResult {
+    fn from(bytes: Vec<u8>) -> Self {
+        ResourceContents::new("").bytes(bytes).into()
     }
 }

@@ -118,6 +118,39 @@ record! {
 }
 
 impl Tool {
+    /// Says that the tool changes nothing, so a host may run it without asking its user.
+    ///
+    /// This and the next two each set their hints in [`annotations`](Self::annotations), and leave
+    /// the others. A host takes a tool without hints to be destructive and not idempotent.
+    ///
+    /// ```
+    /// use mcp_proto::{Json, types::Tool};
+    ///
+    /// let tool = Tool::new("search").read_only();
+    /// assert_eq!(Json::from(tool)["annotations"]["readOnlyHint"].as_bool(), Some(true));
+    /// ```
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        let hints = self.annotations.get_or_insert_default();
+        (hints.read_only_hint, hints.destructive_hint) = (Some(true), Some(false));
+        self
+    }
+
+    /// Says that the tool may delete or overwrite, and so is not read-only.
+    #[must_use]
+    pub fn destructive(mut self) -> Self {
+        let hints = self.annotations.get_or_insert_default();
+        (hints.read_only_hint, hints.destructive_hint) = (Some(false), Some(true));
+        self
+    }
+
+    /// Says that a second call with the same arguments changes nothing more.
+    #[must_use]
+    pub fn idempotent(mut self) -> Self {
+        self.annotations.get_or_insert_default().idempotent_hint = Some(true);
+        self
+    }
+
     /// Says why a model should not be offered this tool of a server that speaks `version`, if so.
     ///
     /// Its `_meta.ui.visibility` may keep it for an app, or it may run only as one of the
@@ -192,5 +225,12 @@ impl From<&str> for ToolResult {
 impl From<()> for ToolResult {
     fn from((): ()) -> Self {
         Self::new()
+    }
+}
+
+/// The value as data, as [`ToolResult::structured`] gives it.
+impl From<serde_json::Value> for ToolResult {
+    fn from(data: serde_json::Value) -> Self {
+        Self::structured(data)
     }
 }

@@ -151,3 +151,20 @@ fn the_last_of_a_repeated_key_is_decoded_in_an_object_of_any_size() {
         assert_eq!(text.parse::<Json>().unwrap().decode(), Ok(Arguments { path: "last".into() }));
     }
 }
+
+#[test]
+fn a_serde_json_value_is_what_that_crate_reads_of_the_text() {
+    use serde_json::{Map, Value};
+    let text = r#"{"z":[-1,18446744073709551615,123456789012345678901234567890,0.10,1e2],"a":{"b":null,"b":true},"s":"é"}"#;
+    let (ours, theirs) = (json(text), serde_json::from_str::<Value>(text).unwrap());
+    assert_eq!(Value::from(ours.clone()), theirs);
+    let members = Map::from(ours.into_object().unwrap());
+    assert_eq!(Some(&members), theirs.as_object());
+    assert_eq!(Value::from(Object::from(members.clone())), theirs);
+    assert_eq!(Json::from(members), Json::Object(theirs.try_into().unwrap()));
+    assert!(Object::try_from(Value::Null).is_err());
+    assert_eq!(
+        Value::from(json("1e400")),
+        serde_json::from_str::<Value>("1e400").unwrap_or_default()
+    );
+}

@@ -81,3 +81,14 @@ fn an_unknown_word_is_kept() {
         Role::Other("narrator".into())
     );
 }
+
+#[test]
+fn a_hint_leaves_the_others_and_overrules_its_opposite() {
+    let hints = ToolAnnotations::new().open_world_hint(false);
+    let tool = Tool::new("t").annotations(hints.clone()).idempotent();
+    let with = |reads: bool| {
+        Some(hints.clone().idempotent_hint(true).read_only_hint(reads).destructive_hint(!reads))
+    };
+    assert_eq!(tool.clone().destructive().read_only().annotations, with(true));
+    assert_eq!(tool.read_only().destructive().annotations, with(false));
+}

@@ -235,6 +235,10 @@ impl Runtime for Handle {
         self.start(task);
     }
 
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        self.spawn(Box::pin(async move { work() }));
+    }
+
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
         self.sleep(deadline.saturating_duration_since(self.now()))
     }

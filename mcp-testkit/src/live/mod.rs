@@ -1,7 +1,7 @@
 //! Stand-ins for the world, for tests of async code.
 
 pub(crate) mod executor;
-pub(crate) mod pair;
+mod pair;
 mod peer;
 mod runtime;
 mod watchdog;

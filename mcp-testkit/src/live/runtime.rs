@@ -21,7 +21,8 @@ use super::{
 /// A deterministic runtime in which a timeout takes no real time. Dropping it drops its tasks, as
 /// the shutdown of any runtime does.
 ///
-/// It has no IO, and does not wait for other threads. See [`Peer`](crate::Peer) for an example.
+/// It has no IO, and does not wait for other threads. A handler's blocking work runs as one of its
+/// tasks, in no virtual time, so it must not wait for another. See [`Peer`](crate::Peer) for an example.
 pub struct VirtualRuntime {
     executor: Executor,
     handle: Handle,

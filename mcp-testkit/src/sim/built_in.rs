@@ -11,7 +11,7 @@ use std::{
 };
 
 use futures_lite::future::or;
-use mcp_driver::{Call, Canceller, Server, StateKey, Stop, internal::Mutex};
+use mcp_driver::{Call, Canceller, Server, StateKey, Stop, handler, internal::Mutex};
 use mcp_proto::{
     Json, Notification, Object, RpcError,
     types::{
@@ -109,9 +109,13 @@ impl BuiltIn {
             .build();
         for name in TOOLS {
             let process = process.clone();
-            server.raw_tool(name, move |cx: Call, _: Object| process.clone().run(name, cx));
+            server.raw_tool(name, handler(move |cx: Call, _: Object| process.run(name, cx)));
         }
-        server.prompt("echo", |cx: Call, _: Object| async move { Ok(cx.meta()[CALL].to_string()) });
+        let echo = async |cx: Call, _: Object| {
+            let call = cx.meta()[CALL].clone();
+            cx.blocking(move || call.to_string()).await
+        };
+        server.prompt("echo", handler(echo));
         server.prompt("fail", |_: Call, _: Object| async { Ok("x".parse::<u8>()?.to_string()) });
         server.resource(Resource::new(WATCHED, "watched"), |_: Call, ()| async { Ok("text") });
         let template = ResourceTemplate::new("test://items/{id}", "items");

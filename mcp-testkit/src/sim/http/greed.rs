@@ -7,7 +7,7 @@ use futures_lite::{
     future::{or, zip},
     io::{copy, sink, split},
 };
-use mcp_driver::{Server, Streams};
+use mcp_driver::{Server, Streams, internal::memory_pipe};
 use mcp_proto::{Json, Object, meta};
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     campaign::reach,
     check::stack::HttpFact,
-    live::{executor::Handle, pair::ends},
+    live::executor::Handle,
     script::pick,
     sim::{built_in::SPEND, process::Process},
 };
@@ -75,7 +75,7 @@ pub(super) fn visit(network: &Arc<Network>, process: &Process, choice: u8) {
 
 /// Ends when the server has stopped serving it.
 async fn over_streams(server: Server, runtime: Handle) {
-    let ((_unread, output), (input, mut writer)) = (ends(4096), ends(4096));
+    let ((_unread, output), (input, mut writer)) = (memory_pipe(4096), memory_pipe(4096));
     let asks = async move {
         let line = spend(BUDGET / 64, 0, 0, 0) + "\n";
         for _ in 0..200 {

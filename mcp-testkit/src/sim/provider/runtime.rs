@@ -67,6 +67,10 @@ impl Runtime for ProviderRuntime {
         })));
     }
 
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        self.spawn(Box::pin(async move { work() }));
+    }
+
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
         let counted = self.0.is_in_own_task.load(Relaxed).then(|| self.0.timers.clone());
         let sleep = self.0.clients.sleep_until(deadline);
