@@ -17,7 +17,7 @@
 //! ```
 //!
 //! No feature is on by default. `server` adds the server, `schemars` and `validation` its tools'
-//! schemas, and `tokio` and `smol` a [`Runtime`].
+//! schemas, `proxy` a server that stands for another, and `tokio` and `smol` a [`Runtime`].
 //!
 //! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
 //! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect
@@ -113,6 +113,8 @@ pub mod api {
     };
     #[cfg(feature = "server")]
     pub use crate::server::{Caller, ConnectionId, Next, Outcome};
+    #[cfg(feature = "proxy")]
+    pub use crate::server::{Proxy, ProxyBuilder};
     pub use crate::{
         capture::callback,
         client::{

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use mcp_driver::{Client, ClientBuilder, Command, types::Implementation};
-use mcp_provider::config::Transport;
+use mcp_driver::{Client, ClientBuilder, Command, Connector, types::Implementation};
+use mcp_provider::config::{ServerConfig, Transport};
 
 use crate::{args::Direct, failure::Failure, remote, runtime::Runtime, settings};
 
@@ -14,14 +14,21 @@ pub(crate) fn client(
     runtime: &Runtime,
 ) -> Result<Client, Failure> {
     let config = settings::of_direct(server)?;
-    let builder = config.configure_client(builder);
+    let (builder, connector) =
+        (config.configure_client(builder), connector(&config, server, runtime)?);
+    // A connector finds the runtime that it is started in.
+    Ok(runtime.block_on(async { builder.build(connector) }))
+}
+
+/// The connector to the server of `-- COMMAND` or `--url`, whose settings are `config`.
+pub(crate) fn connector(
+    config: &ServerConfig,
+    server: &Direct,
+    runtime: &Runtime,
+) -> Result<Box<dyn Connector>, Failure> {
     Ok(match &config.transport {
-        Transport::Http(http) => {
-            let connector = remote::connector(http, &server.remote, runtime)?;
-            // A connector finds the runtime that it is started in.
-            runtime.block_on(async { builder.build(connector) })
-        }
-        _ => builder.build(runtime.child(config.configure_command(command(server)))),
+        Transport::Http(http) => Box::new(remote::connector(http, &server.remote, runtime)?),
+        _ => runtime.child(config.configure_command(command(server))),
     })
 }
 
@@ -30,7 +37,11 @@ pub(crate) fn info() -> Implementation {
 }
 
 pub(crate) fn builder(timeout: Option<Duration>) -> ClientBuilder {
-    let builder = Client::builder().info(info());
+    configure(Client::builder(), timeout)
+}
+
+pub(crate) fn configure(builder: ClientBuilder, timeout: Option<Duration>) -> ClientBuilder {
+    let builder = builder.info(info());
     match timeout {
         Some(timeout) => builder.connect_timeout(timeout),
         None => builder,

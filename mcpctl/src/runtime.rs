@@ -1,6 +1,6 @@
 //! The choice of runtime. It runs on a thread of its own.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{io, net::SocketAddr};
 
 use mcp_driver::{Command, Connector, Server, Smol, Tokio};
 use mcp_http::{
@@ -39,13 +39,6 @@ impl Runtime {
         match self {
             Self::Tokio(_) => HttpConnector::tokio(endpoint),
             Self::Smol => HttpConnector::smol(endpoint),
-        }
-    }
-
-    pub(crate) fn executor(&self) -> Arc<dyn mcp_driver::Runtime> {
-        match self {
-            Self::Tokio(runtime) => Arc::new(Tokio::from(runtime.handle().clone())),
-            Self::Smol => Arc::new(Smol::default()),
         }
     }
 

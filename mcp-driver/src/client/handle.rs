@@ -37,6 +37,11 @@ impl Client {
         &self.0.0
     }
 
+    #[cfg(feature = "proxy")]
+    pub(crate) fn runtime(&self) -> &Arc<dyn crate::Runtime> {
+        self.shared().clock.runtime()
+    }
+
     /// What the server said of itself, while it is connected.
     pub fn server(&self) -> Option<Arc<ServerInfo>> {
         self.shared().peek(|state| state.session.server().cloned())

@@ -20,6 +20,8 @@ mod outcome;
 mod presence;
 mod probe;
 mod prompt_arguments;
+#[cfg(feature = "proxy")]
+mod proxy;
 mod question;
 mod register;
 mod registration;
@@ -44,6 +46,8 @@ pub use caller::{Caller, ConnectionId};
 pub use connection::Connection;
 pub use handler::{Handler, handler, with_state};
 pub use outcome::Outcome;
+#[cfg(feature = "proxy")]
+pub use proxy::{Proxy, ProxyBuilder};
 pub use question::Question;
 pub use state::{Call, Next, Server};
 pub use stop::Stop;

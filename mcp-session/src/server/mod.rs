@@ -37,6 +37,9 @@ mod outbox;
 mod output;
 mod own;
 mod page;
+#[cfg(feature = "proxy")]
+#[doc(hidden)]
+pub mod proxy;
 mod questions;
 mod request;
 mod rounds;

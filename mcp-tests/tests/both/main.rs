@@ -50,6 +50,7 @@ mod own_stdio;
 mod pair;
 mod ports;
 mod protocol;
+mod proxies;
 mod relaying;
 mod restarts;
 mod schemas;

@@ -20,7 +20,7 @@ pub(crate) struct BridgeArgs {
     pub(crate) allow_origin: Vec<String>,
     /// Take all HTTP requests for one client's, so that any of them may get a question or a log
     #[arg(long)]
-    pub(crate) one_client: bool,
+    one_client: bool,
     #[command(flatten)]
     pub(crate) server: Direct,
 }
@@ -30,6 +30,11 @@ impl BridgeArgs {
     pub(crate) fn address(&self) -> Option<SocketAddr> {
         let any_port = (Ipv4Addr::LOCALHOST, 0).into();
         self.listen.or(self.server.remote.url.is_none().then_some(any_port))
+    }
+
+    /// Whether all requests are one client's.
+    pub(crate) fn has_one_client(&self) -> bool {
+        self.one_client || self.address().is_none()
     }
 }
 

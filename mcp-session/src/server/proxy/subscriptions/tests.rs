@@ -1,4 +1,5 @@
-use std::ops::Range;
+use alloc::{format, string::ToString};
+use core::ops::Range;
 
 use proptest::prelude::*;
 
@@ -18,8 +19,14 @@ fn uris(numbers: Range<usize>) -> Vec<String> {
 
 impl World {
     fn new(server: Era, is_shared: bool) -> Self {
+        let mut world = Self::not_ready(is_shared);
+        world.step(|machine| machine.handle_era(server));
+        world
+    }
+
+    fn not_ready(is_shared: bool) -> Self {
         let (asked, in_force, purposes) = Default::default();
-        Self { machine: Subscriptions::new(server, is_shared), asked, in_force, purposes }
+        Self { machine: Subscriptions::new(is_shared), asked, in_force, purposes }
     }
 
     fn step(&mut self, input: impl FnOnce(&mut Subscriptions) -> Vec<Action>) {
@@ -90,6 +97,17 @@ fn an_only_client_gets_all_that_a_legacy_server_allows() {
     let mut world = World::new(Era::Legacy, false);
     world.want(0, &uris(0..1025), &[]);
     assert_eq!((world.asked.len(), world.machine.waiting(0)), (1024, 1));
+}
+
+#[test]
+fn what_is_wanted_before_the_server_is_ready_is_asked_for_then_and_may_have_changed() {
+    let mut world = World::not_ready(false);
+    world.want(0, &uris(0..2000), &[]);
+    assert!(world.asked.is_empty() && !world.machine.is_short(0));
+    world.step(|machine| machine.handle_era(Era::Modern));
+    world.grant_all();
+    assert_eq!(world.purposes, [Purpose::Late; 2]);
+    assert_eq!((world.heard().len(), world.in_force.len()), (2000, 2));
 }
 
 #[test]

@@ -7,26 +7,25 @@ use std::{
     time::Duration,
 };
 
-use mcp_driver::{
-    Canceller, Client, Era, Error, ErrorKind, Runtime, Server,
-    internal::{Latch, Mutex},
+use futures_lite::future::{or, pending};
+use mcp_proto::{
+    Charge, Era, Share,
     types::{Change, ChangeFilter},
 };
-use mcp_proto::{Charge, Share};
-use smol::future::{or, pending};
+use mcp_session::server::proxy::{Action, MAX_URI_LENGTH, Peer, Purpose, Subscriptions, Uri, peer};
 
 use super::{
-    places::Peer,
-    subscriptions::{Action, MAX_URI_LENGTH, Purpose, Subscriptions, Uri},
+    background::{Background, WeakServer},
+    upstream::Upstream,
 };
-use crate::{output::note, settings::FLAGS};
+use crate::sync::{Latch, Mutex};
 
-/// How long a subscription that the server does not answer holds up its own client's calls.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a subscription that the server does not answer holds up what waits for it.
+pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Changes {
-    client: Client,
-    runtime: Arc<dyn Runtime>,
+    upstream: Arc<Upstream>,
+    background: Background,
     state: Mutex<State>,
 }
 
@@ -41,23 +40,22 @@ struct State {
 }
 
 impl Changes {
-    pub(super) fn new(
-        client: &Client,
-        runtime: Arc<dyn Runtime>,
-        server: Era,
-        is_shared: bool,
-    ) -> Arc<Self> {
-        let (subscriptions, (stops, starting, charges)) =
-            (Subscriptions::new(server, is_shared), Default::default());
+    pub(super) fn new(upstream: Arc<Upstream>, background: Background) -> Arc<Self> {
+        let subscriptions = Subscriptions::new(!upstream.settings.has_one_client);
+        let (stops, starting, charges) = Default::default();
         let state = Mutex::new(State { subscriptions, stops, starting, charges });
-        Arc::new(Self { client: client.clone(), runtime, state })
+        Arc::new(Self { upstream, background, state })
+    }
+
+    pub(super) fn set_era(self: &Arc<Self>, server: &WeakServer, era: Era) {
+        self.step(server, |state| state.subscriptions.handle_era(era));
     }
 
     /// Announces these changes to lists from now on.
-    pub(super) async fn follow_lists(&self, server: Server, lists: Vec<Change>) {
+    pub(super) async fn follow_lists(&self, server: WeakServer, lists: Vec<Change>) {
         let settled = Arc::<Latch<()>>::default();
         let following = self.follow(server, ChangeFilter::lists(), lists, settled.clone(), || {});
-        self.runtime.spawn(Box::pin(following));
+        self.background.spawn(following);
         settled.wait().await;
     }
 
@@ -65,13 +63,15 @@ impl Changes {
     /// this returns, which is before the client is answered.
     pub(super) fn adjust(
         self: &Arc<Self>,
-        server: &Server,
-        (peer, share): (Peer, &Share),
+        server: &WeakServer,
+        share: &Share,
         added: &[String],
         removed: &[String],
     ) {
+        let settings = &self.upstream.settings;
+        let peer = peer(Some(share), settings.has_one_client);
         if added.iter().any(|uri| uri.len() > MAX_URI_LENGTH) {
-            note(format_args!("cannot subscribe to a URI of more than {MAX_URI_LENGTH} bytes"));
+            settings.warn(format!("cannot subscribe to a URI of more than {MAX_URI_LENGTH} bytes"));
         }
         let mut is_newly_short = false;
         self.step(server, |state| {
@@ -83,13 +83,14 @@ impl Changes {
             if charge.bytes() == 0 {
                 state.charges.remove(&share.id());
             }
-            let was_short = state.subscriptions.waiting(peer) > 0;
+            let was_short = state.subscriptions.is_short(peer);
             let actions = state.subscriptions.handle_wants(peer, added, removed);
-            is_newly_short = !was_short && state.subscriptions.waiting(peer) > 0;
+            is_newly_short = !was_short && state.subscriptions.is_short(peer);
             actions
         });
         if is_newly_short {
-            note("a client has subscribed to more than its share; the rest waits for room");
+            settings
+                .warn("a client has subscribed to more than its share; the rest waits for room");
         }
     }
 
@@ -102,7 +103,7 @@ impl Changes {
         }
     }
 
-    fn step(self: &Arc<Self>, server: &Server, input: impl FnOnce(&mut State) -> Vec<Action>) {
+    fn step(self: &Arc<Self>, server: &WeakServer, input: impl FnOnce(&mut State) -> Vec<Action>) {
         let mut state = self.state.lock();
         state.starting.retain(|(_, latch)| latch.get().is_none());
         let mut opening = Vec::new();
@@ -127,7 +128,7 @@ impl Changes {
 
     fn open(
         self: &Arc<Self>,
-        server: Server,
+        server: WeakServer,
         id: u64,
         uris: &[Uri],
         purpose: Purpose,
@@ -144,7 +145,7 @@ impl Changes {
         let filter = ChangeFilter::new().uris(uris);
         let following = self.follow(server.clone(), filter, wanted, settled.clone(), in_force);
         let this = self.clone();
-        self.runtime.spawn(Box::pin(async move {
+        self.background.spawn(async move {
             // What has arrived is passed on before a stop is heeded.
             or(following, stop.wait()).await;
             settled.set(());
@@ -152,23 +153,23 @@ impl Changes {
                 state.stops.remove(&id);
                 state.subscriptions.handle_ended(id)
             });
-        }));
+        });
     }
 
     /// Subscribes at once, and gives the future that announces what comes. A gap stands for all of
     /// `wanted`. `settled` is set when nobody should wait for the server's answer any more.
     fn follow<F: FnOnce()>(
         &self,
-        server: Server,
+        server: WeakServer,
         filter: ChangeFilter,
         wanted: Vec<Change>,
         settled: Arc<Latch<()>>,
         in_force: F,
     ) -> impl Future<Output = ()> + use<F> {
-        let client = self.client.clone();
+        let (upstream, client) = (self.upstream.clone(), self.upstream.client().clone());
         let mut asking = Box::pin(async move { client.subscribe(filter).await });
         let early = asking.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-        let patience = self.runtime.sleep_until(self.runtime.now() + PATIENCE);
+        let patience = self.background.sleep(PATIENCE);
         async move {
             let overdue = async {
                 patience.await;
@@ -182,11 +183,7 @@ impl Changes {
             settled.set(());
             let mut subscription = match subscribed {
                 Ok(subscription) => subscription,
-                Err(error) if is_own_close(&error) => return,
-                Err(error) => {
-                    let error = FLAGS.reword_error(error);
-                    return note(format_args!("cannot subscribe: {}", error.summary()));
-                }
+                Err(error) => return upstream.settings.warn_of("cannot subscribe", error),
             };
             in_force();
             while let Some(Ok(change)) = subscription.next().await {
@@ -197,10 +194,4 @@ impl Changes {
             }
         }
     }
-}
-
-/// Whether a request has failed only because the bridge is ending.
-fn is_own_close(error: &Error) -> bool {
-    error.kind() == ErrorKind::Closed
-        || error.cancellation().is_some_and(|it| it.by == Canceller::Close)
 }

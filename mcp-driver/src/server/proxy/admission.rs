@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use mcp_driver::internal::{Latch, Mutex};
+use mcp_session::server::proxy::{Peer, Places};
 
-use super::places::{Peer, Places};
+use crate::sync::{Latch, Mutex};
 
 /// The line of calls. Each has a latch that is set when it gets its place.
 pub(super) struct Admission(Mutex<Places<Arc<Latch<()>>>>);

@@ -3,45 +3,32 @@
 //! A handler returns at each question and is run again with the answer, while the server's call must
 //! go on. So the call waits here between runs, under a ticket that can be redeemed only once.
 
-use std::{
-    collections::BTreeMap,
-    future::pending,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{future::pending, sync::Arc, time::Duration};
 
-use mcp_driver::{
-    Call, Canceller, ErrorCode, Event, Events, Object, RpcError, Runtime, Stop,
-    internal::{Latch, Mutex},
-};
-use mcp_http::http::request::Parts;
-use mcp_proto::{Charge, Share, meta};
-use smol::future::{or, poll_once};
+use futures_lite::future::{or, poll_once};
+use mcp_proto::{Charge, ErrorCode, Object, RpcError, Share, meta};
+use mcp_session::server::proxy::{Fate, Parking, peer};
 
 use super::{
-    callers::Caller,
+    background::Background,
     changes::Changes,
-    places::peer,
     upstream::{INPUT_TIMEOUT, Question, Upstream, UpstreamCall},
+};
+use crate::{
+    Event, Events,
+    server::{state::Call, stop::Stop},
+    sync::{Latch, Mutex},
 };
 
 /// How long the questions of a cancelled call stay open, for the server to withdraw. Over HTTP a
 /// refusal could overtake the cancellation, and the tool would go on.
 const WITHDRAWAL_GRACE: Duration = Duration::from_secs(10);
-/// The most calls that wait for an answer to a question. They keep their places at the server for
-/// minutes after a client has gone, so some must be left for calls that ask nothing.
-const MAX_PARKED: usize = 512;
 
 pub(super) struct Relay {
     upstream: Arc<Upstream>,
     changes: Arc<Changes>,
-    runtime: Arc<dyn Runtime>,
-    has_one_client: bool,
-    parked: Mutex<BTreeMap<u64, Parked>>,
-    tickets: AtomicU64,
+    background: Background,
+    parking: Mutex<Parking<Parked>>,
 }
 
 /// A call that waits for its client to come back with the answer to a question.
@@ -68,16 +55,16 @@ impl Relay {
     pub(super) fn new(
         upstream: Arc<Upstream>,
         changes: Arc<Changes>,
-        runtime: Arc<dyn Runtime>,
-        has_one_client: bool,
+        background: Background,
     ) -> Arc<Self> {
-        let (parked, tickets) = Default::default();
-        Arc::new(Self { upstream, changes, runtime, has_one_client, parked, tickets })
+        let parking = Mutex::new(Parking::new(upstream.runtime().jitter_seed()));
+        Arc::new(Self { upstream, changes, background, parking })
     }
 
     pub(super) async fn serve(self: Arc<Self>, cx: Call) -> Result<Object, Stop> {
         // The modern era has logs only within a call.
-        let wants_logs = self.has_one_client && !cx.meta()[meta::LOG_LEVEL].is_null();
+        let wants_logs =
+            self.upstream.settings.has_one_client && !cx.meta()[meta::LOG_LEVEL].is_null();
         let (mut call, mut open) = self.resume_or_start(&cx).await?;
         let mut logs = wants_logs.then(|| self.upstream.client().events());
         let (questions, cancel) = (call.questions.clone(), call.cancel.clone());
@@ -120,43 +107,27 @@ impl Relay {
 
     /// The call that an earlier run left, with its open question, or else a new one.
     async fn resume_or_start(&self, cx: &Call) -> Result<(UpstreamCall, Option<Open>), RpcError> {
-        let Some(ticket) = cx.kept().and_then(|note| note["ticket"].as_u64()) else {
-            if cx.request().params().has("inputResponses") {
-                return Err(RpcError::invalid_params("answers need their `requestState`"));
-            }
-            let peer = peer(cx.request().share(), self.has_one_client);
+        let note = cx.kept();
+        let parked = self.parking.lock().resume(cx.request().params(), note.as_ref())?;
+        let Some(Parked { call, open, redeemed }) = parked else {
+            let peer = peer(cx.request().share(), self.upstream.settings.has_one_client);
             self.changes.in_force(peer).await;
-            return Ok((self.upstream.start(cx, peer, self.caller(cx)).await?, None));
+            return Ok((self.upstream.start(cx, peer).await?, None));
         };
-        let spent = "this round is over, and the bridge does not run its call again";
-        let Parked { call, open, redeemed } =
-            self.parked.lock().remove(&ticket).ok_or_else(|| RpcError::internal(spent))?;
         redeemed.set(());
-        *call.run.lock() = cx.clone();
+        *call.run.lock() = Some(cx.clone());
         Ok((call, Some(open)))
-    }
-
-    fn caller(&self, cx: &Call) -> Caller {
-        let session = cx.context::<Parts>().and_then(|head| head.headers.get("mcp-session-id"));
-        match session {
-            _ if self.has_one_client => Caller::Sole,
-            // Only in a legacy request has the header been checked.
-            Some(id) if !cx.request().version().is_modern() => {
-                Caller::Session(id.as_bytes().into())
-            }
-            _ => Caller::Unknown,
-        }
     }
 
     /// Opens a question if there is room to park its call, and else refuses it.
     fn accept(&self, cx: &Call, question: Question) -> Option<Open> {
         let charge = cx.request().share().map(Share::keep).unwrap_or_default();
         let weight = cx.request().params().weight() + question.params.weight();
-        if self.parked.lock().len() < MAX_PARKED && charge.grow(2 * weight).is_ok() {
-            let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
+        let ticket = self.parking.lock().ticket();
+        if let Some(ticket) = ticket.filter(|_| charge.grow(2 * weight).is_ok()) {
             return Some(Open { ticket, question, charge });
         }
-        let message = "the bridge has no room for another question that waits for its answer";
+        let message = "the proxy has no room for another question that waits for its answer";
         let _ = question.answer.try_send(Err(RpcError::internal(message)));
         None
     }
@@ -164,30 +135,37 @@ impl Relay {
     /// Keeps the call for the next run, and ends it if none comes.
     fn park(self: Arc<Self>, cx: Call, call: UpstreamCall, open: Open) {
         let (ticket, redeemed) = (open.ticket, Arc::<Latch<()>>::default());
-        cx.keep(Object::new().with("ticket", ticket));
-        self.parked.lock().insert(ticket, Parked { call, open, redeemed: redeemed.clone() });
-        self.runtime.clone().spawn(Box::pin(async move {
-            let expired = or(redeemed.wait(), cx.sleep(INPUT_TIMEOUT));
-            let cause = or(async { Some(cx.cancelled().await) }, async {
-                expired.await;
+        // A modern request is over with its run, and holding it would keep the server from ending.
+        let run = Some(cx.clone()).filter(|cx| !cx.request().version().is_modern());
+        call.run.lock().clone_from(&run);
+        let parked = Parked { call, open, redeemed: redeemed.clone() };
+        let note = self.parking.lock().park(ticket, parked);
+        cx.keep(note);
+        let background = self.background.clone();
+        self.background.clone().spawn(async move {
+            let cancelled = async move {
+                let Some(run) = run else { return pending().await };
+                Some(run.cancelled().await)
+            };
+            let expired = async {
+                or(redeemed.wait(), background.sleep(INPUT_TIMEOUT)).await;
                 None
-            });
-            let cause = cause.await;
-            let Some(Parked { mut call, open, .. }) = self.parked.lock().remove(&ticket) else {
+            };
+            let cause = or(cancelled, expired).await;
+            let Some(Parked { mut call, open, .. }) = self.parking.lock().take(ticket) else {
                 return;
             };
+            *call.run.lock() = None;
             let questions = call.questions.clone();
-            let reason = match cause {
-                Some(cause) if matches!(cause.by, Canceller::Caller | Canceller::Close) => {
-                    call.cancel.cancel(cause.reason);
+            let reason = match Fate::of(cause) {
+                Fate::Cancel(reason) => {
+                    call.cancel.cancel(reason);
                     let _ = call.outcome().await;
                     drop(call);
-                    return cx.sleep(WITHDRAWAL_GRACE).await;
+                    return background.sleep(WITHDRAWAL_GRACE).await;
                 }
-                Some(cause) => cause.reason,
-                None => "the client did not answer in time".into(),
+                Fate::Refuse(reason) => reason,
             };
-            // The server learns that it gets no answers, and decides what becomes of its call.
             let mut next = Ok(open.question);
             let refuse = async {
                 while let Ok(question) = next {
@@ -197,7 +175,7 @@ impl Relay {
                 pending().await
             };
             or(async { drop(call.outcome().await) }, refuse).await;
-        }));
+        });
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which calls may be at the server now, so that no client takes every place there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use alloc::collections::{BTreeMap, BTreeSet};
 
 use mcp_proto::{Share, is_fair};
 
@@ -12,16 +12,16 @@ const MAX_RUNNING: usize = 256;
 const FEW_CALLS: usize = 4;
 
 /// Tells one client from another.
-pub(super) type Peer = usize;
+pub type Peer = usize;
 
 /// The client whose share this is.
-pub(super) fn peer(share: Option<&Share>, has_one_client: bool) -> Peer {
+pub fn peer(share: Option<&Share>, has_one_client: bool) -> Peer {
     share.filter(|_| !has_one_client).map_or(0, Share::id)
 }
 
 /// The calls that are at the server, and those that wait for a place there, each with a `T`.
 #[derive(Debug)]
-pub(super) struct Places<T> {
+pub struct Places<T> {
     is_shared: bool,
     used: usize,
     peers: BTreeMap<Peer, Calls<T>>,
@@ -37,12 +37,13 @@ struct Calls<T> {
 }
 
 impl<T> Places<T> {
-    pub(super) fn new(is_shared: bool) -> Self {
+    /// Makes an empty line. `is_shared` says whether there may be several clients.
+    pub fn new(is_shared: bool) -> Self {
         Self { is_shared, used: 0, peers: BTreeMap::new(), line: BTreeSet::new(), last: 0 }
     }
 
     /// Puts a call in line, and gives its ticket.
-    pub(super) fn ask(&mut self, peer: Peer, value: T) -> u64 {
+    pub fn ask(&mut self, peer: Peer, value: T) -> u64 {
         self.last += 1;
         let ticket = self.last;
         self.change(peer, |calls| calls.waiting.insert(ticket, value));
@@ -50,7 +51,7 @@ impl<T> Places<T> {
     }
 
     /// Takes a call out of line, or frees its place.
-    pub(super) fn leave(&mut self, peer: Peer, ticket: u64) {
+    pub fn leave(&mut self, peer: Peer, ticket: u64) {
         self.used -= self.change(peer, |calls| {
             let freed = usize::from(calls.waiting.remove(&ticket).is_none());
             calls.held -= freed;
@@ -59,7 +60,7 @@ impl<T> Places<T> {
     }
 
     /// Gives a place to the next call that may have one.
-    pub(super) fn admit(&mut self) -> Option<T> {
+    pub fn admit(&mut self) -> Option<T> {
         let (held, ticket, peer) = *self.line.first()?;
         let (used, held) = (self.used + 1, held + 1);
         let is_modest = !self.is_shared || held <= FEW_CALLS || is_fair(MAX_RUNNING, used, held);
@@ -88,12 +89,14 @@ impl<T> Places<T> {
 
 #[cfg(test)]
 mod tests {
+    use alloc::vec::Vec;
+
     use super::*;
 
     /// Makes calls, and gives their tickets and how many calls of anyone's got a place meanwhile.
     fn call(places: &mut Places<Peer>, peer: Peer, count: usize) -> (Vec<u64>, usize) {
         let tickets = (0..count).map(|_| places.ask(peer, peer)).collect();
-        (tickets, std::iter::from_fn(|| places.admit()).count())
+        (tickets, core::iter::from_fn(|| places.admit()).count())
     }
 
     #[test]

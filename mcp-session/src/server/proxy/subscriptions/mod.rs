@@ -1,4 +1,4 @@
-//! Which resources the bridge follows at the server, and in which subscriptions.
+//! Which resources a proxy follows at the server, and in which subscriptions.
 //!
 //! A subscription cannot be changed, and takes one of the server's places. So new URIs get one of
 //! their own, in which a refusal or a silence harms only the client that asked. Once they are in
@@ -7,41 +7,56 @@
 #[cfg(test)]
 mod tests;
 
-use std::{
+use alloc::{
     collections::{BTreeMap, BTreeSet},
-    mem,
+    string::String,
     sync::Arc,
+    vec,
+    vec::Vec,
 };
+use core::mem;
 
-use mcp_driver::Era;
-use mcp_proto::is_fair;
+use mcp_proto::{Era, is_fair};
 
 use super::places::Peer;
 
-pub(super) type Uri = Arc<str>;
+/// The URI of a resource.
+pub type Uri = Arc<str>;
 
 /// A longer one is not followed, since it could make a shared subscription too large to send.
-pub(super) const MAX_URI_LENGTH: usize = 8192;
+pub const MAX_URI_LENGTH: usize = 8192;
 /// Up to this many subscriptions are left as they are.
 const FEW_SUBSCRIPTIONS: usize = 8;
 
-#[derive(Clone, Copy, Debug)]
+/// The default is for a server whose era is not known, and leaves room for nothing.
+#[derive(Clone, Copy, Debug, Default)]
 struct Limits {
     uris: usize,
     subscriptions: usize,
     uris_in_one: usize,
 }
 
+impl Limits {
+    fn of(server: Era) -> Self {
+        match server {
+            Era::Modern => Self { uris: 16_384, subscriptions: 128, uris_in_one: 1024 },
+            _ => Self { uris: 1024, subscriptions: 1024, uris_in_one: 1 },
+        }
+    }
+}
+
+/// What to do at the server.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Action {
+pub enum Action {
     /// Subscribe, and then call `handle_in_force` if it succeeds, and `handle_ended` in any case.
     Open { id: u64, uris: Vec<Uri>, purpose: Purpose },
     /// End this subscription.
     Close(u64),
 }
 
+/// Why a subscription is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub enum Purpose {
     /// This client has just asked for the URIs.
     New(Peer),
     /// They have had to wait, so changes may have been missed.
@@ -50,8 +65,9 @@ pub(super) enum Purpose {
     Replacement,
 }
 
+/// What the clients want to hear of, and the subscriptions at the server that serve them.
 #[derive(Debug)]
-pub(super) struct Subscriptions {
+pub struct Subscriptions {
     limits: Limits,
     is_shared: bool,
     peers: BTreeMap<Peer, Wants>,
@@ -98,17 +114,23 @@ enum Phase {
 
 /// These methods take what clients and the server do, and give what follows.
 impl Subscriptions {
-    pub(super) fn new(server: Era, is_shared: bool) -> Self {
-        let limits = match server {
-            Era::Modern => Limits { uris: 16_384, subscriptions: 128, uris_in_one: 1024 },
-            _ => Limits { uris: 1024, subscriptions: 1024, uris_in_one: 1 },
-        };
+    /// Follows nothing until the era is known. `is_shared` says whether there may be several clients.
+    pub fn new(is_shared: bool) -> Self {
+        let limits = Limits::default();
         let (peers, line, followed, all, actions) = Default::default();
         Self { limits, is_shared, peers, line, followed, all, may_replace: true, actions, last: 0 }
     }
 
+    /// Takes the era of a server that has become ready. The first sets the limits.
+    pub fn handle_era(&mut self, server: Era) -> Vec<Action> {
+        if self.limits.uris == 0 {
+            self.limits = Limits::of(server);
+        }
+        self.plan(None)
+    }
+
     /// One connection of a peer has subscribed to `added`, and given up `removed`.
-    pub(super) fn handle_wants(
+    pub fn handle_wants(
         &mut self,
         peer: Peer,
         added: &[String],
@@ -121,7 +143,8 @@ impl Subscriptions {
         self.plan((!is_late).then_some(peer))
     }
 
-    pub(super) fn handle_in_force(&mut self, id: u64) -> Vec<Action> {
+    /// The server has agreed to a subscription.
+    pub fn handle_in_force(&mut self, id: u64) -> Vec<Action> {
         if let Some(new) = self.all.get_mut(&id).filter(|it| it.phase != Phase::Closing)
             && let Phase::Replacing(old) = mem::replace(&mut new.phase, Phase::InForce)
         {
@@ -136,7 +159,7 @@ impl Subscriptions {
     }
 
     /// What it still followed is tried again, but not for the client whose request has failed.
-    pub(super) fn handle_ended(&mut self, id: u64) -> Vec<Action> {
+    pub fn handle_ended(&mut self, id: u64) -> Vec<Action> {
         let live: Vec<_> = self.live_uris(id).collect();
         let Some(Subscription { phase, .. }) = self.all.remove(&id) else { return Vec::new() };
         self.may_replace &= !matches!(phase, Phase::Replacing(_));
@@ -153,8 +176,12 @@ impl Subscriptions {
         self.plan(None)
     }
 
-    /// How many of a peer's URIs are not followed, for want of room.
-    pub(super) fn waiting(&self, peer: Peer) -> usize {
+    /// Whether some of a peer's URIs are not followed, for want of room.
+    pub fn is_short(&self, peer: Peer) -> bool {
+        self.limits.uris > 0 && self.waiting(peer) > 0
+    }
+
+    fn waiting(&self, peer: Peer) -> usize {
         self.peers.get(&peer).map_or(0, |wants| wants.waiting.len())
     }
 }

@@ -1,0 +1,104 @@
+//! The calls that wait for their clients to come back with the answer to a question.
+
+use alloc::{collections::BTreeMap, string::String};
+
+use mcp_proto::{Object, RpcError};
+
+use crate::{Cancellation, Canceller};
+
+/// The most calls that wait. They keep their places at the server for minutes after a client has
+/// gone, so some must be left for calls that ask nothing.
+const MAX_PARKED: usize = 512;
+
+/// Each call is a `T`, under a ticket that can be redeemed only once.
+#[derive(Debug)]
+pub struct Parking<T> {
+    calls: BTreeMap<u64, T>,
+    last: u64,
+}
+
+/// What becomes of a call whose client does not come back. Each has the reason for the server.
+#[derive(Debug)]
+pub enum Fate {
+    /// The call is cancelled, since its client has cancelled it or has gone.
+    Cancel(String),
+    /// Its questions are refused, and the server decides what becomes of it.
+    Refuse(String),
+}
+
+impl<T> Parking<T> {
+    /// Replicas may share the key that signs a ticket, so `seed` keeps their tickets apart.
+    pub fn new(seed: u64) -> Self {
+        Self { calls: BTreeMap::new(), last: seed >> 1 }
+    }
+
+    /// A new ticket, if there is room for another call.
+    pub fn ticket(&mut self) -> Option<u64> {
+        self.last += 1;
+        (self.calls.len() < MAX_PARKED).then_some(self.last)
+    }
+
+    /// Keeps a call, and gives the note that the next round must bring.
+    pub fn park(&mut self, ticket: u64, call: T) -> Object {
+        self.calls.insert(ticket, call);
+        Object::new().with("ticket", ticket)
+    }
+
+    /// The call that a request goes on with, or `None` if it begins one.
+    ///
+    /// # Errors
+    ///
+    /// If it answers a question of a call that is not waiting, which must not be run again.
+    pub fn resume(
+        &mut self,
+        params: &Object,
+        note: Option<&Object>,
+    ) -> Result<Option<T>, RpcError> {
+        let spent = "this round is over, and the proxy does not run its call again";
+        match note.and_then(|note| note["ticket"].as_u64()) {
+            Some(ticket) => self.take(ticket).map(Some).ok_or_else(|| RpcError::internal(spent)),
+            None if params.has("inputResponses") => {
+                Err(RpcError::invalid_params("answers need their `requestState`"))
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// Takes a call out, unless it has been resumed.
+    pub fn take(&mut self, ticket: u64) -> Option<T> {
+        self.calls.remove(&ticket)
+    }
+}
+
+impl Fate {
+    /// The fate of a call whose client's request has ended in this way, or whose time is up.
+    pub fn of(cause: Option<Cancellation>) -> Self {
+        match cause {
+            Some(it) if matches!(it.by, Canceller::Caller | Canceller::Close) => {
+                Self::Cancel(it.reason)
+            }
+            Some(it) => Self::Refuse(it.reason),
+            None => Self::Refuse("the client did not answer in time".into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec::Vec;
+
+    use super::*;
+
+    #[test]
+    fn a_full_parking_has_room_again_once_a_call_is_resumed_which_it_can_be_only_once() {
+        let (mut parking, none) = (Parking::new(u64::MAX), Object::new());
+        let notes: Vec<_> =
+            (0..).map_while(|call| parking.ticket().map(|it| parking.park(it, call))).collect();
+        assert_eq!(notes.len(), MAX_PARKED);
+        assert_eq!(parking.resume(&none, Some(&notes[7])).unwrap(), Some(7));
+        assert!(parking.resume(&none, Some(&notes[7])).is_err());
+        assert!(parking.ticket().is_some());
+        assert_eq!(parking.resume(&none, None).unwrap(), None);
+        assert!(parking.resume(&none.with("inputResponses", Object::new()), None).is_err());
+    }
+}

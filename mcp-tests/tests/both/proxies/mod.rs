@@ -1,0 +1,6 @@
+//! A server that passes requests on to another.
+
+mod lists;
+mod passing;
+mod schedules;
+mod upstream;
