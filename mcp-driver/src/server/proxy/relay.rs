@@ -107,8 +107,8 @@ impl Relay {
 
     /// The call that an earlier run left, with its open question, or else a new one.
     async fn resume_or_start(&self, cx: &Call) -> Result<(UpstreamCall, Option<Open>), RpcError> {
-        let note = cx.kept();
-        let parked = self.parking.lock().resume(cx.request().params(), note.as_ref())?;
+        let (note, has_begun) = (cx.kept(), cx.is_later_round());
+        let parked = self.parking.lock().resume(cx.request().params(), note.as_ref(), has_begun)?;
         let Some(Parked { call, open, redeemed }) = parked else {
             let peer = peer(cx.request().share(), self.upstream.settings.has_one_client);
             self.changes.in_force(peer).await;
@@ -139,7 +139,8 @@ impl Relay {
         let run = Some(cx.clone()).filter(|cx| !cx.request().version().is_modern());
         call.run.lock().clone_from(&run);
         let parked = Parked { call, open, redeemed: redeemed.clone() };
-        let note = self.parking.lock().park(ticket, parked);
+        let note = cx.kept();
+        let note = self.parking.lock().park(ticket, parked, note);
         cx.keep(note);
         let background = self.background.clone();
         self.background.clone().spawn(async move {

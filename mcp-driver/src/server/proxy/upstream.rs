@@ -139,7 +139,7 @@ impl Upstream {
 
         let mut call = self
             .client()
-            .request(request.method(), hop::without_hop(request.params().clone()))
+            .request(request.method(), hop::passed_params(request))
             .timeout(self.settings.call_timeout)
             .cancel_on(&cancel)
             .on_question(request.client_capabilities(), move |method, params| {

@@ -21,6 +21,16 @@ pub fn without_hop(mut object: Object) -> Object {
     if rest.is_empty() { object } else { object.with("_meta", rest) }
 }
 
+/// The parameters of a request as the server gets them, without the answers that middleware has had.
+pub fn passed_params(request: &Request) -> Object {
+    let mut params = without_hop(request.params().clone());
+    if may_ask(request.method()) {
+        params.remove("inputResponses");
+        params.remove("requestState");
+    }
+    params
+}
+
 /// Whether a call of this method can put a question to a client of either era.
 pub fn may_ask(method: &str) -> bool {
     [method::CALL_TOOL, method::GET_PROMPT, method::READ_RESOURCE].contains(&method)

@@ -9,6 +9,8 @@ use crate::{Cancellation, Canceller};
 /// The most calls that wait. They keep their places at the server for minutes after a client has
 /// gone, so some must be left for calls that ask nothing.
 const MAX_PARKED: usize = 512;
+/// The member of a call's note that has its ticket. Middleware may keep others beside it.
+const TICKET: &str = "proxyTicket";
 
 /// Each call is a `T`, under a ticket that can be redeemed only once.
 #[derive(Debug)]
@@ -38,29 +40,32 @@ impl<T> Parking<T> {
         (self.calls.len() < MAX_PARKED).then_some(self.last)
     }
 
-    /// Keeps a call, and gives the note that the next round must bring.
-    pub fn park(&mut self, ticket: u64, call: T) -> Object {
+    /// Keeps a call, and adds its ticket to the note that the next round must bring.
+    pub fn park(&mut self, ticket: u64, call: T, note: Option<Object>) -> Object {
         self.calls.insert(ticket, call);
-        Object::new().with("ticket", ticket)
+        note.unwrap_or_default().with(TICKET, ticket)
     }
 
-    /// The call that a request goes on with, or `None` if it begins one.
+    /// The call that a request goes on with, or `None` if it begins one. `has_begun` says that an
+    /// earlier round got as far as the proxy, and did not end with a question of middleware before it.
     ///
     /// # Errors
     ///
-    /// If it answers a question of a call that is not waiting, which must not be run again.
+    /// If it belongs to a call that is not waiting, which must not be run again.
     pub fn resume(
         &mut self,
         params: &Object,
         note: Option<&Object>,
+        has_begun: bool,
     ) -> Result<Option<T>, RpcError> {
-        let spent = "this round is over, and the proxy does not run its call again";
-        match note.and_then(|note| note["ticket"].as_u64()) {
-            Some(ticket) => self.take(ticket).map(Some).ok_or_else(|| RpcError::internal(spent)),
-            None if params.has("inputResponses") => {
-                Err(RpcError::invalid_params("answers need their `requestState`"))
-            }
-            None => Ok(None),
+        let ticket = note.and_then(|note| note[TICKET].as_u64());
+        if ticket.is_some() || has_begun {
+            let spent = "this round is over, and the proxy does not run its call again";
+            ticket.and_then(|it| self.take(it)).map(Some).ok_or_else(|| RpcError::internal(spent))
+        } else if params.has("inputResponses") && !params.has("requestState") {
+            Err(RpcError::invalid_params("answers need their `requestState`"))
+        } else {
+            Ok(None)
         }
     }
 
@@ -92,13 +97,15 @@ mod tests {
     #[test]
     fn a_full_parking_has_room_again_once_a_call_is_resumed_which_it_can_be_only_once() {
         let (mut parking, none) = (Parking::new(u64::MAX), Object::new());
-        let notes: Vec<_> =
-            (0..).map_while(|call| parking.ticket().map(|it| parking.park(it, call))).collect();
+        let notes: Vec<_> = (0..)
+            .map_while(|call| parking.ticket().map(|it| parking.park(it, call, None)))
+            .collect();
         assert_eq!(notes.len(), MAX_PARKED);
-        assert_eq!(parking.resume(&none, Some(&notes[7])).unwrap(), Some(7));
-        assert!(parking.resume(&none, Some(&notes[7])).is_err());
+        assert_eq!(parking.resume(&none, Some(&notes[7]), true).unwrap(), Some(7));
+        assert!(parking.resume(&none, Some(&notes[7]), false).is_err());
         assert!(parking.ticket().is_some());
-        assert_eq!(parking.resume(&none, None).unwrap(), None);
-        assert!(parking.resume(&none.with("inputResponses", Object::new()), None).is_err());
+        assert_eq!(parking.resume(&none, None, false).unwrap(), None);
+        assert!(parking.resume(&none, None, true).is_err());
+        assert!(parking.resume(&none.with("inputResponses", Object::new()), None, false).is_err());
     }
 }

@@ -18,7 +18,7 @@ use smol::channel::unbounded;
 use super::upstream::{ERAS, Upstream, tool_names};
 use crate::virtual_time::{at_once, connect, pass};
 
-fn with_tools(names: &[&'static str]) -> Server {
+pub(super) fn with_tools(names: &[&'static str]) -> Server {
     let server = Server::new("upstream", "1");
     for name in names.iter().copied() {
         server.raw_tool(name, move |_: Call, ()| ready(Ok(name)));
@@ -26,12 +26,12 @@ fn with_tools(names: &[&'static str]) -> Server {
     server
 }
 
-fn proxy(runtime: &VirtualRuntime, upstream: &Arc<Upstream>, era: Era) -> Proxy {
+pub(super) fn proxy(runtime: &VirtualRuntime, upstream: &Arc<Upstream>, era: Era) -> Proxy {
     Proxy::builder().client(move |it| it.era(era)).build(upstream.connector(runtime))
 }
 
 /// The changes that come within a minute.
-fn heard(runtime: &VirtualRuntime, changes: &mut Subscription) -> Vec<Change> {
+pub(super) fn heard(runtime: &VirtualRuntime, changes: &mut Subscription) -> Vec<Change> {
     pass(runtime, 60);
     std::iter::from_fn(|| at_once(changes.next())).map(|it| it.unwrap().unwrap()).collect()
 }

@@ -80,18 +80,31 @@ fn server(runs: &Runs, running: &Arc<()>) -> Server {
     server
 }
 
+/// Which server the clients are connected to.
+#[derive(Clone, Copy, Debug)]
+enum Front {
+    Transparent,
+    Copy,
+    /// One with middleware, which has the copy mounted.
+    Mounted,
+}
+
 const NAMES: [&str; 2] = [" ann", " bob"];
 
-fn play(eras: [Era; 3], has_one_client: bool, is_transparent: bool, ops: &[Op]) {
+fn play(eras: [Era; 3], has_one_client: bool, front: Front, ops: &[Op]) {
     let (runtime, runs, running) = (VirtualRuntime::new(), Runs::default(), Arc::new(()));
     let upstream = Upstream::new(&server(&runs, &running));
     let proxy = Proxy::builder().one_client(has_one_client).client(move |it| it.era(eras[2]));
     let proxy = proxy.build(upstream.connector(&runtime));
-    let front = if is_transparent {
-        runtime.block_on(proxy.into_transparent()).unwrap()
-    } else {
-        runtime.block_on(proxy.ready()).unwrap();
-        { proxy }.server().clone()
+    let tool = if matches!(front, Front::Mounted) { "up__work" } else { "work" };
+    let front = match front {
+        Front::Transparent => runtime.block_on(proxy.into_transparent()).unwrap(),
+        Front::Copy => { proxy }.server().clone(),
+        Front::Mounted => {
+            let outer = Server::builder(Implementation::new("outer"));
+            let outer = outer.around(async |_, next| Ok(next.run().await)).build();
+            outer.mount("up", { proxy }.server()).unwrap().clone()
+        }
     };
     let clients = [0, 1].map(|at| {
         let clock = runtime.handle();
@@ -114,7 +127,7 @@ fn play(eras: [Era; 3], has_one_client: bool, is_transparent: bool, ops: &[Op]) 
     let outcomes = Arc::new(Mutex::new(BTreeMap::new()));
     let start = |id: usize, client: usize, arguments: Object| {
         let (token, outcomes) = (CancelToken::new(), outcomes.clone());
-        let call = clients[client].call_tool("work", arguments.with("id", id)).cancel_on(&token);
+        let call = clients[client].call_tool(tool, arguments.with("id", id)).cancel_on(&token);
         runtime.handle().spawn(Box::pin(async move {
             let outcome = call.await.map(|result| result.text());
             outcomes.lock().unwrap().insert(id, outcome);
@@ -198,9 +211,9 @@ proptest! {
     fn no_call_runs_twice_hangs_outlives_its_cancel_or_gets_anothers_answer_and_nothing_is_left(
         eras in prop::array::uniform3(prop::sample::select(&ERAS[..])),
         has_one_client: bool,
-        is_transparent: bool,
+        front in prop::sample::select(&[Front::Transparent, Front::Copy, Front::Mounted][..]),
         ops in prop::collection::vec(op(), 1..24),
     ) {
-        play(eras, has_one_client, is_transparent, &ops);
+        play(eras, has_one_client, front, &ops);
     }
 }

@@ -1,0 +1,94 @@
+//! Proxies inside another server, under its middleware and its rule of visibility.
+
+use std::{
+    future::ready,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use mcp_driver::{Call, Client, ClientBuilder, Era, Object, Server, types::*};
+use mcp_testkit::VirtualRuntime;
+
+use super::{
+    lists::{heard, proxy, with_tools},
+    upstream::{ERAS, Upstream, tool_names},
+};
+use crate::virtual_time::{connect, pass};
+
+fn pairs() -> impl Iterator<Item = (Era, Era)> {
+    ERAS.into_iter().flat_map(|front| ERAS.map(|back| (front, back)))
+}
+
+fn agreeable(era: Era) -> ClientBuilder {
+    Client::builder().era(era).on_elicit(async |_| Ok(ElicitResult::accept(Object::new())))
+}
+
+#[test]
+fn an_upstream_that_is_down_holds_up_no_other_and_what_is_hidden_stays_so() {
+    for (front, back) in pairs() {
+        let (runtime, files) = (VirtualRuntime::new(), with_tools(&["read", "wipe"]));
+        files.method("resources/read", |_: Call, ()| {
+            ready(Ok(ResourceResult::new(vec![ResourceContents::new("a://b").text("unlisted")])))
+        });
+        let (late, early) = (Upstream::new(&with_tools(&["read"])), Upstream::new(&files));
+        late.is_down.store(true, SeqCst);
+        let outer = Server::builder(Implementation::new("outer"));
+        let outer = outer.visible(|_, item| !item.name().starts_with("files__wipe")).build();
+        for (prefix, upstream) in [("late", &late), ("files", &early)] {
+            outer.mount(prefix, proxy(&runtime, upstream, back).server()).unwrap();
+        }
+        pass(&runtime, 1);
+        let client = connect(&runtime, &outer, agreeable(front));
+        let filter = ChangeFilter::lists().uris(["a://b".to_owned()]);
+        let mut changes = runtime.block_on(client.subscribe(filter)).unwrap();
+
+        assert_eq!(tool_names(&runtime, &client), ["files__read"]);
+        assert_eq!(runtime.block_on(client.call_tool("files__read", ())).unwrap().text(), "read");
+        runtime.block_on(client.call_tool("files__wipe", ())).unwrap_err();
+        assert_eq!(runtime.block_on(client.read_resource("a://b")).unwrap().contents.len(), 1);
+        files.raw_tool("wipe_all", |_: Call, ()| ready(Ok(())));
+        files.announce(Change::Resource("a://b".into()));
+        assert_eq!(heard(&runtime, &mut changes), [Change::Resource("a://b".into())]);
+
+        late.is_down.store(false, SeqCst);
+        assert!(heard(&runtime, &mut changes).contains(&Change::Tools));
+        assert_eq!(tool_names(&runtime, &client), ["files__read", "late__read"]);
+
+        assert!(outer.unmount("late"));
+        pass(&runtime, 15);
+        assert_eq!((late.tasks_of_the_proxy(), late.is_connected()), (0, false));
+    }
+}
+
+#[test]
+fn middleware_that_asks_a_question_of_its_own_never_has_a_call_run_twice() {
+    for (front, back) in pairs() {
+        let (runtime, server) = (VirtualRuntime::new(), Server::new("upstream", "1"));
+        let runs = Arc::new(AtomicUsize::new(0));
+        for name in ["before", "after"] {
+            let runs = runs.clone();
+            server.raw_tool(name, move |cx: Call, ()| {
+                runs.fetch_add(usize::from(!cx.is_later_round()), SeqCst);
+                async move { Ok((name == "before" && cx.confirm("really?").await).to_string()) }
+            });
+        }
+        let outer = Server::builder(Implementation::new("outer")).around(async |cx, next| {
+            let name = cx.request().name();
+            assert!(name != Some("before") || cx.confirm("may it run?").await);
+            let outcome = next.run().await;
+            assert!(name != Some("after") || cx.confirm("may you see it?").await);
+            Ok(outcome)
+        });
+        let outer = outer.build();
+        outer.mount("", proxy(&runtime, &Upstream::new(&server), back).server()).unwrap();
+        pass(&runtime, 1);
+        let client = connect(&runtime, &outer, agreeable(front));
+
+        assert_eq!(runtime.block_on(client.call_tool("before", ())).unwrap().text(), "true");
+        let error = runtime.block_on(client.call_tool("after", ())).unwrap_err();
+        assert!(error.to_string().contains("does not run its call again"), "{error}");
+        assert_eq!(runs.load(SeqCst), 2);
+    }
+}
