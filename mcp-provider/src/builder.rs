@@ -214,6 +214,21 @@ impl ProviderBuilder {
         provider
     }
 
+    /// Makes the connector by which a provider would reach this server, for a program that wants a
+    /// client or a proxy of its own. [`ServerConfig::configure_client`] has the client's settings.
+    ///
+    /// # Errors
+    ///
+    /// It fails as the function given to [`Provider::builder`] does.
+    pub fn connector(
+        &self,
+        name: &str,
+        config: &ServerConfig,
+    ) -> Result<Box<dyn Connector>, Error> {
+        let shutdown_timeout = self.options.shutdown_timeout;
+        (self.connect)(&Launch { name, config, shutdown_timeout, hooks: &self.hooks })
+    }
+
     fn make_client(
         &self,
         name: &str,
@@ -221,9 +236,7 @@ impl ProviderBuilder {
         builder: ClientBuilder,
     ) -> Result<Client, Error> {
         let _span = tracing::info_span!("mcp.server", name).entered();
-        let shutdown_timeout = self.options.shutdown_timeout;
-        let connector =
-            (self.connect)(&Launch { name, config, shutdown_timeout, hooks: &self.hooks })?;
+        let connector = self.connector(name, config)?;
         let builder = builder.connect_timeout(self.options.startup_of(config));
         let builder = config.configure_client(builder);
         let builder = self.client.iter().fold(builder, |builder, change| change(name, builder));

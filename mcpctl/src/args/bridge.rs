@@ -4,12 +4,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use clap::Args;
 
-use super::direct::Direct;
+use super::Server;
 
 #[derive(Debug, Args)]
-#[command(mut_arg("command", |command| command.required_unless_present("url")))]
 pub(crate) struct BridgeArgs {
-    /// Serve HTTP here [default: a free loopback port for a command, and stdio for --url]
+    /// Serve HTTP here [default: a free loopback port for a command, and stdio for --url or --config]
     #[arg(long, value_name = "[IP:]PORT", value_parser = address)]
     listen: Option<SocketAddr>,
     /// Accept this Host header besides loopback's
@@ -22,14 +21,14 @@ pub(crate) struct BridgeArgs {
     #[arg(long)]
     one_client: bool,
     #[command(flatten)]
-    pub(crate) server: Direct,
+    pub(crate) server: Server,
 }
 
 impl BridgeArgs {
     /// Where to serve HTTP, or `None` to serve stdio.
     pub(crate) fn address(&self) -> Option<SocketAddr> {
         let any_port = (Ipv4Addr::LOCALHOST, 0).into();
-        self.listen.or(self.server.remote.url.is_none().then_some(any_port))
+        self.listen.or((!self.server.direct.command.is_empty()).then_some(any_port))
     }
 
     /// Whether all requests are one client's.

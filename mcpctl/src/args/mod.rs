@@ -99,7 +99,7 @@ pub(crate) enum Action {
         #[command(flatten)]
         server: Server,
     },
-    /// Serve a command's server over HTTP, or the server at --url over stdio, in both eras
+    /// Serve a command's server over HTTP, or that at --url or all of --config over stdio
     Bridge(BridgeArgs),
     /// Start the servers of --config, and show where each stands and why
     #[command(mut_arg("config", |config| config.required(true)))]
@@ -157,7 +157,7 @@ impl Cli {
         Self::try_parse().unwrap_or_else(|mut error| {
             // clap names only one of the ways to give a server.
             if matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::Strings(missing)) if missing.iter().any(|it| it.contains("<COMMAND>"))) {
-                let tip = "name a server with `-- COMMAND`, `--url URL` or, except for a bridge, `--config FILE`";
+                let tip = "name a server with `-- COMMAND`, `--url URL` or `--config FILE`";
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
@@ -187,8 +187,9 @@ impl Action {
             | Self::Batch { server }
             | Self::Read { server, .. }
             | Self::Prompt { server, .. }
-            | Self::Info { server } => Some(server),
-            Self::Bridge(_) | Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
+            | Self::Info { server }
+            | Self::Bridge(BridgeArgs { server, .. }) => Some(server),
+            Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
         }
     }
 

@@ -1,5 +1,7 @@
-//! A server that passes everything on to another: a child over HTTP, or a remote one over stdio.
+//! A server that passes everything on to others: a child over HTTP, a remote one over stdio, or all
+//! the servers of config files as one.
 
+mod files;
 mod upstream;
 
 use std::net::SocketAddr;
@@ -33,9 +35,12 @@ pub(crate) fn run(
     };
     let outcome = runtime.block_on(async {
         let starting = async {
+            if cli.action.files().is_some() {
+                return files::join(cli, args, &mut upstreams).await.map(Some);
+            }
             let (proxy, upstream) = upstream::direct(cli, args, runtime)?;
             upstreams.push(upstream);
-            Ok::<_, Failure>(Some(proxy.into_transparent().await?))
+            Ok(Some(proxy.into_transparent().await?))
         };
         let Some(server) = or(stopped, starting).await? else { return Ok(()) };
         upstreams.iter().for_each(Upstream::serve);

@@ -8,13 +8,16 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use mcp_driver::{Client, Connector, Error, Event, Json, Printable, Proxy, ProxyBuilder};
+use mcp_driver::{
+    Client, Connector, Error, ErrorKind, Event, Json, Printable, Proxy, ProxyBuilder,
+};
 use mcp_provider::config::ServerConfig;
 
 use crate::{
     args::{BridgeArgs, Cli},
     connect,
     failure::Failure,
+    host,
     output::note,
     runtime::Runtime,
     settings, trace,
@@ -23,13 +26,13 @@ use crate::{
 /// A proxy's client, with the threads that show what happens to it.
 pub(super) struct Upstream {
     client: Client,
-    watchers: [JoinHandle<()>; 2],
+    watchers: Vec<JoinHandle<()>>,
     stage: Arc<Stage>,
 }
 
 #[derive(Default)]
 struct Stage {
-    /// Until then a failure ends the bridge, or is noted by whoever waits for the server.
+    /// Until then a failure ends the bridge, which says why.
     has_started: AtomicBool,
     /// From then on no client is left for the server's logs.
     is_closing: AtomicBool,
@@ -41,9 +44,9 @@ pub(super) fn direct(
     args: &BridgeArgs,
     runtime: &Runtime,
 ) -> Result<(Proxy, Upstream), Failure> {
-    let mut config = settings::of_direct(&args.server)?;
+    let mut config = settings::of_direct(&args.server.direct)?;
     (config.startup_timeout, config.call_timeout) = (cli.timeout, cli.timeout);
-    let connector = connect::connector(&config, &args.server, runtime)?;
+    let connector = connect::connector(&config, &args.server.direct, runtime)?;
     Upstream::new(cli, args, Proxy::builder(), Subject { name: None, config }, connector)
 }
 
@@ -106,18 +109,30 @@ impl Upstream {
                         subject.note(format_args!("the server logs {text}"));
                     }
                     Event::Down(error) => {
-                        let text = subject.present(error).summary().to_string();
-                        let is_news = last_failure.replace(text.clone()).as_ref() != Some(&text);
+                        let error = subject.present(error);
+                        let summary = error.summary().to_string();
+                        let is_news = last_failure.as_ref() != Some(&summary);
                         if is_news && seen.has_started.load(Ordering::SeqCst) {
+                            // Only the stderr of a lone server has been forwarded.
+                            let text =
+                                if subject.name.is_some() { &error.to_string() } else { &summary };
                             subject.note(format_args!("the server is down: {text}"));
+                            if subject.name.is_some() && error.kind() == ErrorKind::Unauthorized {
+                                subject.note(host::HOW_TO_LOG_IN);
+                            }
                         }
+                        last_failure = Some(summary);
                     }
                     Event::Ready(_) => last_failure = None,
                     _ => {}
                 }
             }
         })?;
-        let watchers = [noting, trace::watch(&client, cli.trace, prefix)?];
+        let mut watchers = vec![noting];
+        // As with the other commands, what a config's server prints is shown only on request.
+        if cli.trace || prefix.is_empty() {
+            watchers.push(trace::watch(&client, cli.trace, prefix)?);
+        }
         Ok((proxy, Self { client, watchers, stage }))
     }
 

@@ -8,7 +8,7 @@ use crate::{
     settings,
 };
 
-pub(super) fn load(cli: &Cli, files: &Files) -> Result<Config, Failure> {
+pub(crate) fn load(cli: &Cli, files: &Files) -> Result<Config, Failure> {
     let remote = cli.action.server().map(|server| &server.direct.remote);
     // A key or a client is for one server, and must not go to all.
     if files.only.is_none() && remote.is_some_and(|remote| remote.has_options()) {

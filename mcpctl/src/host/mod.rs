@@ -15,7 +15,7 @@ use mcp_provider::{
 use mcp_schema::Profile;
 use smol::future::or;
 
-use self::load::load;
+pub(crate) use self::{load::load, status::HOW_TO_LOG_IN};
 use crate::{
     args::{Action, Cli, Files, Kind, RuntimeName},
     batch, connect,
@@ -66,19 +66,25 @@ pub(crate) async fn run(
     })
 }
 
-fn builder(cli: &Cli, watchers: Watchers) -> ProviderBuilder {
+/// The settings by which the servers of config files are reached.
+pub(crate) fn connectors(cli: &Cli) -> ProviderBuilder {
     let mut builder = match cli.runtime {
         RuntimeName::Tokio => Provider::tokio(),
         RuntimeName::Smol => Provider::smol(),
     };
-    builder = builder.startup_timeout(STARTUP_TIMEOUT).client(|_, it| it.info(connect::info()));
     if let Some(store) = cli.action.store().and_then(remote::token_store) {
         builder = builder.token_store(store);
     }
+    if cli.trace { builder.command(|_, command| command.stderr(server_stderr())) } else { builder }
+}
+
+fn builder(cli: &Cli, watchers: Watchers) -> ProviderBuilder {
+    let builder =
+        connectors(cli).startup_timeout(STARTUP_TIMEOUT).client(|_, it| it.info(connect::info()));
     if !cli.trace {
         return builder;
     }
-    builder.command(|_, command| command.stderr(server_stderr())).inspect(move |name, client| {
+    builder.inspect(move |name, client| {
         let mut watchers = watchers.lock();
         watchers.retain(|watcher| !watcher.is_finished());
         watchers.extend(trace::watch(client, true, format!("{name}: ")).map_err(note));

@@ -7,6 +7,9 @@ use mcp_provider::{ServerState, ServerStatus};
 
 use crate::output::{note, print, table};
 
+pub(crate) const HOW_TO_LOG_IN: &str =
+    "check its key, or use `mcpctl login --config FILE --server NAME`";
+
 pub(super) fn show(statuses: &[ServerStatus], json: bool) -> io::Result<()> {
     if json {
         return print(Json::encode(&statuses).map_err(io::Error::other)?);
@@ -43,8 +46,7 @@ pub(super) fn advise_on_server(status: &ServerStatus) {
     let name = &status.name;
     status.warnings.iter().for_each(|warning| note(format_args!("server \"{name}\": {warning}")));
     if status.state == ServerState::NeedsAuthorization {
-        let login = "mcpctl login --config FILE --server NAME";
-        note(format_args!("server \"{name}\": check its key, or use `{login}`"));
+        note(format_args!("server \"{name}\": {HOW_TO_LOG_IN}"));
     }
 }
 

@@ -30,7 +30,8 @@ fn an_upstream_that_is_down_holds_up_no_other_and_what_is_hidden_stays_so() {
     for (front, back) in pairs() {
         let (runtime, files) = (VirtualRuntime::new(), with_tools(&["read", "wipe"]));
         files.method("resources/read", |_: Call, ()| {
-            ready(Ok(ResourceResult::new(vec![ResourceContents::new("a://b").text("unlisted")])))
+            ready(Ok(ResourceResult::new()
+                .contents(vec![ResourceContents::new("a://b").text("unlisted")])))
         });
         let (late, early) = (Upstream::new(&with_tools(&["read"])), Upstream::new(&files));
         late.is_down.store(true, SeqCst);

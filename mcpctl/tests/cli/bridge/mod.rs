@@ -1,6 +1,7 @@
 //! `mcpctl bridge`.
 
 mod behind;
+mod files;
 mod greed;
 mod passing;
 mod rig;

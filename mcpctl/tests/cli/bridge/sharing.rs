@@ -167,7 +167,8 @@ fn what_keeps_a_bridge_from_starting_is_named() {
         ("bridge".to_owned(), 2, "COMMAND"),
         ("bridge --listen nowhere -- cat".into(), 2, "IP:PORT"),
         ("bridge --json -- cat".into(), 2, "no use for --json"),
-        ("bridge --config a.json".into(), 2, "--config"),
+        ("bridge --config a.json -- cat".into(), 2, "--config"),
+        ("bridge --config no-such-file.json".into(), 1, "no-such-file.json"),
         ("bridge -- no-such-program".into(), 1, "no-such-program"),
         (format!("bridge --listen {port} -- cat"), 1, "cannot listen on"),
     ] {
