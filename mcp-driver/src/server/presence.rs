@@ -23,7 +23,9 @@ impl Presence {
         if !server.0.mounts.is_parent() && hooks.on_connect.len() + hooks.on_disconnect.len() == 0 {
             return None;
         }
-        let servers = Tree::of(server).servers();
+        let mut servers = Tree::of(server).servers();
+        // One that has no hooks must be free to go when it is unmounted.
+        servers.retain(|it| it.0.hooks.on_connect.len() + it.0.hooks.on_disconnect.len() > 0);
         let presence = Box::new(Self { scope: scope.clone(), caller: caller.clone(), servers });
         presence.tell(|hooks| &hooks.on_connect);
         Some(presence)
