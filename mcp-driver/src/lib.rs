@@ -107,6 +107,8 @@ pub mod api {
     pub use schemars;
 
     pub use crate::process::{Command, Stderr, StderrOutput};
+    #[cfg(feature = "schemars")]
+    pub use crate::server::Elicited;
     #[cfg(feature = "server")]
     pub use crate::server::{
         Call, Handler, MemoryTaskStore, Question, Server, ServerBuilder, Stop, TaskStore,

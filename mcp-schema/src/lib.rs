@@ -60,7 +60,7 @@ mod toolset;
 mod value;
 
 #[doc(hidden)]
-pub use derived::Derived;
+pub use derived::{Derived, Form};
 pub use error::{Error, ErrorKind};
 pub use mcp_proto::{Json, Object, types};
 #[doc(hidden)]

@@ -7,6 +7,8 @@ mod builder;
 mod call;
 mod caller;
 mod connection;
+#[cfg(feature = "schemars")]
+mod elicit;
 mod handle;
 mod handler;
 mod hooks;
@@ -44,6 +46,8 @@ mod watch;
 pub use builder::ServerBuilder;
 pub use caller::{Caller, ConnectionId};
 pub use connection::Connection;
+#[cfg(feature = "schemars")]
+pub use elicit::Elicited;
 pub use handler::{Handler, handler, with_state};
 pub use outcome::Outcome;
 #[cfg(feature = "proxy")]

@@ -178,7 +178,7 @@ impl Input {
 }
 
 /// Inlined, because models and their APIs follow `$ref` badly.
-fn derive<T: JsonSchema>(mut settings: SchemaSettings, structs: &[Names]) -> Derived {
+pub(super) fn derive<T: JsonSchema>(mut settings: SchemaSettings, structs: &[Names]) -> Derived {
     (settings.inline_subschemas, settings.meta_schema) = (true, None);
     let schema = settings.into_generator().into_root_schema_for::<T>().to_value();
     Derived::new(Json::from(schema).into_object().unwrap_or_default(), structs)

@@ -12,3 +12,4 @@ mod safety;
 mod service;
 mod shutdown;
 mod sockets;
+mod visibility;

@@ -1,5 +1,6 @@
 //! A schema that was derived from a Rust type, in the form that hosts accept.
 
+mod form;
 mod order;
 mod spelling;
 
@@ -10,6 +11,8 @@ use mcp_proto::{Json, Object, types::PromptArgument};
 use crate::budget::Budget;
 use crate::declare::Parameters;
 use crate::schema::{Alternative, Id, Schema, Types, strings};
+
+pub use form::Form;
 
 const COMBINATORS: [&str; 4] = ["$ref", "allOf", "anyOf", "oneOf"];
 

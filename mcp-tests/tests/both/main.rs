@@ -51,6 +51,7 @@ mod pair;
 mod ports;
 mod protocol;
 mod proxies;
+mod questions;
 mod relaying;
 mod restarts;
 mod schemas;
