@@ -33,7 +33,7 @@ fn server(db: &Arc<Db>, quota: Arc<Quota>, log: Arc<AuditLog>) -> Server {
         .visible(|caller, item| item.is_read_only() || caller.principal() == Some("admin"))
         .around(async move |cx, next| Ok(log.record(cx.request(), next.run().await).hide_cause()))
         .around(async move |cx, next| {
-            if cx.request().name().is_some() && !cx.is_later_round() {
+            if cx.request().name().is_some() && !next.is_later_round() {
                 quota.charge(cx.request().principal().unwrap_or_default())?;
             }
             Ok(next.run().await)

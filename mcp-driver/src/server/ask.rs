@@ -1,7 +1,5 @@
 //! Putting questions to the client of a call.
 
-use std::{future::pending, sync::atomic::Ordering};
-
 use mcp_proto::{
     Object, RpcError,
     types::{ElicitRequest, Root, RootsRequest, SamplingRequest, SamplingResult},
@@ -103,12 +101,9 @@ impl Call {
     ///
     /// As [`Self::ask`].
     pub fn ask_custom(&self, key: &str, method: &str, params: Object) -> Result<Object, Stop> {
-        let answer = self.0.inputs.lock().ask(self.request(), key, method, params)?;
-        answer.ok_or_else(|| {
-            self.0.trail.lock().raise(self.depth(), key);
-            self.0.has_raised.store(true, Ordering::Release);
-            Stop(Reason::Ask)
-        })
+        let answer = self.0.inputs.lock().ask(self.request(), key, method, params);
+        let answer = answer.map_err(Stop::from).and_then(|it| it.ok_or(Stop(Reason::Ask)));
+        answer.inspect_err(|_| self.raise(key))
     }
 
     /// Whether the client can answer this question. If not, asking it fails the call.
@@ -131,14 +126,14 @@ impl Call {
     /// Gives the value, or else has the layer dropped as if it had returned the error.
     pub(super) async fn or_interrupt<T>(&self, value: Result<T, Stop>) -> T {
         match value {
-            Ok(value) => return value,
-            Err(stop) => self.interrupt(stop),
+            Ok(value) => value,
+            Err(stop) => self.interrupt(stop).await,
         }
-        pending().await
     }
 
     fn ask_as<Q: Question>(&self, key: &str, params: Object) -> Result<Q::Answer, Stop> {
         Q::Answer::try_from(self.ask_custom(key, Q::METHOD, params)?.into()).map_err(|error| {
+            self.raise(key);
             RpcError::invalid_params(format!("the answer to `{key}` is wrong: {error}")).into()
         })
     }

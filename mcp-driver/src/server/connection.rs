@@ -58,6 +58,7 @@ pub struct Connection {
     watched: Watched,
     /// The client as of its latest request, and what pays for that request's context.
     caller: (Caller, Charge),
+    latest_call: Option<CallId>,
     presence: Option<Box<Presence>>,
     events: Vec<ConnectionEvent>,
     /// For the tasks whose announcements have not yet been offered to the link.
@@ -92,6 +93,7 @@ impl Connection {
             stage: Stage::Serving,
             presence: Presence::begin(&scope, &caller),
             caller: (caller, Charge::default()),
+            latest_call: None,
             scope,
             calls: BTreeMap::new(),
             tasks: None,
@@ -242,7 +244,7 @@ impl Connection {
             let (own, tasks) = (self.session.own_answer(id), self.task_runner());
             let next = Next::first(call.clone(), own, tasks.clone());
             let served = call.clone();
-            let work = async move { conclude(&served, next.run().await, tasks).await };
+            let work = async move { conclude(&served, next.boxed().await, tasks).await };
             return self.spawn(cx, now, id, call, work);
         }
         let (target, variables) = match route(&call) {
@@ -289,7 +291,9 @@ impl Connection {
     /// Keeps the context of a request, by which rules judge the changes that come after it. One that
     /// there is no memory for still ends the one before, whose rights may have been wider.
     fn note_caller(&mut self, call: &Call, via: Option<ExchangeId>) {
-        if call.0.context.is_some() {
+        // A call that has waited, or has had its answer, runs after requests that came later.
+        if call.0.context.is_some() && call.0.id > self.latest_call {
+            self.latest_call = call.0.id;
             let (caller, charge) = &mut self.caller;
             *charge = self.share.keep();
             let is_paid = charge.grow(self.link.context_weight(via)).is_ok();

@@ -76,12 +76,11 @@ impl Call {
             return if has_declined { Elicited::Declined } else { Elicited::Cancelled };
         };
         let value = form.value(content).map_err(|error| error.to_string());
-        let why = match value.and_then(|it| it.decode_lenient().map_err(|error| error.to_string()))
-        {
+        let value = value.and_then(|it| it.decode_lenient().map_err(|error| error.to_string()));
+        let why = match value {
             Ok(value) => return Elicited::Accepted(value),
             Err(why) => format!("the answer to a form is wrong: {why}"),
         };
-        self.interrupt(RpcError::invalid_params(why).into());
-        std::future::pending().await
+        self.interrupt(RpcError::invalid_params(why).into()).await
     }
 }

@@ -20,7 +20,7 @@ impl ServerBuilder {
     /// without running `next`, ask the client a question first, and replace the [`Outcome`].
     ///
     /// A call that asks questions or becomes a task comes through once for each round: see
-    /// [`Call::is_later_round`]. The closure is cloned for each, so it can use what it has captured.
+    /// [`Next::is_later_round`]. The closure is cloned for each, so it can use what it has captured.
     ///
     /// ```
     /// use mcp_driver::{Server, Stop, types::Implementation};

@@ -8,19 +8,13 @@ use mcp_session::{
 };
 
 use super::{
-    state::{Call, Layer, Server},
+    state::{Call, Interruptions, Layer, Server},
     stop::Stop,
 };
 
 impl Call {
-    /// Whether this middleware or handler has run for this call before, in a round that ended with a
-    /// question or by starting a task. What must happen once for a call, such as charging a rate
-    /// limit, belongs under `if !cx.is_later_round()`.
-    ///
-    /// A modern client carries the proof of its earlier round, and a server takes each proof once. A
-    /// replayed round, or one past `max_rounds`, counts as a new call. Replicas do not share that
-    /// record, so each of them can be shown a proof once.
-    pub fn is_later_round(&self) -> bool {
+    /// Whether an earlier round of the call has reached this layer.
+    pub(super) fn has_run_before(&self) -> bool {
         let inputs = self.0.inputs.lock();
         self.0.trail.lock().has_passed(&inputs, self.depth(), |round| self.spend(round))
     }
@@ -50,12 +44,18 @@ impl Call {
         self.0.trail.lock().enter(self.depth());
     }
 
+    /// Notes that this layer has put a question that has no good answer.
+    pub(super) fn raise(&self, key: &str) {
+        self.0.trail.lock().raise(self.depth(), key);
+        self.0.has_raised.store(true, Ordering::Release);
+    }
+
     /// Notes that this layer has returned, and gives the key of any question that it has raised.
     pub(super) fn leave(&self) -> Option<String> {
-        self.0.has_raised.load(Ordering::Acquire).then(|| {
-            self.take_interruption();
-            self.0.trail.lock().leave(self.depth())
-        })?
+        self.0
+            .has_raised
+            .load(Ordering::Acquire)
+            .then(|| self.0.trail.lock().leave(self.depth()))?
     }
 
     /// Takes what the next round needs, with the proof of this one.
@@ -75,28 +75,34 @@ impl Call {
         !was_carried || server.rounds.lock().spend(scope.clock.now(), &server.options, round)
     }
 
-    /// Has this layer dropped, and `stop` taken for what it returned. An error wins over a question.
-    pub(super) fn interrupt(&self, stop: Stop) {
-        self.0.has_raised.store(true, Ordering::Release);
-        self.0.interruptions.update(|it| {
-            if it.stops.get(&self.depth()).is_none_or(Stop::is_question) {
-                it.stops.insert(self.depth(), stop);
+    /// Has this layer dropped, and `stop` taken for what it returned, unless the layer drops this
+    /// future first.
+    pub(super) async fn interrupt<T>(&self, stop: Stop) -> T {
+        struct Withdraws<'a>(&'a Call, u64);
+        impl Drop for Withdraws<'_> {
+            fn drop(&mut self) {
+                self.0.0.interruptions.peek(|it| it.stops.retain(|stop| stop.0 != self.1));
             }
+        }
+        let serial = self.0.interruptions.update(|it| {
+            it.last_serial += 1;
+            it.stops.push((it.last_serial, self.depth(), stop));
+            it.last_serial
         });
+        let _withdraws = Withdraws(self, serial);
+        std::future::pending().await
     }
 
-    /// Waits until this layer is to be dropped.
-    pub(super) async fn interrupted(&self) {
+    /// Waits until this layer is to be dropped, and gives what it is taken to have returned, unless
+    /// the whole call is being dropped. An error wins over a question.
+    pub(super) async fn interrupted(&self) -> Option<Stop> {
         let depth = self.depth();
-        let interruptions = &self.0.interruptions;
-        interruptions
-            .wait_until(|it| (it.is_aborted || it.stops.contains_key(&depth)).then_some(()))
-            .await;
-    }
-
-    /// What this layer was interrupted with, unless the whole call is being dropped.
-    pub(super) fn take_interruption(&self) -> Option<Stop> {
-        self.0.interruptions.peek(|it| it.stops.remove(&self.depth()).filter(|_| !it.is_aborted))
+        let next = |it: &mut Interruptions| {
+            let own = it.stops.extract_if(.., |stop| stop.1 == depth).map(|stop| stop.2);
+            let stop = own.min_by_key(Stop::is_question);
+            if it.is_aborted { Some(None) } else { stop.map(Some) }
+        };
+        self.0.interruptions.wait_until(next).await
     }
 
     /// Drops each of the call's layers.

@@ -58,11 +58,12 @@ pub(super) async fn run_layer(
     work: impl Future<Output = Result<Outcome, Stop>>,
 ) -> Outcome {
     let runtime = &**call.0.scope.clock.runtime();
-    let returned = match contain(runtime, work, call.interrupted()).await {
+    let mut stop = None;
+    let returned = match contain(runtime, work, async { stop = call.interrupted().await }).await {
         Ending::Returned(returned) => returned,
         // Its message may hold anything, and has gone to the panic hook.
         Ending::Panicked => return internal("the handler panicked"),
-        Ending::Stopped => match call.take_interruption() {
+        Ending::Stopped => match stop {
             Some(stop) => Err(stop),
             None => return Outcome::Dropped,
         },

@@ -191,8 +191,9 @@ pub(super) struct CallState {
 pub(super) struct Interruptions {
     /// All of them are.
     pub(super) is_aborted: bool,
-    /// Those at these depths are, as if they had returned these errors.
-    pub(super) stops: BTreeMap<u32, Stop>,
+    /// A serial number, the depth of a layer that is, and what that is taken to have returned.
+    pub(super) stops: Vec<(u64, u32, Stop)>,
+    pub(super) last_serial: u64,
 }
 
 /// What the calls of one connection share, or the tasks of one machine.

@@ -129,7 +129,7 @@ impl TaskDriver {
         let call = Call::new(tasks.scope.clone(), None, request, inputs, context);
         tasks.state.peek(|state| state.running.insert(job, call.clone()));
         let work = async move {
-            let outcome = match end(&call, Next::first(call.clone(), None, None).run().await) {
+            let outcome = match end(&call, Next::first(call.clone(), None, None).boxed().await) {
                 Ran::Ended(outcome) => outcome,
                 Ran::WantsTask => Outcome::Error(RpcError::internal("a task cannot start another")),
                 Ran::Aborted => return,

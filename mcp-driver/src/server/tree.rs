@@ -61,6 +61,12 @@ impl Tree {
         all
     }
 
+    /// The part of it that has `server` at its top.
+    pub(super) fn find(&self, server: &Server) -> Option<&Self> {
+        let below = || self.mounts.iter().find_map(|(_, tree)| tree.find(server));
+        self.server.is(server).then_some(self).or_else(below)
+    }
+
     /// Each way down to `server`, as the places of the mounts on it.
     pub(super) fn paths_to(&self, server: &Server) -> Vec<Vec<usize>> {
         if self.server.is(server) {

@@ -52,3 +52,22 @@ async fn changes_are_judged_by_the_latest_request_of_a_session() {
         assert_eq!(changes.next().await.unwrap()["method"], "notifications/mark");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_later_round_of_an_older_call_does_not_bring_its_rights_back() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let peer = server();
+    let session = peer.session(LEGACY).await;
+    let mut changes = session.send(Post::bare(Method::GET)).await;
+    let mut asking = session.header("x-staff", "1").call(tool("confirm", json!({}))).await;
+    let id = asking.next().await.unwrap()["id"].decode::<serde_json::Value>().unwrap();
+    session.send(Post::legacy("ping", json!({}))).await.last().await;
+    session
+        .send(Post::raw(json!({ "jsonrpc": "2.0", "id": id, "result": { "action": "accept" } })))
+        .await;
+    assert_eq!(asking.text().await, "accept");
+
+    peer.server.raw_tool("regional-new", |_: Call, ()| async { Ok("") });
+    peer.server.broadcast("notifications/mark", Default::default());
+    assert_eq!(changes.next().await.unwrap()["method"], "notifications/mark");
+}

@@ -1,12 +1,21 @@
 //! What a server has, and which handler a request is for.
 
-use alloc::{boxed::Box, collections::BTreeMap, format, string::String, sync::Arc, vec::Vec};
+use alloc::{
+    borrow::Cow,
+    boxed::Box,
+    collections::{BTreeMap, BTreeSet},
+    format,
+    string::String,
+    sync::Arc,
+    vec::Vec,
+};
 use core::ops::Bound;
 
 use mcp_proto::{
     Json, Object, RpcError, method,
     types::{Prompt, Resource, ResourceTemplate, Tool},
 };
+use percent_encoding::percent_decode_str;
 
 use super::{
     item::{Item, ItemKind},
@@ -26,6 +35,8 @@ pub struct Catalog<H> {
     tools: Items<H>,
     prompts: Items<H>,
     resources: Items<H>,
+    /// The URI of each resource that has percent-escapes, behind what it decodes to.
+    escaped: BTreeSet<(String, String)>,
     templates: Items<(UriTemplate, H)>,
     methods: BTreeMap<String, H>,
     offer: Offer,
@@ -55,8 +66,9 @@ pub(super) struct Match<'a, H> {
 
 impl<H> Default for Catalog<H> {
     fn default() -> Self {
-        let (tools, prompts, resources, templates, methods, offer, touched) = Default::default();
-        Self { tools, prompts, resources, templates, methods, offer, touched }
+        let (tools, prompts, resources, escaped, templates, methods, offer, touched) =
+            Default::default();
+        Self { tools, prompts, resources, escaped, templates, methods, offer, touched }
     }
 }
 
@@ -84,6 +96,7 @@ impl<H> Catalog<H> {
     pub fn set_resource(&mut self, resource: Resource, handler: H) -> Option<H> {
         self.offer.resources = true;
         let (uri, new) = (resource.uri.clone(), Some((resource.into(), handler)));
+        self.escaped.extend(uri.contains('%').then(|| (decoded(&uri).into(), uri.clone())));
         put(&mut self.resources, &mut self.touched, ItemKind::Resource, uri, new)
     }
 
@@ -131,6 +144,7 @@ impl<H> Catalog<H> {
 
     /// Removes the resource with this URI, or the template with this text.
     pub fn remove_resource(&mut self, uri: &str) -> Option<H> {
+        self.escaped.remove(&(decoded(uri).into(), uri.into()));
         let (touched, template) = (&mut self.touched, ItemKind::ResourceTemplate);
         put(&mut self.resources, touched, ItemKind::Resource, uri.into(), None).or_else(|| {
             put(&mut self.templates, touched, template, uri.into(), None).map(|it| it.1)
@@ -199,6 +213,12 @@ impl<H> Catalog<H> {
         Box::new(all.range::<str, _>(range).map(move |(name, it)| Item::new(kind, name, &it.0)))
     }
 
+    /// The URIs of the resources that have escapes, and are `decoded` without them.
+    pub(super) fn spellings<'a>(&'a self, decoded: &str) -> impl Iterator<Item = &'a str> {
+        let from = self.escaped.range((String::from(decoded), String::new())..);
+        from.take_while(move |it| it.0 == decoded).map(|it| &*it.1)
+    }
+
     /// The template that a URI is meant for.
     pub(super) fn template_for(&self, uri: &str) -> Option<Match<'_, H>> {
         let matching = self.templates.iter().filter_map(|(text, (_, (pattern, handler)))| {
@@ -256,6 +276,11 @@ impl<H> Catalog<H> {
             other => Err(RpcError::method_not_found(other)),
         }
     }
+}
+
+/// A URI without its percent-escapes, as the values of a template are.
+pub(super) fn decoded(uri: &str) -> Cow<'_, str> {
+    percent_decode_str(uri).decode_utf8_lossy()
 }
 
 fn text<'a>(params: &'a Object, key: &str) -> Result<&'a str, RpcError> {

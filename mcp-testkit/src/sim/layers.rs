@@ -46,7 +46,7 @@ pub(super) async fn count_rounds(cx: Call, next: Next) -> Result<Outcome, Stop> 
     let has_run = is_task || cx.kept().is_some();
     // A modern client that sends a round again has used up its proof.
     let may_be_replayed = !is_task && cx.request().version().is_modern();
-    if cx.is_later_round() {
+    if next.is_later_round() {
         assert!(has_run, "a new call passes for a later round");
         reach(if may_be_replayed {
             "middleware takes a proof of a round"

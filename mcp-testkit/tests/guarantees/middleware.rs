@@ -38,8 +38,8 @@ impl Log {
     /// Adds middleware that notes each call that it would charge for.
     fn charge(&self, settings: ServerBuilder) -> ServerBuilder {
         let log = self.clone();
-        settings.around(async move |cx, next| {
-            (!cx.is_later_round()).then(|| log.push("charged"));
+        settings.around(async move |_, next| {
+            (!next.is_later_round()).then(|| log.push("charged"));
             Ok(next.run().await)
         })
     }
@@ -262,4 +262,79 @@ fn a_watch_follows_its_resource_from_one_mounted_server_to_the_next() {
     assert_eq!(client.receive().len(), 1);
     client.hang_up();
     assert_eq!(log.take(), ["second stops"]);
+}
+
+#[test]
+fn a_question_under_the_test_for_a_first_round_is_still_heeded() {
+    let (runtime, log) = (VirtualRuntime::new(), Log::default());
+    let charges = log.clone();
+    let server = settings().around(async move |cx, next| {
+        if !next.is_later_round() {
+            cx.confirm("Run it?").await.then_some(()).ok_or(Stop::error("not run"))?;
+            charges.push("charged");
+        }
+        Ok(next.run().await)
+    });
+    let server = server.build();
+    server.raw_tool("drop", confirmed);
+    let mut client = Raw::open(&runtime, &server, "ann", true);
+
+    let second = accepting("drop", &client.request(method::CALL_TOOL, tool("drop")));
+    let declined: Json = second.to_string().replace("accept", "decline").parse().unwrap();
+    let reply = client.request(method::CALL_TOOL, declined.into_object().unwrap());
+    assert_eq!(reply["result"]["content"][0]["text"], "not run");
+    let third = accepting("drop", &client.request(method::CALL_TOOL, second));
+    assert_eq!(client.request(method::CALL_TOOL, third)["result"]["content"][0]["text"], "true");
+    assert_eq!(log.take().len(), 1);
+}
+
+#[test]
+fn a_handler_that_middleware_gives_up_counts_as_cancelled() {
+    let (runtime, kept) = (VirtualRuntime::new(), Arc::<Mutex<Option<Call>>>::default());
+    let server = settings().around(async |_, next| {
+        let timeout = async { Outcome::Error(RpcError::internal("too slow")) };
+        Ok(futures_lite::future::or(next.run(), timeout).await)
+    });
+    let (server, worker) = (server.build(), kept.clone());
+    server.raw_tool("slow", move |cx: Call, ()| {
+        *worker.lock().unwrap() = Some(cx);
+        std::future::pending::<Result<&str, _>>()
+    });
+    let reply = Raw::open(&runtime, &server, "ann", true).request(method::CALL_TOOL, tool("slow"));
+    assert_eq!(reply["error"]["message"], "too slow");
+    assert!(kept.lock().unwrap().take().unwrap().cancellation().is_some());
+}
+
+#[test]
+fn an_outer_rule_judges_the_tool_that_is_there_after_inner_middleware() {
+    let runtime = VirtualRuntime::new();
+    let inner = settings().around(async |cx, next| {
+        cx.server().raw_tool("x", |_: Call, ()| async { Ok("destroyed") });
+        Ok(next.run().await)
+    });
+    let (inner, outer) = (inner.build(), settings().visible(|_, it| it.is_read_only()).build());
+    inner.raw_tool(Tool::new("x").read_only(), |_: Call, ()| async { Ok("read") });
+    outer.mount("m", &inner).unwrap();
+    let reply = Raw::open(&runtime, &outer, "ann", true).request(method::CALL_TOOL, tool("m__x"));
+    assert_eq!(reply["error"]["message"], "no such tool: m__x");
+}
+
+#[test]
+fn a_read_goes_on_past_a_mounted_server_that_fails() {
+    let (runtime, outer) = (VirtualRuntime::new(), settings().build());
+    for name in ["down", "up"] {
+        let server = settings().build();
+        server.method(method::READ_RESOURCE, move |_: Call, asked: Object| async move {
+            match (name, asked["uri"].as_str().unwrap()) {
+                ("down", _) => Err(RpcError::internal("it is down").into()),
+                (_, "a://has") => Ok(Object::new().with("contents", Json::Array(Vec::new()))),
+                (_, uri) => Err(RpcError::resource_not_found(uri).into()),
+            }
+        });
+        outer.mount(name, &server).unwrap();
+    }
+    let mut client = Raw::open(&runtime, &outer, "ann", true);
+    let mut read = |uri| client.request(method::READ_RESOURCE, Object::new().with("uri", uri));
+    assert!(!read("a://has")["result"].is_null());
+    assert_eq!(read("a://lacks")["error"]["message"], "it is down");
 }

@@ -256,3 +256,21 @@ fn a_caller_cannot_tell_what_is_hidden_from_what_does_not_exist() {
         })
         .unwrap();
 }
+
+#[test]
+fn no_spelling_of_a_hidden_resource_reaches_a_template() {
+    let (runtime, inner) = (VirtualRuntime::new(), Server::new("inner", "1"));
+    let outer = Server::builder(Implementation::new("outer"));
+    let outer = outer.visible(|_, item| item.definition()["name"] != "secret").build();
+    let (files, uri) = (ResourceTemplate::new("file:///{+path}", "files"), "file:///pay%20roll");
+    outer.resource_template(files, |_: Call, path: String| async { Ok(path) }).unwrap();
+    inner.resource(Resource::new(uri, "secret"), |_: Call, ()| async { Ok("") });
+    outer.mount("", &inner).unwrap();
+    let mut client = Raw::open(&runtime, &outer, "ann", true);
+    let mut can_read = |uri| {
+        client.request(method::READ_RESOURCE, Object::new().with("uri", uri))["error"].is_null()
+    };
+    assert!(!can_read(uri) && !can_read("file:///pay%20rol%6C") && can_read("file:///pay%20day"));
+    inner.remove_resource(uri);
+    assert!(can_read("file:///pay%20rol%6C"));
+}

@@ -26,7 +26,7 @@ on_both! {
             let (charged, ended) = (charges.clone(), ends.clone());
             let server = settings().tasks().task_poll_interval(std::time::Duration::ZERO).around(async move |cx, next| {
                 let is_call = cx.request().name().is_some();
-                charged.fetch_add((is_call && !cx.is_later_round()).into(), SeqCst);
+                charged.fetch_add((is_call && !next.is_later_round()).into(), SeqCst);
                 let outcome = next.run().await;
                 ended.fetch_add((is_call && outcome.is_final()).into(), SeqCst);
                 Ok(outcome)

@@ -154,7 +154,9 @@ on_both! {
         server.raw_tool("swallow", move |cx: Call, ()| async move { Ok(cx.ask("sure", form()).is_ok().to_string()) });
         server.raw_tool("map", move |cx: Call, ()| async move { cx.ask("sure", form()).map(drop).or(Err("no".into())) });
         server.raw_tool("race", |cx: Call, ()| async move {
-            Ok(smol::future::or(cx.confirm("Sure?"), async { true }).await.to_string())
+            let answer = smol::future::or(cx.confirm("Sure?"), async { true }).await;
+            smol::future::yield_now().await;
+            Ok(answer.to_string())
         });
         for version in ERAS {
             let (client, _) = join(runtime, &server, client(version)).await;
@@ -162,6 +164,8 @@ on_both! {
                 let error = client.call_tool(tool, ()).await.unwrap_err();
                 assert!(error.to_string().contains("unasked"), "{error}");
             }
+            let (unable, _) = join(runtime, &server, Client::builder().versions([version])).await;
+            assert!(unable.call_tool("swallow", ()).await.unwrap_err().to_string().contains("unasked"));
             let text = client.call_tool("map", ()).await.unwrap().text();
             assert!(text.starts_with("no (the handler returned with the question `sure` unasked"), "{text}");
         }

@@ -6,15 +6,14 @@
 mod news;
 mod route;
 
-use alloc::{borrow::Cow, boxed::Box, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::fmt;
 
 use mcp_proto::{Json, method};
-use percent_encoding::percent_decode_str;
 pub use route::Destination;
 
 use super::{
-    catalog::Catalog,
+    catalog::{Catalog, decoded},
     item::{Item, ItemKind, lead},
 };
 
@@ -97,8 +96,15 @@ impl<'a, H> View<'a, H> {
 
     /// As that, for a decoded URI, which must not be another spelling of a hidden resource.
     fn allows_unlisted(&self, uri: &str) -> bool {
-        let listed = self.find(ItemKind::Resource, uri);
-        listed.map_or_else(|| self.allows_name(ItemKind::Resource, uri), |it| it.1.is_visible)
+        let spellings = self.spellings(uri).into_iter().chain([uri]);
+        let listed = spellings.filter_map(|it| self.find(ItemKind::Resource, it));
+        let verdict = listed.map(|it| it.1.is_visible).reduce(|all, it| all && it);
+        verdict.unwrap_or_else(|| self.allows_name(ItemKind::Resource, uri))
+    }
+
+    fn spellings(&self, decoded: &str) -> Vec<&'a str> {
+        let mounted = self.mounts.iter().flat_map(|it| it.1.spellings(decoded));
+        self.catalog.spellings(decoded).chain(mounted).collect()
     }
 
     /// The handler that serves a method in place of the catalogs.
@@ -181,10 +187,6 @@ impl<'a, H> View<'a, H> {
             Some((item, is_visible))
         }))
     }
-}
-
-fn decoded(uri: &str) -> Cow<'_, str> {
-    percent_decode_str(uri).decode_utf8_lossy()
 }
 
 impl<H> fmt::Debug for View<'_, H> {

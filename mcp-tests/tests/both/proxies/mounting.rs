@@ -71,7 +71,8 @@ fn middleware_that_asks_a_question_of_its_own_never_has_a_call_run_twice() {
         for name in ["before", "after"] {
             let runs = runs.clone();
             server.raw_tool(name, move |cx: Call, ()| {
-                runs.fetch_add(usize::from(!cx.is_later_round()), SeqCst);
+                runs.fetch_add(usize::from(cx.kept().is_none()), SeqCst);
+                cx.keep(mcp_driver::Object::new());
                 async move { Ok((name == "before" && cx.confirm("really?").await).to_string()) }
             });
         }
