@@ -23,9 +23,9 @@ pub enum ErrorKind {
     UnknownProfile,
     /// The model called a tool that was not declared.
     UnknownTool,
-    /// The arguments do not fit the tool's `inputSchema`.
+    /// The arguments do not fit the tool's `inputSchema`, or a value does not fit its form.
     InvalidArguments,
-    /// The result does not fit the tool's `outputSchema`.
+    /// The result does not fit the tool's `outputSchema`, or its binary data cannot be read.
     InvalidResult,
 }
 

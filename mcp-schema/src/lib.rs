@@ -34,6 +34,9 @@
 //! # Ok::<(), mcp_schema::Error>(())
 //! ```
 //!
+//! For a person in place of a model, a [`Form`] lists the fields of a schema and reads typed text
+//! into their values, and a [`Blob`] gives the bytes of an image or a file in a result.
+//!
 //! Schemas, arguments and results are a peer's, so the work on each is bounded by a multiple of its
 //! size, and nothing that a `$ref` names is ever fetched.
 
@@ -43,6 +46,7 @@
 
 extern crate alloc;
 
+mod blob;
 mod budget;
 mod check;
 mod declare;
@@ -50,6 +54,7 @@ mod derived;
 pub mod draw;
 mod error;
 mod fit;
+mod form;
 mod names;
 mod own;
 mod pattern;
@@ -59,9 +64,11 @@ mod schema;
 mod toolset;
 mod value;
 
+pub use blob::Blob;
 #[doc(hidden)]
 pub use derived::{Derived, Form};
 pub use error::{Error, ErrorKind};
+pub use form::{Choice, Field, Form};
 pub use mcp_proto::{Json, Object, types};
 #[doc(hidden)]
 pub use own::OwnSchema;

@@ -67,6 +67,19 @@ impl<'a> Checker<'a> {
         !matches!(all(ids.iter().map(|&id| self.check(id, value))), Err(Objection::Fault(_)))
     }
 
+    /// Gives the first way in which the member `name` is known to break any of `ids`.
+    pub(crate) fn check_member(
+        &mut self,
+        ids: &[Id],
+        name: &str,
+        value: &Json,
+    ) -> Result<(), Fault> {
+        match all(ids.iter().map(|&id| self.check(id, value))).map_err(|it| it.in_member(name)) {
+            Err(Objection::Fault(fault)) => Err(fault),
+            Ok(()) | Err(Objection::Unknown) => Ok(()),
+        }
+    }
+
     fn check(&mut self, id: Id, value: &Json) -> Verdict {
         let node = &self.schema[id];
         self.budget.spend(1 + node.keywords.len())?;

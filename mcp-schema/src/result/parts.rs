@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use mcp_proto::Json;
 use mcp_proto::types::{Content, ResourceContents, ResourceLink, ToolResult};
 
+use crate::blob::decode;
 use crate::value::{clip, start_of};
 
 pub(super) const PDF: &str = "application/pdf";
@@ -154,22 +155,6 @@ fn describe(link: &ResourceLink) -> String {
     text.extend(link.mime_type.iter().map(|mime_type| format!(" ({mime_type})")));
     text.extend(link.description.iter().map(|description| format!(" {description}")));
     text + "]"
-}
-
-/// Takes base64 as servers write it: in lines, without padding, in the alphabet of URLs, or as a
-/// `data:` URI.
-fn decode(data: &str) -> Option<Vec<u8>> {
-    let data = data.split_once(";base64,").map_or(data, |(_, data)| data);
-    let digits = data.bytes().filter(|it| !it.is_ascii_whitespace() && *it != b'=');
-    let mut digits: Vec<_> = digits
-        .map(|it| match it {
-            b'-' => b'+',
-            b'_' => b'/',
-            _ => it,
-        })
-        .collect();
-    digits.resize(digits.len().next_multiple_of(4), b'=');
-    STANDARD.decode(digits).ok()
 }
 
 fn sniff(bytes: &[u8]) -> Option<&'static str> {
