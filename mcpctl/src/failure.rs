@@ -5,7 +5,7 @@ use std::{io, process::ExitCode};
 use mcp_driver::Error;
 use mcp_http::oauth;
 
-use crate::{output::note, settings::FLAGS};
+use crate::{output::note, questions::show_required_visits, settings::FLAGS};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -41,7 +41,10 @@ impl Failure {
                 );
             }
             // The server's stderr has been forwarded already.
-            Self::Client(error) => note(FLAGS.reword_error(error).summary()),
+            Self::Client(error) => {
+                show_required_visits(&error);
+                note(FLAGS.reword_error(error).summary());
+            }
             // Whoever reads our output has had all that they want, as `head` does.
             Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 return ExitCode::SUCCESS;

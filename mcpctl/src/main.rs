@@ -3,27 +3,34 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod arguments;
 mod batch;
 mod bridge;
 mod connect;
+mod describe;
 mod failure;
 mod host;
 mod input;
+mod logs;
 mod model;
 mod output;
+mod questions;
 mod remote;
 mod render;
 mod runtime;
+mod save;
 mod settings;
 mod signals;
 mod single;
 mod trace;
+mod watch;
 
 use std::process::ExitCode;
 
 use self::{
     args::{Action, Cli},
     failure::Failure,
+    questions::Answers,
     runtime::Runtime,
     signals::Interruption,
 };
@@ -52,9 +59,9 @@ fn run(cli: &Cli) -> Result<(), Failure> {
 
 async fn interrupted(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
     let status = interruption.wait().await;
-    // A signal is one of the ways to end these two.
+    // A signal is one of the ways to end these.
     match cli.action {
-        Action::Batch { .. } | Action::Bridge(_) => Ok(()),
+        Action::Batch { .. } | Action::Watch { .. } | Action::Bridge(_) => Ok(()),
         _ => Err(Failure::Interrupted(status)),
     }
 }
@@ -67,8 +74,10 @@ fn perform(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
         return bridge::run(cli, args, &runtime, interruption);
     }
 
+    let answers = Answers::of(&cli.action)?;
+    save::prepare(cli)?;
     if let Some(files) = cli.action.files() {
-        return runtime.block_on(host::run(cli, files, interrupted));
+        return runtime.block_on(host::run(cli, files, answers, interrupted));
     }
     let Some(server) = cli.action.server() else {
         return runtime.block_on(smol::future::or(interrupted, async {
@@ -79,10 +88,14 @@ fn perform(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
             }
         }));
     };
-    let client = connect::client(connect::builder(cli.timeout), &server.direct, &runtime)?;
+    let builder =
+        answers.configure(&questions::name_of(&server.direct), connect::builder(cli.timeout));
+    let client = connect::client(builder, &server.direct, &runtime)?;
     let watcher = trace::watch(&client, cli.trace, String::new())?;
+    let logs =
+        cli.action.log_level().map(|it| logs::watch(&client, it, String::new())).transpose()?;
     let outcome = runtime.block_on(smol::future::or(interrupted, single::run(cli, &client)));
     runtime.block_on(client.close());
-    let _ = watcher.join();
+    logs.into_iter().chain([watcher]).for_each(|watcher| drop(watcher.join()));
     outcome
 }

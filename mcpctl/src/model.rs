@@ -40,8 +40,8 @@ pub(crate) fn resolve(
     profile: Profile,
     tools: Vec<impl Borrow<Tool>>,
     name: &str,
-    arguments: Option<Object>,
-) -> Result<(String, Option<Object>), Failure> {
+    arguments: Object,
+) -> Result<(String, Object), Failure> {
     let call = Toolset::new(profile, tools).resolve(&ModelCall::new("", name, arguments));
-    call.map(|call| (call.name, Some(call.arguments))).map_err(Failure::message)
+    call.map(|call| (call.name, call.arguments)).map_err(Failure::message)
 }

@@ -3,10 +3,10 @@
 use std::io;
 
 use mcp_driver::{
-    Json, Object, ServerInfo,
+    Json, Object, Printable, ServerInfo,
     types::{
-        Content, Entries, PromptList, PromptResult, ResourceContents, ResourceList, ResourceResult,
-        ResourceTemplateList, ToolList, ToolResult,
+        Completion, Content, Entries, PromptList, PromptResult, ResourceContents, ResourceList,
+        ResourceResult, ResourceTemplateList, ToolList, ToolResult,
     },
 };
 
@@ -71,6 +71,16 @@ pub(crate) fn prompt(result: &PromptResult) -> io::Result<()> {
         .messages
         .iter()
         .try_for_each(|it| print(format_args!("{}: {}", it.role.as_str(), content(&it.content))))
+}
+
+pub(crate) fn completion(completion: &Completion) -> io::Result<()> {
+    completion.values.iter().try_for_each(|value| print(Printable::line(value)))?;
+    match completion.total.filter(|total| *total > completion.values.len() as u64) {
+        Some(total) => note(format_args!("the server has {total} in all")),
+        None if completion.has_more == Some(true) => note("the server has more"),
+        None => {}
+    }
+    Ok(())
 }
 
 pub(crate) fn info(server: &ServerInfo, json: bool) -> io::Result<()> {

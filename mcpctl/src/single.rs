@@ -1,15 +1,20 @@
 //! The commands, against one server.
 
-use mcp_driver::{CallFuture, Client, types::ToolResult};
+use mcp_driver::{
+    CallFuture, Client,
+    types::{Tool, ToolList, ToolResult},
+};
 
 use crate::{
     args::{Action, Cli, Kind},
-    batch,
+    arguments, batch, describe,
     failure::Failure,
     model,
-    output::ProgressLine,
+    output::{ProgressLine, print},
     render::{self, show},
+    save,
     settings::FLAGS,
+    watch,
 };
 
 pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
@@ -33,31 +38,40 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
                 show(&timed(cli, client.list_resource_templates()).await?, json, render::templates)?
             }
         },
+        Action::Describe { tool, .. } => {
+            let list = timed(cli, client.list_tools()).await?;
+            describe::run(tool, find(&list, tool), json)?;
+        }
         Action::Read { uri, .. } => {
-            show(&timed(cli, client.read_resource(uri)).await?, json, render::resource)?
+            save::show(cli, timed(cli, client.read_resource(uri)).await?, render::resource)?
         }
         Action::Prompt { name, arguments, .. } => {
-            show(
-                &timed(cli, client.get_prompt(name, arguments.clone())).await?,
-                json,
-                render::prompt,
-            )?;
+            let prompt = client.get_prompt(name, arguments::strings(&arguments.words)?);
+            save::show(cli, timed(cli, prompt).await?, render::prompt)?;
+        }
+        Action::Complete { partial, .. } => {
+            show(&timed(cli, client.complete(partial.request())).await?, json, render::completion)?
+        }
+        Action::Watch { uris, .. } => watch::run(cli, client, uris).await?,
+        Action::Request { method, arguments, .. } => {
+            let request = client.request(method, arguments::untyped(&arguments.words)?);
+            print(timed(cli, request.page(None)).await?)?;
         }
         Action::Call { tool, arguments, profile, .. } => {
-            let (mut tool, mut arguments) = (tool.clone(), arguments.clone());
-            if let Some(profile) = *profile {
-                let list = timed(cli, client.list_tools()).await?;
-                (tool, arguments) = model::resolve(
-                    profile,
-                    model::offered(&list, server.version),
-                    &tool,
-                    arguments,
-                )?;
-            }
+            let list = match cli.action.looked_up_tool() {
+                Some(_) => timed(cli, client.list_tools()).await?,
+                None => ToolList::new(),
+            };
+            let (tool, arguments) = match *profile {
+                Some(profile) => {
+                    let tools = model::offered(&list, server.version);
+                    model::resolve(profile, tools, tool, arguments::strings(&arguments.words)?)?
+                }
+                None => (tool.clone(), arguments::of_tool(&arguments.words, find(&list, tool))?),
+            };
             let mut line = ProgressLine::new();
             let call = timed(cli, client.call_tool(&tool, arguments));
-            let result = call.on_progress(move |progress| line.show(&progress)).await?;
-            show_tool_result(&result, json)?;
+            show_tool_result(cli, call.on_progress(move |progress| line.show(&progress)).await?)?;
         }
         Action::Bridge(_) | Action::Status(_) | Action::Login(_) | Action::Logout(_) => {}
         Action::Batch { .. } => {
@@ -71,13 +85,14 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
     Ok(())
 }
 
-pub(crate) fn show_tool_result(result: &ToolResult, json: bool) -> Result<(), Failure> {
-    show(result, json, render::tool_result)?;
-    if result.failed() {
-        Err(Failure::Message("the tool reported an error".into()))
-    } else {
-        Ok(())
-    }
+fn find<'a>(list: &'a ToolList, name: &str) -> Option<&'a Tool> {
+    list.tools.iter().find(|tool| tool.name == name)
+}
+
+pub(crate) fn show_tool_result(cli: &Cli, result: ToolResult) -> Result<(), Failure> {
+    let has_failed = result.failed();
+    save::show(cli, result, render::tool_result)?;
+    if has_failed { Err(Failure::Message("the tool reported an error".into())) } else { Ok(()) }
 }
 
 fn timed<T>(cli: &Cli, call: CallFuture<T>) -> CallFuture<T> {

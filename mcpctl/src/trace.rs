@@ -6,23 +6,30 @@ use std::{
     time::Instant,
 };
 
-use mcp_driver::{Client, Event, Printable};
+use mcp_driver::{Client, Event, Events, Printable};
 
 use crate::output::note;
 
 /// Shows the server's stray output, or with `all` everything, until the client has closed.
 pub(crate) fn watch(client: &Client, all: bool, prefix: String) -> io::Result<JoinHandle<()>> {
-    let (mut events, started) =
-        (if all { client.trace() } else { client.events() }, Instant::now());
-    thread::Builder::new().name("mcpctl-trace".into()).spawn(move || {
+    let (events, started) = (if all { client.trace() } else { client.events() }, Instant::now());
+    follow(events, move |event| match describe(&event) {
+        Some(text) if all => {
+            note(format_args!("{:8.3} {prefix}{text}", started.elapsed().as_secs_f64()))
+        }
+        Some(text) if matches!(event, Event::Noise(_)) => note(text),
+        _ => {}
+    })
+}
+
+/// Gives each event to `show`, on a thread that ends once the client has closed.
+pub(crate) fn follow(
+    mut events: Events,
+    show: impl Fn(Event) + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name("mcpctl-events".into()).spawn(move || {
         while let Some(event) = smol::future::block_on(events.next()) {
-            match describe(&event) {
-                Some(text) if all => {
-                    note(format_args!("{:8.3} {prefix}{text}", started.elapsed().as_secs_f64()))
-                }
-                Some(text) if matches!(event, Event::Noise(_)) => note(text),
-                _ => {}
-            }
+            show(event);
         }
     })
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use super::Server;
 
 #[derive(Debug, Args)]
+#[command(mut_args(super::ClientOptions::hide))]
 pub(crate) struct BridgeArgs {
     /// Serve HTTP here [default: a free loopback port for a command, and stdio for --url or --config]
     #[arg(long, value_name = "[IP:]PORT", value_parser = address)]

@@ -2,33 +2,39 @@
 
 mod any_server;
 mod bridge;
+mod client;
+mod complete;
 mod direct;
 mod files;
 mod oauth;
 mod remote;
+mod words;
 
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use mcp_driver::{Json, Object};
+use mcp_driver::types::LogLevel;
 use mcp_schema::Profile;
 
 pub(crate) use self::{
     any_server::{AnyServer, Tuning},
     bridge::BridgeArgs,
+    client::{Answer, ClientOptions},
+    complete::Partial,
     direct::Direct,
     files::Files,
     oauth::OAuthOptions,
     remote::{Account, LoginArgs, Remote, Store, TransportName},
+    words::{Arguments, Word},
 };
 use crate::model::profiles;
 
 /// Talks to a Model Context Protocol server.
 #[derive(Debug, Parser)]
-#[command(
-    version,
-    after_help = "Example: mcpctl call echo '{\"message\": \"hi\"}' -- npx some-server"
-)]
+#[command(version, after_help = "Example: mcpctl call echo message=hi -- npx some-server")]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) action: Action,
@@ -59,13 +65,21 @@ pub(crate) enum Action {
         #[command(flatten)]
         server: Server,
     },
+    /// Show one tool in full
+    Describe {
+        /// The tool's name
+        tool: String,
+        #[command(flatten)]
+        server: Server,
+    },
     /// Call a tool
     Call {
         /// The tool's name
         tool: String,
-        /// Its arguments, as a JSON object
-        #[arg(value_name = "JSON", value_parser = object)]
-        arguments: Option<Object>,
+        #[command(flatten)]
+        arguments: Arguments,
+        #[command(flatten)]
+        save: Save,
         /// Take the name and the arguments as this model API's model gives them
         #[arg(id = "for", long = "for", value_name = "PROFILE", value_parser = profiles())]
         profile: Option<Profile>,
@@ -82,15 +96,42 @@ pub(crate) enum Action {
         /// The resource's URI
         uri: String,
         #[command(flatten)]
+        save: Save,
+        #[command(flatten)]
         server: Server,
     },
     /// Fill in a prompt
     Prompt {
         /// The prompt's name
         name: String,
-        /// Its arguments, as a JSON object of strings
-        #[arg(value_name = "JSON", value_parser = object)]
-        arguments: Option<Object>,
+        #[command(flatten)]
+        arguments: Arguments,
+        #[command(flatten)]
+        save: Save,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Ask for suggestions for an argument of a prompt or a resource template
+    Complete {
+        #[command(flatten)]
+        partial: Partial,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Print a line for each change to the server's lists, until a signal
+    Watch {
+        /// Also watch these resources for updates
+        #[arg(value_name = "URI")]
+        uris: Vec<String>,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Send one request of any method, and print its result as JSON
+    Request {
+        /// The method, such as tools/list
+        method: String,
+        #[command(flatten)]
+        arguments: Arguments,
         #[command(flatten)]
         server: Server,
     },
@@ -124,6 +165,15 @@ pub(crate) struct Server {
     pub(crate) direct: Direct,
     #[command(flatten)]
     pub(crate) files: Files,
+    #[command(flatten)]
+    pub(crate) client: ClientOptions,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Save {
+    /// Save the result's images, sounds and blobs as new files in this folder
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -154,18 +204,31 @@ impl Cli {
     /// Reads the process's arguments, or exits with what is wrong with them.
     pub(crate) fn from_process() -> Self {
         use clap::error::{ContextKind, ContextValue};
-        Self::try_parse().unwrap_or_else(|mut error| {
+        let mut cli = Self::try_parse().unwrap_or_else(|mut error| {
             // clap names only one of the ways to give a server.
             if matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::Strings(missing)) if missing.iter().any(|it| it.contains("<COMMAND>"))) {
                 let tip = "name a server with `-- COMMAND`, `--url URL` or `--config FILE`";
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
-        })
+        });
+        if let Action::Call { arguments, .. }
+        | Action::Prompt { arguments, .. }
+        | Action::Request { arguments, .. } = &mut cli.action
+            && let Err(problem) = arguments.read_stdin()
+        {
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, problem + "\n").exit();
+        }
+        cli
     }
 
     /// An option that was given although this command has no use for it.
     pub(crate) fn idle_option(&self) -> Option<&'static str> {
+        if let Action::Bridge(args) = &self.action
+            && let Some(option) = args.server.client.first_given()
+        {
+            return Some(option);
+        }
         let given =
             [("--json", self.json), ("--trace", self.trace), ("--timeout", self.timeout.is_some())];
         let idle = match self.action {
@@ -183,14 +246,49 @@ impl Action {
     pub(crate) fn server(&self) -> Option<&Server> {
         match self {
             Self::List { server, .. }
+            | Self::Describe { server, .. }
             | Self::Call { server, .. }
             | Self::Batch { server }
             | Self::Read { server, .. }
             | Self::Prompt { server, .. }
+            | Self::Complete { server, .. }
+            | Self::Watch { server, .. }
+            | Self::Request { server, .. }
             | Self::Info { server }
             | Self::Bridge(BridgeArgs { server, .. }) => Some(server),
             Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
         }
+    }
+
+    pub(crate) fn arguments(&self) -> Option<&Arguments> {
+        match self {
+            Self::Call { arguments, .. }
+            | Self::Prompt { arguments, .. }
+            | Self::Request { arguments, .. } => Some(arguments),
+            _ => None,
+        }
+    }
+
+    /// The tool whose definition the command needs, if it needs one.
+    pub(crate) fn looked_up_tool(&self) -> Option<&str> {
+        match self {
+            Self::Describe { tool, .. } | Self::Call { tool, profile: Some(_), .. } => Some(tool),
+            Self::Call { tool, arguments, .. } if arguments.has_text() => Some(tool),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn save_folder(&self) -> Option<&Path> {
+        match self {
+            Self::Call { save, .. } | Self::Read { save, .. } | Self::Prompt { save, .. } => {
+                save.save.as_deref()
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn log_level(&self) -> Option<LogLevel> {
+        self.server()?.client.log_level.clone()
     }
 
     pub(crate) fn any_server(&self) -> Option<&AnyServer> {
@@ -219,9 +317,4 @@ impl Action {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
-}
-
-fn object(text: &str) -> Result<Object, String> {
-    let json: Json = text.parse().map_err(|error| format!("{error}"))?;
-    json.try_into().map_err(|error| format!("{error}"))
 }

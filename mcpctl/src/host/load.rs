@@ -20,15 +20,15 @@ pub(crate) fn load(cli: &Cli, files: &Files) -> Result<Config, Failure> {
         if files.only.as_ref().is_some_and(|only| only != name) {
             config.remove(name);
         } else if let Ok(mut server) = entry.server().cloned() {
-            match cli.action {
-                Action::Batch { .. } => {}
-                // The call cannot be resolved before its server has listed its tools.
-                Action::Call { profile: Some(_), ref tool, .. } => {
+            match (&cli.action, cli.action.looked_up_tool()) {
+                (Action::Batch { .. }, _) => {}
+                // A tool's definition is known only once its server has listed its tools.
+                (_, Some(tool)) => {
                     let has_owner = written.iter().any(|(name, _)| may_own(name, tool));
                     (server.lazy, server.required) = (has_owner && !may_own(name, tool), false);
                 }
                 // One call needs one server.
-                Action::Call { .. } => (server.lazy, server.required) = (true, false),
+                (Action::Call { .. }, _) => (server.lazy, server.required) = (true, false),
                 _ => (server.lazy, server.idle_timeout) = (false, None),
             }
             if cli.timeout.is_some() {

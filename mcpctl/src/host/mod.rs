@@ -3,14 +3,20 @@
 mod load;
 mod status;
 
-use std::{future::pending, sync::Arc, thread::JoinHandle, time::Duration};
+use std::{
+    future::pending,
+    sync::{Arc, OnceLock},
+    thread::JoinHandle,
+    time::Duration,
+};
 
 use mcp_driver::{
     internal::Mutex,
     types::{Tool, ToolList},
 };
 use mcp_provider::{
-    Provider, ProviderBuilder, ServerState, ServerStatus, StatusChange, config::Config,
+    Provider, ProviderBuilder, RegisteredTool, ServerHandle, ServerState, ServerStatus,
+    StatusChange, config::Config,
 };
 use mcp_schema::Profile;
 use smol::future::or;
@@ -18,14 +24,16 @@ use smol::future::or;
 pub(crate) use self::{load::load, status::HOW_TO_LOG_IN};
 use crate::{
     args::{Action, Cli, Files, Kind, RuntimeName},
-    batch, connect,
+    arguments, batch, connect, describe,
     failure::Failure,
-    model,
-    output::{ProgressLine, note, server_stderr},
+    logs, model,
+    output::{ProgressLine, note, print, server_stderr},
+    questions::{Answers, show_required_visits},
     remote,
     render::{self, show},
+    save,
     single::show_tool_result,
-    trace,
+    trace, watch,
 };
 
 type Watchers = Arc<Mutex<Vec<JoinHandle<()>>>>;
@@ -35,14 +43,15 @@ const STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) async fn run(
     cli: &Cli,
     files: &Files,
+    answers: Answers,
     interrupted: impl Future<Output = Result<(), Failure>>,
 ) -> Result<(), Failure> {
     // Before any server starts, so that whoever has seen one can safely send the signal.
     let hangups = hangups(cli)?;
     let config = load(cli, files)?;
     let watchers = Watchers::default();
-    let provider = builder(cli, watchers.clone()).start(&config);
-    let host = Host { cli, files, provider, max_wait: max_wait(&config) };
+    let provider = builder(cli, answers, watchers.clone()).start(&config);
+    let host = Host { cli, files, provider, max_wait: max_wait(&config), config: &config };
 
     let outcome = or(interrupted, or(host.reload_on(hangups), host.perform())).await;
     // The other commands have said this already, of every server.
@@ -61,7 +70,10 @@ pub(crate) async fn run(
     }
     // Here no server's stderr has been forwarded, so an error is shown with its tail.
     outcome.map_err(|failure| match failure {
-        Failure::Client(error) => Failure::Message(error.to_string()),
+        Failure::Client(error) => {
+            show_required_visits(&error);
+            Failure::Message(error.to_string())
+        }
         other => other,
     })
 }
@@ -78,16 +90,17 @@ pub(crate) fn connectors(cli: &Cli) -> ProviderBuilder {
     if cli.trace { builder.command(|_, command| command.stderr(server_stderr())) } else { builder }
 }
 
-fn builder(cli: &Cli, watchers: Watchers) -> ProviderBuilder {
-    let builder =
-        connectors(cli).startup_timeout(STARTUP_TIMEOUT).client(|_, it| it.info(connect::info()));
-    if !cli.trace {
-        return builder;
-    }
+fn builder(cli: &Cli, answers: Answers, watchers: Watchers) -> ProviderBuilder {
+    let builder = connectors(cli)
+        .startup_timeout(STARTUP_TIMEOUT)
+        .client(move |name, it| answers.configure(name, it.info(connect::info())));
+    let (traces, log_level) = (cli.trace, cli.action.log_level());
     builder.inspect(move |name, client| {
+        let trace = traces.then(|| trace::watch(client, true, format!("{name}: ")));
+        let logs = log_level.clone().map(|it| logs::watch(client, it, format!("{name}: ")));
         let mut watchers = watchers.lock();
         watchers.retain(|watcher| !watcher.is_finished());
-        watchers.extend(trace::watch(client, true, format!("{name}: ")).map_err(note));
+        watchers.extend(trace.into_iter().chain(logs).flat_map(|it| it.map_err(note)));
     })
 }
 
@@ -108,6 +121,8 @@ struct Host<'a> {
     files: &'a Files,
     provider: Provider,
     max_wait: Duration,
+    /// The config that the command started with.
+    config: &'a Config,
 }
 
 impl Host<'_> {
@@ -129,11 +144,23 @@ impl Host<'_> {
             Action::List { kind: Kind::Templates, .. } => {
                 show(&server()?.list_resource_templates().await?, json, render::templates)?;
             }
+            Action::Describe { tool, .. } => {
+                describe::run(tool, self.look_up(tool).await?.as_deref(), json)?;
+            }
             Action::Read { uri, .. } => {
-                show(&server()?.read_resource(uri).await?, json, render::resource)?;
+                save::show(self.cli, server()?.read_resource(uri).await?, render::resource)?;
             }
             Action::Prompt { name, arguments, .. } => {
-                show(&server()?.get_prompt(name, arguments.clone()).await?, json, render::prompt)?;
+                let prompt = server()?.get_prompt(name, arguments::strings(&arguments.words)?);
+                save::show(self.cli, prompt.await?, render::prompt)?;
+            }
+            Action::Complete { partial, .. } => {
+                show(&server()?.complete(partial.request()).await?, json, render::completion)?;
+            }
+            Action::Watch { uris, .. } => self.watch(&server()?, uris).await?,
+            Action::Request { method, arguments, .. } => {
+                let (method, params) = (method.clone(), arguments::untyped(&arguments.words)?);
+                print(server()?.call(move |it| it.request(&method, params).page(None)).await?)?;
             }
             Action::Info { .. } => {
                 server()?;
@@ -143,17 +170,19 @@ impl Host<'_> {
                 render::info(&*status.and_then(|it| it.server).ok_or_else(off)?, json)?;
             }
             Action::Call { tool, arguments, profile, .. } => {
-                let (mut tool, mut arguments) = (tool.clone(), arguments.clone());
-                if let Some(profile) = *profile {
+                let (tool, arguments) = if let Some(profile) = *profile {
+                    let arguments = arguments::strings(&arguments.words)?;
                     let started = self.provider.wait_all(self.max_wait).await;
-                    let resolved = model::resolve(profile, registry.snapshot(), &tool, arguments);
+                    let resolved = model::resolve(profile, registry.snapshot(), tool, arguments);
                     // A tool is unknown if its server has not started, which is the better reason.
-                    (tool, arguments) =
-                        resolved.map_err(|it| started.map_or_else(Failure::from, |()| it))?;
-                }
+                    resolved.map_err(|it| started.map_or_else(Failure::from, |()| it))?
+                } else {
+                    let found = if arguments.has_text() { self.look_up(tool).await? } else { None };
+                    (tool.clone(), arguments::of_tool(&arguments.words, found.as_deref())?)
+                };
                 let mut line = ProgressLine::new();
                 let call = registry.call(&tool, arguments);
-                show_tool_result(&call.on_progress(move |it| line.show(&it)).await?, json)?;
+                show_tool_result(self.cli, call.on_progress(move |it| line.show(&it)).await?)?;
             }
             Action::Batch { .. } => {
                 self.provider.wait_required(self.max_wait).await?;
@@ -181,6 +210,28 @@ impl Host<'_> {
             show(&ToolList::new().tools(tools), self.cli.json, render::tools)?;
         }
         self.check_required().await
+    }
+
+    /// Waits for the server that has a tool. If one has not started, that is why it is unknown.
+    async fn look_up(&self, tool: &str) -> Result<Option<RegisteredTool>, Failure> {
+        let started = self.provider.wait_all(self.max_wait).await;
+        match self.provider.registry().get(tool) {
+            None => Ok(started.map(|()| None)?),
+            found => Ok(found),
+        }
+    }
+
+    async fn watch(&self, server: &ServerHandle, uris: &[String]) -> Result<(), Failure> {
+        // A provider lends its client only to a call, which also waits for the server to start.
+        let lent = Arc::new(OnceLock::new());
+        let keeper = lent.clone();
+        let pinged = server.call(move |client| keeper.get_or_init(|| client.clone()).ping()).await;
+        let Some(client) = lent.get() else { return Ok(pinged?) };
+        let config = self.config.iter().find_map(|(_, entry)| entry.server().ok());
+        watch::run(self.cli, client, uris).await.map_err(|failure| match (failure, config) {
+            (Failure::Client(error), Some(it)) => Failure::Message(it.redact(&error.to_string())),
+            (other, _) => other,
+        })
     }
 
     async fn status(&self) -> Result<(), Failure> {

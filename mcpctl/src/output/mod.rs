@@ -70,7 +70,8 @@ impl Write for ServerStderr {
 
 /// Writes what is left before the exit, for as long as its readers keep reading.
 pub(crate) fn finish() {
-    let _ = STDERR.push(Item::Progress(String::new()));
+    // This erases a report of progress too.
+    let _ = STDERR.push(Item::Prompt(String::new()));
     smol::block_on(smol::future::zip(STDOUT.drain(), STDERR.drain()));
 }
 
@@ -119,5 +120,26 @@ impl Drop for ProgressLine {
         if self.0 {
             let _ = STDERR.push(Item::Progress(String::new()));
         }
+    }
+}
+
+/// Asks for a line of input, until it is dropped.
+pub(crate) struct Prompt(());
+
+impl Prompt {
+    pub(crate) fn show(text: &str) -> Self {
+        // It must fit on one line to be erased. It is indented, since it may be a server's words.
+        let text = format!("{:.60}>", Printable::line(text).to_string());
+        match io::stderr().is_terminal() {
+            true => drop(STDERR.push(Item::Prompt(format!("  {text} ")))),
+            false => note(text),
+        }
+        Self(())
+    }
+}
+
+impl Drop for Prompt {
+    fn drop(&mut self) {
+        let _ = STDERR.push(Item::Prompt(String::new()));
     }
 }

@@ -10,6 +10,8 @@ pub(super) enum Item {
     Note(String),
     /// What a terminal shows until the next item. An empty one only erases the last.
     Progress(String),
+    /// What a terminal keeps on its last line while a person types. An empty one ends that.
+    Prompt(String),
 }
 
 impl Item {
@@ -20,7 +22,9 @@ impl Item {
     fn weight(&self) -> usize {
         match self {
             Self::Result(_) => 0,
-            Self::Note(text) | Self::Progress(text) => size_of::<Self>() + text.capacity(),
+            Self::Note(text) | Self::Progress(text) | Self::Prompt(text) => {
+                size_of::<Self>() + text.capacity()
+            }
         }
     }
 }

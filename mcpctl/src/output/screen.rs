@@ -16,6 +16,7 @@ enum Line {
         held: Vec<u8>,
     },
     Server,
+    /// It holds progress or a prompt, which whatever follows erases.
     Progress,
 }
 
@@ -25,11 +26,13 @@ enum Line {
 pub(super) struct Screen {
     is_terminal: bool,
     line: Line,
+    /// It is empty unless a person is being asked.
+    prompt: String,
 }
 
 impl Screen {
     pub(super) fn new(is_terminal: bool) -> Self {
-        Self { is_terminal, line: Line::Empty { held: Vec::new() } }
+        Self { is_terminal, line: Line::Empty { held: Vec::new() }, prompt: String::new() }
     }
 
     /// Gives the bytes that show more of a server's stderr.
@@ -66,7 +69,7 @@ impl Screen {
     /// Gives the bytes that show this in place of the last report of progress. If it is empty, they
     /// only erase that report, or else give up what is held back.
     pub(super) fn progress(&mut self, text: &str) -> Vec<u8> {
-        if text.is_empty() && self.line == Line::Server {
+        if !self.prompt.is_empty() || (text.is_empty() && self.line == Line::Server) {
             return Vec::new();
         }
         let mut out = self.fresh_line();
@@ -75,6 +78,23 @@ impl Screen {
             self.line = Line::Progress;
         }
         out
+    }
+
+    /// Gives the bytes that show a prompt, or if it is empty, that erase the last. No progress is
+    /// shown meanwhile.
+    pub(super) fn prompt(&mut self, text: &str) -> Vec<u8> {
+        self.prompt.clear();
+        let out = self.progress(text);
+        self.prompt.push_str(text);
+        out
+    }
+
+    /// Gives the bytes that show the prompt again, if whole lines have taken its place.
+    pub(super) fn restore_prompt(&mut self) -> Vec<u8> {
+        match self.line {
+            Line::Empty { .. } if !self.prompt.is_empty() => self.prompt(&self.prompt.clone()),
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -107,6 +127,20 @@ mod tests {
         let mut screen = Screen::new(false);
         let out = [screen.server(b"a "), screen.fresh_line(), screen.server(b"mcpctl: b\n")];
         assert_eq!(out.concat(), b"a \n  | mcpctl: b\n");
+    }
+
+    #[test]
+    fn a_prompt_stays_below_other_lines_until_it_is_ended() {
+        let mut screen = Screen::new(true);
+        let out = [
+            screen.prompt("a> "),
+            screen.progress("1"),
+            screen.server(b"b\n"),
+            screen.restore_prompt(),
+            screen.prompt(""),
+            screen.restore_prompt(),
+        ];
+        assert_eq!(out.concat(), b"a> \r\x1b[K  | b\na> \r\x1b[K");
     }
 
     #[test]

@@ -114,6 +114,7 @@ impl Writer {
                 Item::Result(text) => failure = self.write_result(text).err(),
                 Item::Note(text) => write_note(text),
                 Item::Progress(text) => write_stderr(|screen| screen.progress(text)),
+                Item::Prompt(text) => write_stderr(|screen| screen.prompt(text)),
             }
             if lost > 0 {
                 write_note(&format!("{OURS} {lost} notes were lost, since stderr was not read\n"));
@@ -150,7 +151,8 @@ fn write_note(text: &str) {
 /// It blocks. A failure has nowhere to be told.
 pub(super) fn write_stderr(bytes: impl FnOnce(&mut Screen) -> Vec<u8>) {
     let mut screen = SCREEN.lock();
-    let _ = STDERR.write(io::stderr(), &bytes(&mut screen));
+    let bytes = [bytes(&mut screen), screen.restore_prompt()].concat();
+    let _ = STDERR.write(io::stderr(), &bytes);
 }
 
 #[cfg(unix)]

@@ -74,7 +74,7 @@ const DIRECT: &str =
     "--url --timeout --env --env-remove --inherit-env --end-descendants --cwd --redirect-uri";
 /// The flags that set nothing of a connection.
 const OF_THE_COMMAND: &str = "--allow-host --allow-origin --config --dialect --for --json --listen \
-                              --one-client --runtime --server --trace";
+                              --one-client --runtime --save --server --trace";
 
 fn path(file: &str) -> String {
     format!("{}/../{file}", env!("CARGO_MANIFEST_DIR"))

@@ -1,6 +1,8 @@
 //! The real program, against real servers.
 
 #[cfg(unix)]
+mod author;
+#[cfg(unix)]
 mod bridge;
 mod commands;
 mod config;

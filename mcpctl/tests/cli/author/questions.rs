@@ -1,0 +1,144 @@
+//! Elicitation, roots and logs.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write},
+    process::Child,
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{
+    assert_has,
+    rig::{Rig, everywhere},
+    terminal,
+};
+
+const PLACE: &str = "on xn--exmple-4nf.invalid, which may imitate another name";
+
+/// mcpctl with a terminal for its stdin and its stderr.
+struct Session {
+    child: Child,
+    terminal: File,
+    shown: Vec<u8>,
+}
+
+impl Session {
+    fn start(rig: &Rig, words: &str) -> Self {
+        let (terminal, inner) = terminal::open();
+        let child = rig.command(words).stdin(inner.try_clone().unwrap()).stderr(inner).spawn();
+        Self { child: child.unwrap(), terminal, shown: Vec::new() }
+    }
+
+    /// Reads on until the terminal shows `text`, and then types.
+    fn after(&mut self, text: &str, keys: &str) -> &mut Self {
+        let start = self.shown.len();
+        while !self.shown[start..].ends_with(text.as_bytes()) {
+            let mut byte = [0];
+            let read = self.terminal.read_exact(&mut byte);
+            assert!(read.is_ok(), "no {text:?} in {}", String::from_utf8_lossy(&self.shown));
+            self.shown.extend(byte);
+        }
+        self.terminal.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Gives the exit status and stdout.
+    fn end(&mut self) -> (Option<i32>, String) {
+        let mut stdout = String::new();
+        self.child.stdout.take().unwrap().read_to_string(&mut stdout).unwrap();
+        (self.child.wait().unwrap().code(), stdout.trim_end().to_owned())
+    }
+}
+
+#[test]
+fn a_person_fills_in_a_form_field_by_field_and_can_correct_it() {
+    for rig in everywhere() {
+        let mut session = Session::start(&rig, "call %form");
+        session.after("fill in the form? [yes, decline, cancel]> ", "y\n");
+        session.after("name> ", "\n").after("needs a value", "").after("name> ", "007\n");
+        session.after("age> ", "-1\n").after("must be at least 0", "").after("age> ", "41\n");
+        session.after("1) r (Red)", "").after("colour> ", "\n");
+        session.after("pets (with commas)> ", "2, cat\n").after("sure> ", "\n");
+        session.after("send it?", "e\n").after("default \"007\"", "\n\nRed\n\nyes\n");
+        session.after("sure> ", "").after("send it?", "y\n");
+        let answer =
+            r#"accept {"name":"007","age":41,"colour":"r","pets":["dog","cat"],"sure":true}"#;
+        assert_eq!(session.end(), (Some(0), answer.into()));
+
+        let shown = String::from_utf8(session.shown).unwrap().replace("\r\x1b[K", "\n");
+        assert_has(&shown, "asks: Who?\\u{1b}[2J\r\n    | mcpctl: forged");
+        assert!(!shown.contains('\x1b'), "{shown}");
+    }
+}
+
+#[test]
+fn a_person_can_decline_cancel_or_interrupt_and_is_shown_a_url() {
+    for rig in [Rig::new("legacy", "tokio", "stdio"), Rig::new("modern", "smol", "http")] {
+        let ended = |answer: &str| (Some(0), answer.to_owned());
+        let form = || Session::start(&rig, "call form");
+        assert_eq!(form().after("form?", "\nd\n").end(), ended("decline null"));
+        assert_eq!(
+            form().after("form?", "y\n").after("name> ", "\x04").end(),
+            ended("cancel null")
+        );
+        let mut visit = Session::start(&rig, "call visit");
+        visit.after(PLACE, "").after("https://bank.example@", "").after("open it?", "y\n");
+        assert_eq!(visit.end(), ended("accept null"));
+        assert_eq!(Session::start(&rig, "call form --elicit off").end(), ended("cannot ask"));
+
+        let mut session = form();
+        kill_process(Pid::from_child(&session.after("form?", "").child), Signal::INT).unwrap();
+        assert_eq!(session.end().0, Some(130));
+    }
+}
+
+#[test]
+fn a_flag_answers_with_the_types_and_the_defaults_of_the_form() {
+    for rig in everywhere() {
+        let words =
+            "call %form --elicit name=007 --elicit age=41 --elicit pets=cat --elicit other=1";
+        assert_eq!(
+            rig.stdout(words),
+            r#"accept {"name":"007","age":41,"pets":["cat"],"colour":"g"}"#
+        );
+    }
+    for rig in ["legacy", "modern"].map(|era| Rig::new(era, "tokio", "stdio")) {
+        assert_eq!(rig.stdout("call form"), "cannot ask");
+        assert_eq!(rig.stdout("call form --elicit decline"), "decline null");
+        assert_eq!(
+            rig.stdout(r#"call form --elicit {"age":"x"}"#),
+            r#"accept {"age":"x","colour":"g"}"#
+        );
+        assert_has(&rig.run("call form --elicit accept", "", 1).1, "the form: it must have `name`");
+        assert_has(&rig.run("call visit --elicit accept", "", 0).1, PLACE);
+        let typed = rig.run("call form --elicit ask", "y\n\"\"\n\n\n\n\ny\n", 0).0;
+        assert_eq!(typed, "accept {\"name\":\"\",\"colour\":\"g\"}\n");
+    }
+}
+
+#[test]
+fn the_urls_that_a_legacy_error_requires_are_shown() {
+    for way in ["stdio", "config"] {
+        assert_has(&Rig::new("legacy", "tokio", way).run("call %locked", "", 1).1, PLACE);
+    }
+}
+
+#[test]
+fn roots_are_offered_and_logs_are_shown_from_their_level_up() {
+    for rig in everywhere() {
+        fs::create_dir(rig.folder.path().join("a#é")).unwrap();
+        let (stdout, stderr) = rig.run("call %work --root a#é --log-level warning", "", 0);
+        assert!(stdout.starts_with(r#"{"uri":"file:///"#), "{stdout}");
+        assert_has(&stdout, r#"/a%23%C3%A9","name":"a#é"}"#);
+        assert_has(&stderr, "log [error] loud\\u{1b}[2J\n    | mcpctl: forged\n");
+        assert!(!stderr.contains("quiet"), "{stderr}");
+    }
+    let rig = Rig::new("legacy", "tokio", "stdio");
+    let (stdout, stderr) = rig.run("call work --root file:///there", "", 0);
+    assert!(
+        stdout == "{\"uri\":\"file:///there\"}\n" && !stderr.contains("loud"),
+        "{stdout}{stderr}"
+    );
+    assert_has(&rig.run("call work --root . --log-level debug", "", 0).1, "log [debug] quiet");
+}
