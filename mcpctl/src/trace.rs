@@ -27,7 +27,7 @@ pub(crate) fn follow(
     mut events: Events,
     show: impl Fn(Event) + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
-    thread::Builder::new().name("mcpctl-events".into()).spawn(move || {
+    thread::Builder::new().name("mcpctl-trace".into()).spawn(move || {
         while let Some(event) = smol::future::block_on(events.next()) {
             show(event);
         }

@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader},
     os::unix::fs::symlink,
+    process::Command,
 };
 
 use mcp_driver::Json;
@@ -116,6 +117,19 @@ fn watch_prints_each_change_until_a_signal() {
         assert_eq!(output.status.code(), Some(0));
         let stderr = String::from_utf8(output.stderr).unwrap();
         assert_has(&stderr, "watching tools, prompts, resources, note://a");
+    }
+}
+
+#[test]
+fn watch_fails_if_it_would_never_hear_of_what_it_was_asked_to() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let silent = r#"read _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}}'; cat >/dev/null"#;
+    for (uris, cause) in [(&[][..], "changes to its lists"), (&["a:b"], "updates of a:b")] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mcpctl"));
+        command.args(["watch", "--era=legacy"]).args(uris).args(["--", "sh", "-c", silent]);
+        let output = command.output().unwrap();
+        assert_has(&String::from_utf8(output.stderr).unwrap(), cause);
+        assert_eq!(output.status.code(), Some(1));
     }
 }
 
