@@ -66,7 +66,7 @@ mod value;
 
 pub use blob::Blob;
 #[doc(hidden)]
-pub use derived::{Derived, Form};
+pub use derived::{Derived, DerivedForm};
 pub use error::{Error, ErrorKind};
 pub use form::{Choice, Field, Form};
 pub use mcp_proto::{Json, Object, types};

@@ -6,7 +6,7 @@ use mcp_proto::{
     RpcError,
     types::{ElicitAction, ElicitRequest},
 };
-use mcp_schema::Form;
+use mcp_schema::DerivedForm;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 
@@ -64,7 +64,7 @@ impl Call {
         T: DeserializeOwned + JsonSchema,
     {
         let schema = derive::<T>(SchemaSettings::draft2020_12(), &probe::structs::<T>());
-        let form = Form::new(schema).map_err(|error| {
+        let form = DerivedForm::new(schema).map_err(|error| {
             let message = format!("`{}` cannot be a form: {error}", type_name::<T>());
             tracing::error!("{message}");
             RpcError::internal(message).into()

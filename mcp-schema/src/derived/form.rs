@@ -17,7 +17,7 @@ const FORMATS: [&str; 4] = ["date", "date-time", "email", "uri"];
 
 /// The form for a type, and the way back from what a user has entered.
 #[derive(Clone, Debug)]
-pub struct Form {
+pub struct DerivedForm {
     requested: Object,
     exact: OwnSchema,
     shape: Shape,
@@ -30,7 +30,7 @@ enum Shape {
     Value,
 }
 
-impl Form {
+impl DerivedForm {
     /// The form for the type that a schema was derived from.
     ///
     /// # Errors

@@ -12,7 +12,7 @@ use crate::budget::Budget;
 use crate::declare::Parameters;
 use crate::schema::{Alternative, Id, Schema, Types, strings};
 
-pub use form::Form;
+pub use form::DerivedForm;
 
 const COMBINATORS: [&str; 4] = ["$ref", "allOf", "anyOf", "oneOf"];
 
