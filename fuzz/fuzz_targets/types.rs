@@ -36,6 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     round_trip!(json: DiscoverResult, InitializeResult, ClientCapabilities, ChangeFilter);
     round_trip!(json: ElicitRequest, ElicitResult, SamplingRequest, SamplingResult, RootList);
     round_trip!(json: CompletionRequest, CompletionResult, Progress, LogMessage);
+    round_trip!(json: SkillList, SkillResult, UiResourceMeta, UiToolMeta);
 
     let Json::Object(object) = json else { return };
     let version = Version::ALL[input.len() % Version::ALL.len()];

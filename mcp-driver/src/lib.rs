@@ -17,7 +17,8 @@
 //! ```
 //!
 //! No feature is on by default. `server` adds the server, `schemars` and `validation` its tools'
-//! schemas, `proxy` a server that stands for another, and `tokio` and `smol` a [`Runtime`].
+//! schemas, `proxy` a server that stands for another, `skills` and `apps` those extensions, and
+//! `tokio` and `smol` a [`Runtime`].
 //!
 //! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
 //! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect
@@ -97,6 +98,9 @@ pub mod api {
     #[cfg(feature = "server")]
     #[doc(inline)]
     pub use mcp_session::server::{Item, ItemKind, Request, StateKey, TaskRecord, TemplateError};
+    #[cfg(all(feature = "server", feature = "skills"))]
+    #[doc(inline)]
+    pub use mcp_session::skills::SkillFiles;
     #[doc(inline)]
     pub use mcp_session::{
         Cancellation, Canceller, Delivery, Descendant, Error, ErrorKind, Exit, Report, Step, Time,

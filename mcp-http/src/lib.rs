@@ -30,6 +30,7 @@
 //! | `server` | `server::HttpServer` and its machines |
 //! | `tls-provider` (default) | Cryptography for TLS, unless the program installs a provider in rustls |
 //! | `schemars` (default), `validation` | `server`, with tools' schemas derived, or arguments checked |
+//! | `skills`, `apps` | The Skills and MCP Apps extensions, for the client and the server |
 //! | `oauth`, `oauth-jwt` | The module `oauth`; with keys, DPoP and JWTs |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]

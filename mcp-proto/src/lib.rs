@@ -53,7 +53,7 @@ pub use json::{Json, Number, Object, SyntaxError};
 pub use limits::Limits;
 pub use lines::LineDecoder;
 pub use message::{Message, Notification, Request, RequestId, Response};
-pub use names::{TASKS_EXTENSION, meta, method};
+pub use names::{APPS_EXTENSION, SKILLS_EXTENSION, TASKS_EXTENSION, meta, method};
 pub use packet::{Malformed, Packet};
 pub use printable::Printable;
 #[doc(hidden)]

@@ -13,6 +13,12 @@ macro_rules! names {
 /// The identifier of the Tasks extension.
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
+/// The identifier of the Skills extension.
+pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";
+
+/// The identifier of the MCP Apps extension.
+pub const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
+
 /// The methods of requests and notifications, in any revision.
 pub mod method {
     names! {
@@ -71,6 +77,15 @@ pub mod method {
         /// asks the server to stop a task.
         #[doc(alias("CancelTaskRequest", "CancelTaskResult"))]
         CANCEL_TASK = "tasks/cancel",
+        /// asks for a page of the server's skills.
+        #[doc(alias = "ListSkillsRequest")]
+        LIST_SKILLS = "skills/list",
+        /// asks for the entry of one skill.
+        #[doc(alias = "GetSkillRequest")]
+        GET_SKILL = "skills/get",
+        /// asks for a page of the children of a directory, such as a skill's folder.
+        #[doc(alias("ReadResourceDirectoryRequest", "ReadResourceDirectoryResult"))]
+        READ_DIRECTORY = "resources/directory/read",
         /// asks the client's user to fill in a form or visit a URL.
         ELICIT = "elicitation/create",
         /// asks the client to run a model.
@@ -117,7 +132,8 @@ pub mod method {
         match method {
             LIST_TOOLS => Some("tools"),
             LIST_PROMPTS => Some("prompts"),
-            LIST_RESOURCES => Some("resources"),
+            LIST_RESOURCES | READ_DIRECTORY => Some("resources"),
+            LIST_SKILLS => Some("skills"),
             LIST_RESOURCE_TEMPLATES => Some("resourceTemplates"),
             _ => None,
         }

@@ -61,7 +61,7 @@ impl Version {
         match method {
             method::CALL_TOOL => self.tool_result(result),
             method::LIST_TOOLS => each(result, "tools", |tool| self.tool(tool)),
-            method::LIST_RESOURCES => each(result, "resources", described),
+            method::LIST_RESOURCES | method::READ_DIRECTORY => each(result, "resources", described),
             method::LIST_RESOURCE_TEMPLATES => each(result, "resourceTemplates", described),
             method::READ_RESOURCE => each(result, "contents", described),
             method::LIST_PROMPTS => each(result, "prompts", |prompt| {
@@ -84,7 +84,7 @@ impl Version {
             _ => {}
         }
         let cacheable = method::list_member(method).is_some()
-            || matches!(method, method::READ_RESOURCE | method::DISCOVER);
+            || matches!(method, method::READ_RESOURCE | method::GET_SKILL | method::DISCOVER);
         if self.is_modern() {
             result.insert("resultType", "complete");
             if cacheable {

@@ -35,7 +35,7 @@ pub enum ErrorKind {
     Disconnected,
     /// The server keeps failing, and is left alone for [`Error::retry_after`].
     Unavailable,
-    /// The two sides have no revision in common.
+    /// The two sides have no revision in common, or the server lacks the call's extension.
     Incompatible,
     /// The server turned the request down without a JSON-RPC error, as with HTTP 400 or 404.
     Rejected,
@@ -62,6 +62,8 @@ pub enum ErrorKind {
     InvalidInput,
     /// The host did not approve the call.
     Denied,
+    /// A skill's file is not what the skill's entry says. The skill may have changed since.
+    Unverified,
 }
 
 /// Who cancelled a call.

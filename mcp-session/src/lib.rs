@@ -42,9 +42,13 @@
 extern crate alloc;
 
 mod alarm;
+#[cfg(feature = "apps")]
+pub mod apps;
 mod backlog;
 pub mod child;
 pub mod client;
+#[cfg(any(feature = "apps", feature = "skills"))]
+mod contents;
 mod duplex;
 mod error;
 mod line_writer;
@@ -52,6 +56,8 @@ mod link;
 mod report;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "skills")]
+pub mod skills;
 pub mod supervisor;
 pub mod teardown;
 mod time;

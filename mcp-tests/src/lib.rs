@@ -25,6 +25,7 @@ pub fn end_within_a_minute() {
 #[doc = include_str!("../../docs/servers.md")]
 #[doc = include_str!("../../docs/proxies.md")]
 #[doc = include_str!("../../docs/middleware.md")]
+#[doc = include_str!("../../docs/extensions.md")]
 #[doc = include_str!("../../docs/http-client.md")]
 #[doc = include_str!("../../docs/http-server.md")]
 #[doc = include_str!("../../docs/oauth.md")]

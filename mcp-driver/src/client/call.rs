@@ -10,7 +10,7 @@ use std::{
 };
 
 use mcp_proto::{
-    Json, Object, RpcError,
+    Json, Object, RpcError, method,
     types::{ClientCapabilities, Progress},
 };
 use mcp_session::{Error, ErrorKind, client::CallOptions};
@@ -31,6 +31,12 @@ pub(super) enum Start {
     Notify(String, Object),
     JoinTask(String),
     Invalid(Error),
+}
+
+impl Start {
+    pub(super) fn read(uri: &str) -> Self {
+        Self::Request(method::READ_RESOURCE.into(), Object::new().with("uri", uri))
+    }
 }
 
 /// A call, which is made when this is first polled. Dropping it cancels that call and nothing else.
@@ -65,15 +71,18 @@ pub struct CallFuture<T> {
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
     on_question: Option<Arc<CallHandler>>,
     cancel: Option<(CancelToken, Waiter)>,
-    decode: fn(Object) -> Result<T, Error>,
+    decode: Decode<T>,
     span: Span,
 }
+
+/// One that captures nothing needs no allocation.
+type Decode<T> = Box<dyn Fn(Object) -> Result<T, Error> + Send>;
 
 impl<T> CallFuture<T> {
     pub(super) fn new(
         client: &Client,
         start: Start,
-        decode: fn(Object) -> Result<T, Error>,
+        decode: impl Fn(Object) -> Result<T, Error> + Send + 'static,
     ) -> Self {
         Self {
             ticket: None,
@@ -83,7 +92,7 @@ impl<T> CallFuture<T> {
             on_progress: None,
             on_question: None,
             cancel: None,
-            decode,
+            decode: Box::new(decode),
             span: Span::none(),
         }
     }
@@ -196,7 +205,7 @@ impl<T> Future for CallFuture<T> {
             match (ready!(ticket.poll(cx)), &mut this.on_progress) {
                 (Next::Update(Update::Progress(progress)), Some(callback)) => callback(progress),
                 (Next::Update(_), _) => {}
-                (Next::End(outcome), _) => break outcome.and_then(this.decode),
+                (Next::End(outcome), _) => break outcome.and_then(&this.decode),
             }
         };
         this.ticket = None;

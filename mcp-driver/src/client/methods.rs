@@ -150,7 +150,7 @@ impl Client {
     /// Reads a resource.
     #[doc(alias = "resources/read")]
     pub fn read_resource(&self, uri: &str) -> CallFuture<ResourceResult> {
-        self.typed(method::READ_RESOURCE, Ok(Object::new().with("uri", uri)))
+        CallFuture::new(self, Start::read(uri), decode)
     }
 
     /// Lists the prompts, from every page.
@@ -205,7 +205,7 @@ impl Client {
         CallFuture::new(self, start, |_| Ok(()))
     }
 
-    fn typed<T: TryFrom<Json, Error = ShapeError>>(
+    fn typed<T: TryFrom<Json, Error = ShapeError> + 'static>(
         &self,
         method: &'static str,
         params: Result<Object, Error>,
@@ -237,7 +237,7 @@ fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 
-fn decode<T: TryFrom<Json, Error = ShapeError>>(result: Object) -> Result<T, Error> {
+pub(super) fn decode<T: TryFrom<Json, Error = ShapeError>>(result: Object) -> Result<T, Error> {
     T::try_from(result.into()).map_err(|error| {
         Error::new(ErrorKind::Protocol, format!("the server's result is wrong: {error}"))
             .with_delivery(Delivery::MaybeExecuted)

@@ -1,5 +1,7 @@
 //! The async client: a handle to a session behind a mutex, and one task that drives its link.
 
+#[cfg(feature = "apps")]
+mod apps;
 mod builder;
 mod call;
 mod cancel;
@@ -9,6 +11,8 @@ mod handle;
 mod handlers;
 mod methods;
 mod shared;
+#[cfg(feature = "skills")]
+mod skills;
 mod subscription;
 mod ticket;
 mod unread;

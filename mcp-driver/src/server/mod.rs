@@ -1,6 +1,8 @@
 //! The async server: handlers in a catalog, and one future for each connection.
 
 mod announce;
+#[cfg(feature = "apps")]
+mod apps;
 mod ask;
 mod blocking;
 mod builder;
@@ -33,6 +35,10 @@ mod run;
 mod schemas;
 mod serve;
 mod signature;
+#[cfg(feature = "skills")]
+mod skill_folders;
+#[cfg(feature = "skills")]
+mod skills;
 mod state;
 mod stop;
 mod store;

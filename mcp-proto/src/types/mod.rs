@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod app;
 mod change;
 mod completion;
 mod content;
@@ -30,9 +31,11 @@ mod record;
 mod report;
 mod resource;
 mod shape;
+mod skill;
 mod task;
 mod tool;
 
+pub use app::*;
 pub use change::*;
 pub use completion::*;
 pub use content::*;
@@ -43,5 +46,6 @@ pub use prompt::*;
 pub use question::*;
 pub use report::*;
 pub use resource::*;
+pub use skill::*;
 pub use task::*;
 pub use tool::*;

@@ -157,15 +157,20 @@ impl Tool {
     /// experimental tasks of 2025-11-25, which these crates do not speak.
     #[doc(alias("visibility", "taskSupport"))]
     pub fn hidden_reason(&self, version: Version) -> Option<&'static str> {
-        let visibility = self.meta.as_ref().and_then(|meta| meta["ui"]["visibility"].as_array());
         let needs_task = self.extra["execution"]["taskSupport"] == "required";
-        if visibility.is_some_and(|all| !all.iter().any(|it| *it == "model")) {
+        if !self.lists_party("model") {
             Some("its `_meta.ui.visibility` hides it from the model")
         } else if needs_task && version == Version::V2025_11_25 {
             Some("its `taskSupport` requires a task of 2025-11-25, which this client cannot make")
         } else {
             None
         }
+    }
+
+    /// Whether its `_meta.ui.visibility` has this party, or is missing.
+    pub(super) fn lists_party(&self, party: &str) -> bool {
+        let visibility = self.meta.as_ref().and_then(|meta| meta["ui"]["visibility"].as_array());
+        visibility.is_none_or(|all| all.iter().any(|it| *it == party))
     }
 }
 

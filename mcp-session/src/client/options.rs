@@ -155,6 +155,9 @@ pub struct CallOptions {
     /// Members to add to the request's `_meta`, such as trace context.
     #[doc(alias = "_meta")]
     pub meta: Object,
+    /// Whether to fail unsent if the server does not declare the Skills extension, or for
+    /// `resources/directory/read` its `directoryRead`.
+    pub needs_skills: bool,
 }
 
 impl CallOptions {

@@ -22,6 +22,7 @@ use super::{
     options::{Offer, Options},
     page::page,
     request::Request,
+    skills::{self, Skills},
     template::{TemplateError, UriTemplate},
 };
 
@@ -39,6 +40,7 @@ pub struct Catalog<H> {
     escaped: BTreeSet<(String, String)>,
     templates: Items<(UriTemplate, H)>,
     methods: BTreeMap<String, H>,
+    skills: Skills,
     offer: Offer,
     /// While [`Self::recording`]: the definitions that came and went.
     touched: Option<Vec<(ItemKind, Arc<Json>)>>,
@@ -68,7 +70,8 @@ impl<H> Default for Catalog<H> {
     fn default() -> Self {
         let (tools, prompts, resources, escaped, templates, methods, offer, touched) =
             Default::default();
-        Self { tools, prompts, resources, escaped, templates, methods, offer, touched }
+        let skills = Skills::default();
+        Self { tools, prompts, resources, escaped, templates, methods, skills, offer, touched }
     }
 }
 
@@ -173,11 +176,19 @@ impl<H> Catalog<H> {
         if let Some(handler) = self.methods.get(method).or_else(fallback) {
             return Route::Run(handler, Object::new());
         }
+        if skills::serves(method, self.offer) {
+            let file = |uri: &str| self.resources.get(uri).map(|it| &*it.0);
+            return Route::Reply(skills::answer(request, options, &[&self.skills], file));
+        }
         match ItemKind::listed_by(method).filter(|kind| lists(*kind, self.offer, request, options))
         {
             Some(kind) => Route::Reply(page(request, options, |after| self.items(kind, after))),
             None => self.find(request),
         }
+    }
+
+    pub(super) fn skills(&self) -> &Skills {
+        &self.skills
     }
 
     /// The handler that was set for a method, or for `*`.
@@ -243,7 +254,7 @@ impl<H> Catalog<H> {
             method::LIST_RESOURCES | method::LIST_RESOURCE_TEMPLATES | method::READ_RESOURCE => {
                 !(self.resources.is_empty() && self.templates.is_empty())
             }
-            _ => false,
+            _ => skills::serves(method, self.offer),
         }
     }
 
@@ -281,6 +292,44 @@ impl<H> Catalog<H> {
 /// A URI without its percent-escapes, as the values of a template are.
 pub(super) fn decoded(uri: &str) -> Cow<'_, str> {
     percent_decode_str(uri).decode_utf8_lossy()
+}
+
+#[cfg(feature = "skills")]
+impl<H> Catalog<H> {
+    /// Declares the Skills extension and serves its methods, also while there is no skill.
+    pub fn offer_skills(&mut self) {
+        (self.offer.skills, self.offer.resources) = (true, true);
+    }
+
+    /// Adds skills, each in place of any in the same folder. Each file becomes a resource, whose
+    /// handler `serve` makes of its contents.
+    ///
+    /// # Errors
+    ///
+    /// If the folder of one lies inside that of another. Nothing is then added.
+    pub fn set_skills(
+        &mut self,
+        skills: Vec<crate::skills::Bundle>,
+        mut serve: impl FnMut(mcp_proto::types::ResourceContents) -> H,
+    ) -> Result<Vec<H>, crate::Error> {
+        self.skills.check_room(skills.iter().map(|it| it.root.as_str()))?;
+        self.offer_skills();
+        let mut displaced = Vec::new();
+        for skill in skills {
+            displaced.extend(self.remove_skill(skill.uri()));
+            for (resource, contents) in skill.files {
+                displaced.extend(self.set_resource(resource, serve(contents)));
+            }
+            self.skills.insert(skill.root, skill.entries);
+        }
+        Ok(displaced)
+    }
+
+    /// Removes the skill that was added with this URI for its `SKILL.md`, with all of its files.
+    pub fn remove_skill(&mut self, uri: &str) -> Vec<H> {
+        let files = self.skills.remove(uri);
+        files.iter().filter_map(|file| self.remove_resource(file)).collect()
+    }
 }
 
 fn text<'a>(params: &'a Object, key: &str) -> Result<&'a str, RpcError> {

@@ -44,6 +44,7 @@ mod questions;
 mod request;
 mod rounds;
 mod session;
+mod skills;
 mod stall;
 mod state;
 mod subscriptions;

@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
 use mcp_proto::{
-    MemoryBudget, Object, Stamp, TASKS_EXTENSION, Version, meta,
+    MemoryBudget, Object, SKILLS_EXTENSION, Stamp, TASKS_EXTENSION, Version, meta,
     types::{CacheScope, Feature, Implementation, ServerCapabilities},
 };
 
@@ -108,6 +108,10 @@ impl Options {
         if offer.tasks {
             all.extensions.get_or_insert_default().insert(TASKS_EXTENSION, Object::new());
         }
+        if offer.skills {
+            let settings = Object::new().with("directoryRead", true);
+            all.extensions.get_or_insert_default().insert(SKILLS_EXTENSION, settings);
+        }
         all
     }
 
@@ -132,6 +136,8 @@ pub struct Offer {
     pub completions: bool,
     /// Its tools may become tasks.
     pub tasks: bool,
+    /// It has skills.
+    pub skills: bool,
 }
 
 impl Offer {
@@ -142,6 +148,7 @@ impl Offer {
         self.prompts |= mounted.prompts || declared.prompts.is_some();
         self.resources |= mounted.resources || declared.resources.is_some();
         self.completions |= mounted.completions || declared.completions.is_some();
+        self.skills |= mounted.skills;
         self
     }
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use futures_lite::future::or;
-use mcp_driver::{Call, Canceller, Server, StateKey, Stop, handler, internal::Mutex};
+use mcp_driver::{Call, Canceller, Server, SkillFiles, StateKey, Stop, handler, internal::Mutex};
 use mcp_proto::{
     Json, Notification, Object, RpcError,
     types::{
@@ -38,6 +38,7 @@ const PULSE: Duration = Duration::from_secs(20);
 pub(super) const ON_PURPOSE: &str = "the tool `panic` was called";
 pub(super) const ROOT: &str = "file:///project";
 pub(super) const WATCHED: &str = "test://watched";
+pub(super) const SKILL: &str = "skill://greet/SKILL.md";
 
 /// A method for other clients than the host, of whose calls the checker is not told.
 pub(super) const SPEND: &str = "test/spend";
@@ -124,6 +125,8 @@ impl BuiltIn {
             Ok(id.to_string())
         };
         server.resource_template(template, read).expect("the template is valid");
+        let skill = SkillFiles::new("---\nname: greet\ndescription: Greets\n---\n");
+        server.skill(skill.file("examples/short.md", "Hello")).expect("the skill is valid");
         server.completions(|_: Call, _: CompletionRequest| async { Ok(Completion::default()) });
         server.method("test/echo", |_: Call, params: Object| async { Ok(params) });
         server.method(SPEND, spend);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcp_proto::{Era, Object, method};
 
 use super::{
-    built_in::{TOOLS, WATCHED},
+    built_in::{SKILL, TOOLS, WATCHED},
     scenario::{Fault, Op, Scenario, Setup, Sink, Wire},
 };
 use crate::script::{self, HEADER, RECORD, pick, span, subset};
@@ -162,6 +162,9 @@ impl Menu<'_> {
                     ("test/echo", none),
                     (READ_RESOURCE, uri(WATCHED)),
                     (READ_RESOURCE, uri("test://items/7")),
+                    (LIST_SKILLS, Object::new()),
+                    (GET_SKILL, uri(SKILL)),
+                    (READ_DIRECTORY, uri("skill://greet")),
                     (GET_PROMPT, prompt),
                     (GET_PROMPT, Object::new().with("name", "fail")),
                     (ROOTS_CHANGED, Object::new()),

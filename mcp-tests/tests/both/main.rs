@@ -30,6 +30,7 @@ macro_rules! on_both {
 }
 
 mod abandoning;
+mod apps;
 mod arguments;
 mod backlogs;
 mod blocking;
@@ -57,6 +58,7 @@ mod restarts;
 mod schemas;
 mod serving;
 mod signatures;
+mod skills;
 mod starting;
 mod system_calls;
 mod tasks;

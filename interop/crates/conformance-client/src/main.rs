@@ -1,6 +1,7 @@
 //! The client that the official conformance suite runs: `conformance-client URL`.
 //!
-//! It does the same in every scenario: it lists what the server offers, and uses all of it.
+//! It does the same in every scenario: it lists what the server offers, and uses all of it. Only
+//! skills wait for a user to ask for them, which the scenarios that verify them stand for.
 //! `MCP_RUNTIME` is `tokio` or `smol`.
 
 mod browser;
@@ -15,9 +16,9 @@ use std::{
 
 use conformance_client::{Connect, Outcome};
 use mcp_http::{
-    Client, Endpoint, Json, Login, Object, RpcError,
+    Client, Endpoint, ErrorKind, Json, Login, Object, RpcError,
     oauth::{Config, IdentityProvider, Interaction, MemoryStore, PrivateKey, RegisteredClient},
-    types::{ElicitResult, Tool},
+    types::{ElicitResult, SkillResources, Tool},
 };
 
 fn main() -> ExitCode {
@@ -37,7 +38,11 @@ async fn run(connector: Connect) -> Outcome<()> {
         .roots(Vec::new)
         .connect(connector)
         .await?;
-    let outcome = exercise(&client, &context).await;
+    let outcome = async {
+        exercise(&client, &context).await?;
+        use_skills(&client, scenario.starts_with("sep-2640-client-verify")).await
+    }
+    .await;
     client.close().await;
     outcome
 }
@@ -102,6 +107,22 @@ async fn exercise(client: &Client, context: &Json) -> Outcome<()> {
     if offers.prompts.is_some() {
         for prompt in client.list_prompts().await?.prompts {
             client.get_prompt(&prompt.name, ()).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn use_skills(client: &Client, is_asked_to_load: bool) -> Outcome<()> {
+    let skills = match client.list_skills().await {
+        Err(error) if error.kind() == ErrorKind::Incompatible => return Ok(()),
+        list => list?.skills,
+    };
+    for skill in skills.iter().filter(|_| is_asked_to_load) {
+        client.read_skill(skill).await?;
+        if let SkillResources::Listed(files) = &skill.resources {
+            for file in files.iter().filter(|file| file.uri != skill.uri) {
+                client.read_skill_file(skill, &file.uri).await?;
+            }
         }
     }
     Ok(())

@@ -4,6 +4,7 @@
 
 mod content;
 mod questions;
+mod skills;
 mod tasks;
 mod tools;
 mod typed;
@@ -23,6 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     content::add(&server)?;
     tools::add(&server);
     questions::add(&server);
+    skills::add(&server)?;
     tasks::add(&server);
     typed::add(&server, env::var_os("MCP_VERBATIM_SCHEMAS").is_some());
 

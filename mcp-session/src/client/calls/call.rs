@@ -2,7 +2,10 @@
 
 use alloc::{boxed::Box, string::String, sync::Arc};
 
-use mcp_proto::{Charge, Frame, Object, Stamp, Version, meta, method, types::ClientCapabilities};
+use mcp_proto::{
+    Charge, Frame, Object, SKILLS_EXTENSION, Stamp, Version, meta, method,
+    types::{ClientCapabilities, ServerCapabilities},
+};
 
 use super::{clock::Clock, pages::Pages, task::FollowedTask};
 use crate::{CallId, Delivery, ExchangeId, Time, client::options::CallOptions};
@@ -88,6 +91,7 @@ pub(in crate::client) struct Call {
     pub(super) repeatable: bool,
     pub(super) capabilities: Option<Box<ClientCapabilities>>,
     pub(super) emits_progress: bool,
+    pub(super) needs_skills: bool,
     pub(super) last_progress: f64,
     pub(super) resends: u8,
     pub(super) relisted: Relisted,
@@ -117,6 +121,7 @@ impl Call {
             repeatable: false,
             capabilities: None,
             emits_progress: false,
+            needs_skills: false,
             last_progress: f64::NEG_INFINITY,
             resends: 0,
             relisted: Relisted::No,
@@ -168,6 +173,18 @@ impl Call {
     /// How many input rounds it has begun.
     pub(in crate::client) fn rounds(&self) -> u32 {
         self.rounds
+    }
+
+    /// For a method of the Skills extension, says what a server has failed to declare.
+    pub(super) fn undeclared(&self, server: &ServerCapabilities) -> Option<&'static str> {
+        let settings = server.extensions.as_ref().and_then(|it| it.get(SKILLS_EXTENSION));
+        match settings.map(|it| it["directoryRead"].as_bool()) {
+            None => Some("the server does not declare the Skills extension"),
+            Some(None | Some(false)) if self.method() == method::READ_DIRECTORY => {
+                Some("the server's Skills extension does not declare `directoryRead`")
+            }
+            Some(_) => None,
+        }
     }
 
     /// Its request, as the exchange `id`.
@@ -222,6 +239,13 @@ fn only_reads(method: &str) -> bool {
     list_member(method).is_some()
         || matches!(
             method,
-            DISCOVER | PING | READ_RESOURCE | GET_PROMPT | COMPLETE | GET_TASK | UPDATE_TASK
+            DISCOVER
+                | PING
+                | READ_RESOURCE
+                | GET_PROMPT
+                | COMPLETE
+                | GET_TASK
+                | UPDATE_TASK
+                | GET_SKILL
         )
 }

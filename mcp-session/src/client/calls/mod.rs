@@ -77,6 +77,7 @@ impl Calls {
         call.repeatable = options.repeatable;
         call.capabilities = options.capabilities;
         call.emits_progress = options.progress;
+        call.needs_skills = options.needs_skills;
         self.table.insert(id, call, Place::Queued);
     }
 
@@ -146,6 +147,11 @@ impl Calls {
         if call.is_overdue(now) {
             let error = call.clock.error();
             return (None, self.end(id, Err(error), out));
+        }
+        if call.needs_skills
+            && let Some(why) = connection.server().and_then(|it| call.undeclared(&it.capabilities))
+        {
+            return (None, self.end(id, Err(Error::new(ErrorKind::Incompatible, why)), out));
         }
         if matches!(call.kind, Kind::Notification) {
             let transmit = call.notification_frame(version).map(|it| Transmit::send(None, it));

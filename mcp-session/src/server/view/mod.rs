@@ -5,6 +5,7 @@
 
 mod news;
 mod route;
+mod skills;
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::fmt;

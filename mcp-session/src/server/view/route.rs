@@ -36,7 +36,10 @@ impl<'a, H> View<'a, H> {
             method::GET_PROMPT => (ItemKind::Prompt, self.found(ItemKind::Prompt, name)),
             method::READ_RESOURCE => (ItemKind::Resource, self.resource(name)),
             method::COMPLETE => return self.completion(request, offer),
-            _ => return self.other(request, offer, options),
+            _ => {
+                let skills = self.skills(request, options);
+                return skills.unwrap_or_else(|| self.other(request, offer, options));
+            }
         };
         let handler = self.method(method).map(run);
         match found {
@@ -71,6 +74,7 @@ impl<'a, H> View<'a, H> {
         {
             contents.retain(|it| it["uri"].as_str().is_none_or(|uri| self.may_hear_of(uri)));
         }
+        self.filter_skills(method, result);
         if result.has("cacheScope") {
             result.insert("cacheScope", CacheScope::Private);
         }

@@ -7,7 +7,7 @@ use mcp_proto::{
     Json, Object, method,
     types::{ClientCapabilities, TaskStatus},
 };
-use mcp_session::Delivery;
+use mcp_session::{Delivery, ErrorKind};
 
 use super::observer::{Observer, Outcome};
 use crate::{check::stack::HostFact, watch::CALL};
@@ -112,6 +112,16 @@ impl Manner {
             method::LIST_RESOURCE_TEMPLATES => {
                 self.make(client.list_resource_templates(), Into::into)
             }
+            method::LIST_SKILLS => self.make(client.list_skills(), Into::into),
+            method::READ_DIRECTORY => self.make(client.read_directory(&uri), Into::into),
+            method::GET_SKILL => Box::pin(async move {
+                let skill = self.apply(client.get_skill(&uri)).await?;
+                let text = self.apply(client.read_skill(&skill)).await;
+                let kind = text.as_ref().err().map(|it| it.kind());
+                assert_ne!(kind, Some(ErrorKind::Unverified), "a skill differs from its entry");
+                text.map_err(|it| it.with_delivery(Delivery::MaybeExecuted))?;
+                Ok(Object::new().with("skill", skill))
+            }),
             method::PING => self.make(client.ping(), |()| Object::new()),
             _ => self.make(client.request(method, params), |it| it),
         }
