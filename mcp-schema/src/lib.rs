@@ -74,4 +74,5 @@ pub use mcp_proto::{Json, Object, types};
 pub use own::OwnSchema;
 pub use profile::Profile;
 pub use result::check_result;
+pub use schema::{Lint, lint};
 pub use toolset::{ModelCall, ToolCall, Toolset};

@@ -5,6 +5,7 @@
 
 mod alternatives;
 mod keywords;
+mod lint;
 mod read;
 mod references;
 mod render;
@@ -17,6 +18,7 @@ use core::ops::Index;
 use mcp_proto::Json;
 
 pub(crate) use self::alternatives::{Alternative, MAX_GUESSES};
+pub use self::lint::{Lint, lint};
 pub(crate) use self::types::Types;
 use crate::budget::{Budget, Exhausted};
 

@@ -3,6 +3,7 @@
 mod bounds;
 mod declarations;
 mod drawing;
+mod lints;
 mod people;
 mod properties;
 mod results;
