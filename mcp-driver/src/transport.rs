@@ -9,7 +9,10 @@ use std::{
 use mcp_proto::{Limits, Share};
 use mcp_session::{Error, ExchangeId, Input, LinkTraits, Transmit};
 
-use crate::{BoxFuture, Runtime};
+use crate::{
+    BoxFuture, Runtime,
+    process::{Command, System},
+};
 
 /// One link, for a client or a server. It moves frames and makes no decision about them.
 ///
@@ -80,6 +83,12 @@ pub trait Connector: Send + 'static {
     /// no more links, and closes the client.
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting;
 
+    /// The child that it starts for each link, for a test that must drive that process itself.
+    #[doc(hidden)]
+    fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
+        None
+    }
+
     /// This connector on a runtime other than its own choice, such as a private executor.
     fn on(self, runtime: impl Runtime) -> impl Connector
     where
@@ -123,6 +132,10 @@ impl Connector for Box<dyn Connector> {
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
         (**self).connect(runtime, limits)
     }
+
+    fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
+        (**self).child_command()
+    }
 }
 
 struct On<C>(C, Arc<dyn Runtime>);
@@ -134,6 +147,10 @@ impl<C: Connector> Connector for On<C> {
 
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
         self.0.connect(runtime, limits)
+    }
+
+    fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
+        self.0.child_command()
     }
 
     fn with_principal(self, principal: &str) -> impl Connector + use<C> {

@@ -121,6 +121,13 @@ impl Frame {
         Self { kind: Kind::Busy(error.code), ..Self::error(id, error) }
     }
 
+    /// Has a transport send these bytes in place of the message, to test a peer.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn garbled(self, bytes: &'static [u8]) -> Self {
+        Self { bytes: bytes.into(), ..self }
+    }
+
     /// Whether it was made by [`Self::busy`].
     #[doc(hidden)]
     pub fn is_busy(&self) -> bool {

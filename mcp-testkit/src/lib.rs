@@ -1,5 +1,5 @@
 //! Tools for showing that a Model Context Protocol client, server or transport keeps its
-//! guarantees. All but the contract suite work in virtual time and without a process.
+//! guarantees. All but the contract suite and the server check work in virtual time and without a process.
 //!
 //! | to test | use |
 //! | --- | --- |
@@ -9,6 +9,7 @@
 //! | a host and a server together | [`pair`] on a [`VirtualRuntime`] |
 //! | a transport or a runtime of your own | [`contract`] |
 //! | a pure driver or link of your own | [`WatchedClient`] and [`WatchedServer`], with a [`Checker`] |
+//! | a real server in any language, with its teardown | `server_check`, with the feature `server-check` |
 //! | from a fuzzer | [`drill`] and [`Scenario::from_script`] |
 //!
 //! The feature `proptest` adds the module `strategy`. With `http` and `provider`, the scenarios of
@@ -68,6 +69,8 @@ pub mod contract;
 pub mod drill;
 mod live;
 mod script;
+#[cfg(feature = "server-check")]
+pub mod server_check;
 mod sim;
 #[cfg(feature = "proptest")]
 pub mod strategy;

@@ -50,6 +50,12 @@ impl Dice {
         Self(seed.into())
     }
 
+    /// Dice that no seed makes give only zeros.
+    #[cfg(feature = "server-check")]
+    pub(crate) fn from_seed(seed: u64) -> Self {
+        Self(Self(seed).next() | 1)
+    }
+
     /// A number below `bound`, which with the seed 0 is always 0.
     pub(crate) fn below(&mut self, bound: usize) -> usize {
         if self.0 == 0 { 0 } else { (self.next() % bound as u64) as usize }

@@ -34,6 +34,7 @@ pub fn end_within_a_minute() {
 #[doc = include_str!("../../docs/models.md")]
 #[doc = include_str!("../../docs/schemas.md")]
 #[doc = include_str!("../../docs/rmcp.md")]
+#[doc = include_str!("../../docs/check.md")]
 struct Manual;
 
 /// Makes the fake server exit, and waits until it is gone. The next call starts another.

@@ -6,6 +6,7 @@ mod args;
 mod arguments;
 mod batch;
 mod bridge;
+mod check;
 mod connect;
 mod describe;
 mod failure;
@@ -82,6 +83,7 @@ fn perform(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
     let Some(server) = cli.action.server() else {
         return runtime.block_on(smol::future::or(interrupted, async {
             match &cli.action {
+                Action::Check(args) => check::run(cli, args, &runtime).await,
                 Action::Login(args) => remote::login(args, &runtime).await,
                 Action::Logout(args) => remote::logout(args, &runtime).await,
                 _ => Ok(()),

@@ -73,7 +73,11 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
             let call = timed(cli, client.call_tool(&tool, arguments));
             show_tool_result(cli, call.on_progress(move |progress| line.show(&progress)).await?)?;
         }
-        Action::Bridge(_) | Action::Status(_) | Action::Login(_) | Action::Logout(_) => {}
+        Action::Bridge(_)
+        | Action::Check(_)
+        | Action::Status(_)
+        | Action::Login(_)
+        | Action::Logout(_) => {}
         Action::Batch { .. } => {
             batch::run(async |tool, arguments| {
                 let outcome = timed(cli, client.call_tool(tool, arguments)).await;

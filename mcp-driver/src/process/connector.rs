@@ -41,6 +41,10 @@ impl Connector for ChildConnector {
         });
         Box::pin(std::future::ready(link))
     }
+
+    fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
+        Some((self.command.clone(), self.system.clone()))
+    }
 }
 
 impl fmt::Debug for ChildConnector {

@@ -77,6 +77,11 @@ pub trait Process: Watched {
     /// Asks the group to end.
     fn terminate(&mut self);
 
+    /// Asks the child alone to end, as some hosts do. By default its descendants are asked too.
+    fn terminate_server(&mut self) {
+        self.terminate();
+    }
+
     /// Ends the group and the keeper.
     fn kill(&mut self);
 

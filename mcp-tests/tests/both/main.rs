@@ -56,6 +56,7 @@ mod questions;
 mod relaying;
 mod restarts;
 mod schemas;
+mod server_check;
 mod serving;
 mod signatures;
 mod skills;

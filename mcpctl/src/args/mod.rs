@@ -2,6 +2,7 @@
 
 mod any_server;
 mod bridge;
+mod check;
 mod client;
 mod complete;
 mod direct;
@@ -22,6 +23,7 @@ use mcp_schema::Profile;
 pub(crate) use self::{
     any_server::{AnyServer, Tuning},
     bridge::BridgeArgs,
+    check::CheckArgs,
     client::{Answer, ClientOptions},
     complete::Partial,
     direct::Direct,
@@ -140,6 +142,8 @@ pub(crate) enum Action {
         #[command(flatten)]
         server: Server,
     },
+    /// Run a fault campaign against a server, calling only its read-only tools and those of --call
+    Check(CheckArgs),
     /// Serve a command's server over HTTP, or that at --url or all of --config over stdio
     Bridge(BridgeArgs),
     /// Start the servers of --config, and show where each stands and why
@@ -207,7 +211,7 @@ impl Cli {
         let mut cli = Self::try_parse().unwrap_or_else(|mut error| {
             // clap names only one of the ways to give a server.
             if matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::Strings(missing)) if missing.iter().any(|it| it.contains("<COMMAND>"))) {
-                let tip = "name a server with `-- COMMAND`, `--url URL` or `--config FILE`";
+                let tip = "name a server with `-- COMMAND`, `--url URL` or, except for a check, `--config FILE`";
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
@@ -233,6 +237,9 @@ impl Cli {
             [("--json", self.json), ("--trace", self.trace), ("--timeout", self.timeout.is_some())];
         let idle = match self.action {
             Action::Bridge(_) => &given[..1],
+            Action::Check(ref args) => {
+                &[given[1], ("--tune", !args.server.any.tuning.tune.is_empty())]
+            }
             Action::Login(_) | Action::Logout(_) => &given,
             Action::List { kind: Kind::Tools, .. } => &[],
             Action::List { profile: Some(_), .. } => &[("--for", true)],
@@ -256,7 +263,7 @@ impl Action {
             | Self::Request { server, .. }
             | Self::Info { server }
             | Self::Bridge(BridgeArgs { server, .. }) => Some(server),
-            Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
+            Self::Check(_) | Self::Status(_) | Self::Login(_) | Self::Logout(_) => None,
         }
     }
 

@@ -80,6 +80,6 @@ fn json(text: &str) -> Result<Json, String> {
     text.parse().map_err(|error| format!("{error}"))
 }
 
-fn object(text: &str) -> Result<Object, String> {
+pub(super) fn object(text: &str) -> Result<Object, String> {
     json(text)?.try_into().map_err(|error| format!("{error}"))
 }

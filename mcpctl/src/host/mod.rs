@@ -190,7 +190,7 @@ impl Host<'_> {
                     batch::run(async |tool, arguments| registry.call(tool, arguments).await);
                 or(self.warn_of_changes(), calls).await?;
             }
-            Action::Bridge(_) | Action::Login(_) | Action::Logout(_) => {}
+            Action::Bridge(_) | Action::Check(_) | Action::Login(_) | Action::Logout(_) => {}
         }
         Ok(())
     }

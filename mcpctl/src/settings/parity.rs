@@ -73,8 +73,9 @@ const IDP_KEY: &[&str] =
 const DIRECT: &str =
     "--url --timeout --env --env-remove --inherit-env --end-descendants --cwd --redirect-uri";
 /// The flags that set nothing of a connection.
-const OF_THE_COMMAND: &str = "--allow-host --allow-origin --config --dialect --for --json --listen \
-                              --one-client --runtime --save --server --trace";
+const OF_THE_COMMAND: &str = "--allow-host --allow-origin --call --config --dialect --exit-timeout \
+                              --for --json --listen --one-client --runtime --save --seed --server \
+                              --strict --trace";
 
 fn path(file: &str) -> String {
     format!("{}/../{file}", env!("CARGO_MANIFEST_DIR"))

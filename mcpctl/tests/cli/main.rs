@@ -4,6 +4,8 @@
 mod author;
 #[cfg(unix)]
 mod bridge;
+#[cfg(target_os = "linux")]
+mod check;
 mod commands;
 mod config;
 mod grants;

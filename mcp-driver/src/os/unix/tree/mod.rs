@@ -144,6 +144,10 @@ impl Process for ProcessTree {
         let _ = self.tree.signal(&[Signal::TERM, Signal::CONT]);
     }
 
+    fn terminate_server(&mut self) {
+        self.tree.family.server.signal(Signal::TERM);
+    }
+
     fn kill(&mut self) {
         self.is_killing = true;
         if self.tree.signal(&[Signal::KILL]).is_err() {
