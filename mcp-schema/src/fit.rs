@@ -26,6 +26,8 @@ pub(crate) struct Encoding {
     pub(crate) wrapper: Option<&'static str>,
     /// Whether `null` was the only way to leave a property out.
     pub(crate) null_is_absent: bool,
+    /// Whether a string that is refused stays one, if another string could be in its place.
+    pub(crate) keeps_strings: bool,
 }
 
 impl Encoding {
@@ -130,12 +132,24 @@ impl<'a> Fitter<'a> {
         Ok(alternatives.iter().fold(Types::NONE, |types, it| types | it.types()))
     }
 
+    fn allows_strings(&mut self, ids: &[Id]) -> Result<bool, Exhausted> {
+        let mut allows = false;
+        for alternative in self.checker.schema.alternatives(ids, &mut self.checker.budget)? {
+            allows |= match alternative.values(&mut self.checker.budget)? {
+                Some(values) => values.iter().any(|it| it.as_str().is_some()),
+                None => alternative.types().overlaps(Types::STRING),
+            };
+        }
+        Ok(allows)
+    }
+
     fn string(&mut self, value: Json, ids: &[Id], mode: Mode) -> Result<Json, Exhausted> {
         self.checker.budget.spend(1 + size(&value) / 16)?;
         let Some(Ok(mut inner)) = value.as_str().map(str::parse::<Json>) else { return Ok(value) };
         let as_text = self.encoding.as_text.get(ids).filter(|_| !mode.is_in_text);
         let is_declared = as_text.is_some_and(|types| types.allows(&inner));
-        if !is_declared && (!mode.unquotes || self.checker.accepts(ids, &value)) {
+        let stays = !mode.unquotes || (self.encoding.keeps_strings && self.allows_strings(ids)?);
+        if !is_declared && (stays || self.checker.accepts(ids, &value)) {
             return Ok(value);
         }
         self.restore_names(&mut inner, ids, mode.depth)?;

@@ -49,10 +49,20 @@ pub(super) fn survive<T>(read: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(read)).ok()
 }
 
-/// The fields of each struct in a type, but for those that serde buffers: the flattened ones, and
-/// those in an enum that is not externally tagged.
+/// The fields of each struct in a type that [`structs_along`] can find.
 #[cfg(feature = "schemars")]
 pub(super) fn structs<T: DeserializeOwned>() -> Vec<Names> {
+    structs_along::<T>(|_| true).into_iter().map(|(_, fields)| fields).collect()
+}
+
+/// The path to each struct in a type and its fields, along the paths for which `follows` holds.
+///
+/// It misses those that serde buffers: a struct that is flattened or has such a field, and those in
+/// an enum that is not externally tagged. Of a tuple it sees only the first item.
+#[cfg(feature = "schemars")]
+pub(super) fn structs_along<T: DeserializeOwned>(
+    follows: impl Fn(&[&str]) -> bool,
+) -> Vec<(Vec<&'static str>, Names)> {
     /// A type such as `struct Tree(Vec<Tree>)` has no struct at which to stop.
     const MAX_DEPTH: usize = 32;
     let (mut structs, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
@@ -60,14 +70,15 @@ pub(super) fn structs<T: DeserializeOwned>() -> Vec<Names> {
     while let Some(path) = paths.pop_front().filter(|path| path.len() < MAX_DEPTH) {
         let steps = match find::<T>(&path) {
             (Shape::Struct(fields), name) if seen.insert((name, fields)) => {
-                structs.push(fields);
+                structs.push((path.clone(), fields));
                 fields
             }
             (Shape::Enum(variants), name) if seen.insert((name, variants)) => variants,
             (Shape::Sequence | Shape::Map, _) => &["1"],
             _ => &[],
         };
-        paths.extend(steps.iter().map(|step| [&path[..], &[step]].concat()));
+        let longer = steps.iter().map(|&step| [&path[..], &[step]].concat());
+        paths.extend(longer.filter(|path| follows(path)));
     }
     structs
 }

@@ -9,7 +9,7 @@ use mcp_proto::{
         ResourceResult, ResourceTemplate, Tool, ToolResult,
     },
 };
-use mcp_session::server::TemplateError;
+use mcp_session::server::{TemplateError, UriTemplate};
 use serde::de::DeserializeOwned;
 
 use super::{
@@ -54,14 +54,27 @@ pub(super) fn invalid(error: impl Display) -> Stop {
 }
 
 /// Reads a template's variables by name, or by position if the type has no names.
-fn read_variables<A: DeserializeOwned>(shape: Shape, variables: Object) -> Result<A, ShapeError> {
-    let values = |variables: Object| variables.into_iter().map(|(_, value)| value);
-    match shape {
-        Shape::Scalar if variables.len() == 1 => values(variables).next().into(),
-        Shape::Sequence => values(variables).collect(),
-        _ => Json::from(variables),
+fn read_variables<A: DeserializeOwned>(
+    shape: Shape,
+    template: &UriTemplate,
+    variables: Object,
+) -> Result<A, ShapeError> {
+    let (variables, mut names) = (Json::from(variables), template.names());
+    let only = names.next().filter(|_| names.next().is_none()).map(|name| &variables[name]);
+    match (shape, only) {
+        (Shape::Sequence, _) => {
+            template.names().map(|name| variables[name].clone()).collect::<Json>().decode_lenient()
+        }
+        (Shape::Scalar, Some(only)) => only.decode_lenient(),
+        // These may also be meant to take the name, as a variant's or as a key.
+        (Shape::Enum(_), Some(only)) => {
+            variables.decode_lenient().or_else(|_| only.decode_lenient())
+        }
+        (Shape::Unknown, Some(only)) => {
+            variables.decode_lenient().or_else(|error| only.decode_lenient().map_err(|_| error))
+        }
+        _ => variables.decode_lenient(),
     }
-    .decode_lenient()
 }
 
 /// Fills in what a resource's handler may leave out.
@@ -149,10 +162,11 @@ impl Server {
     }
 
     /// Adds a family of resources. The handler's arguments are the template's variables: see
-    /// [`UriTemplate`](mcp_session::server::UriTemplate) for what they can hold.
+    /// [`UriTemplate`] for what they can hold.
     ///
-    /// A struct takes them by name, a tuple in order, and a single value the only one. They are
-    /// read as numbers or booleans where `A` allows no string.
+    /// A struct takes them by name, a tuple in the template's order, and a single value the only one.
+    /// They are read as numbers or booleans where `A` allows no string. A query variable that the
+    /// URI lacks is `None` to an `Option`.
     ///
     /// ```
     /// # use mcp_driver::{Call, Server, types::ResourceTemplate};
@@ -170,8 +184,9 @@ impl Server {
         template: ResourceTemplate,
         handler: impl Handler<A, R>,
     ) -> Result<&Self, TemplateError> {
-        let shape = probe::shape::<A>(&[]);
-        let read = move |_: &Call, variables| read_variables(shape, variables).map_err(invalid);
+        let (shape, pattern) = (probe::shape::<A>(&[]), template.uri_template.parse()?);
+        let read =
+            move |_: &Call, variables| read_variables(shape, &pattern, variables).map_err(invalid);
         let handler = erase(handler, read, resource_writer(template.mime_type.clone()));
         self.edit(Some(Change::Resources), |catalog| {
             catalog.set_template(template, handler.clone())

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{
     probe::{self, Shape},
     state::Server,
+    tree::Tree,
 };
 use crate::sync::Mutex;
 
@@ -26,10 +27,11 @@ pub(super) struct Registration {
 
 impl Server {
     /// The mistakes that were found in what has been added, such as a tool that nobody could call.
+    /// Those of the servers that are mounted in this one follow its own.
     ///
     /// The thing is added all the same. Each warning is also logged through `tracing` when it is
-    /// found. Only the first 64 are kept and logged, and their wording may change. A unit test that
-    /// expects none catches these mistakes before a user does.
+    /// found. Only a server's first 64 are kept and logged, and their wording may change. A unit test
+    /// that expects none catches these mistakes before a user does.
     ///
     /// ```
     /// use mcp_driver::{Call, Server};
@@ -43,7 +45,8 @@ impl Server {
     /// assert!(server.warnings()[0].contains("`echo`"));
     /// ```
     pub fn warnings(&self) -> Vec<String> {
-        self.0.registration.warnings.lock().clone()
+        let servers = Tree::of(self).servers();
+        servers.iter().flat_map(|it| it.0.registration.warnings.lock().clone()).collect()
     }
 
     /// Tells the server's author of a mistake, once. The text should say how to mend it.

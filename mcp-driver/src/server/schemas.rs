@@ -35,9 +35,14 @@ impl ServerBuilder {
     /// server.tool("rows", |_: Call, page: Page| async move { Ok(format!("{} rows", page.limit)) });
     /// ```
     ///
-    /// A `format` is not checked. Neither is a pattern that cannot be run, such as one with a
-    /// lookahead, or a value under a name that the schema lacks, such as a `#[serde(alias)]`. Each
-    /// of those two gives a [warning](Server::warnings).
+    /// A `format` is not checked. Nor are these, each of which gives a [warning](Server::warnings):
+    ///
+    /// - A pattern that cannot be run, such as one with a lookahead.
+    /// - A limit in an untagged or flattened enum, if a value can fit one variant and be read as
+    ///   another.
+    /// - A value under a name that the schema lacks, such as a `#[serde(alias)]`. There is no warning
+    ///   where serde hides the names: in or beside a flattened field, in an enum that is not
+    ///   externally tagged, and past the first item of a tuple.
     pub fn enforce_schemas(mut self) -> Self {
         self.registration.enforces_schemas = true;
         self
@@ -129,17 +134,17 @@ impl Server {
     }
 
     fn derive_input<A: DeserializeOwned + JsonSchema>(&self, kind: &str, name: &str) -> Derived {
-        let structs = probe::structs::<A>();
-        let derived = derive::<A>(SchemaSettings::draft2020_12(), &structs);
-        if self.0.registration.enforces_schemas {
-            for field in derived.lacks(structs.concat()) {
-                self.warn(format_args!(
-                    "the {kind} `{name:.200}` cannot enforce its schema on `{field}`: its type reads \
-                     that name, which the schema lacks"
-                ));
-            }
+        let settings = SchemaSettings::draft2020_12;
+        if self.0.registration.enforces_schemas
+            && let Some(keyword) = Derived::avoidable_limit(&generate::<A>(settings()))
+        {
+            self.warn(format_args!(
+                "the {kind} `{name:.200}` cannot enforce a `{keyword}` in an untagged or flattened \
+                 enum, since a value may fit one variant and be read as another: check it in the \
+                 handler, or use a tagged enum that is not both flattened and optional"
+            ));
         }
-        derived
+        derive::<A>(settings(), &probe::structs::<A>())
     }
 
     fn input<A: DeserializeOwned>(&self, kind: &str, name: &str, schema: &Json) -> Input {
@@ -147,6 +152,16 @@ impl Server {
         let (mut schema, is_enforced) =
             (OwnSchema::new(schema), self.0.registration.enforces_schemas);
         if is_enforced {
+            let is_described = |path: &[&str]| schema.properties_at(path).is_some();
+            for (path, fields) in probe::structs_along::<A>(is_described) {
+                let known = schema.properties_at(&path).unwrap_or_default();
+                for field in fields.iter().filter(|field| !known.contains(field)) {
+                    self.warn(format_args!(
+                        "the {kind} `{name:.200}` cannot enforce its schema on `{field}`: its type \
+                         reads that name, which the schema lacks"
+                    ));
+                }
+            }
             for part in schema.drop_unenforceable() {
                 self.warn(format_args!("the {kind} `{name:.200}` cannot enforce {part}"));
             }
@@ -177,9 +192,12 @@ impl Input {
     }
 }
 
+pub(super) fn derive<T: JsonSchema>(settings: SchemaSettings, structs: &[Names]) -> Derived {
+    Derived::new(generate::<T>(settings).into_object().unwrap_or_default(), structs)
+}
+
 /// Inlined, because models and their APIs follow `$ref` badly.
-pub(super) fn derive<T: JsonSchema>(mut settings: SchemaSettings, structs: &[Names]) -> Derived {
+fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Json {
     (settings.inline_subschemas, settings.meta_schema) = (true, None);
-    let schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    Derived::new(Json::from(schema).into_object().unwrap_or_default(), structs)
+    settings.into_generator().into_root_schema_for::<T>().to_value().into()
 }

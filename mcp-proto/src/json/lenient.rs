@@ -17,8 +17,9 @@ use crate::{Limits, ShapeError};
 
 /// What a string counts for besides its text, for the room that its value takes.
 const STRING_COST: usize = 16;
-/// No new pass begins once all passes together have read this many values and bytes of text.
-const MAX_WORK: usize = 1 << 20;
+/// No new pass begins once all passes together have gone over this many bytes. Each counts for the
+/// weight of the whole value, since it also costs time to skip a member or to copy one as text.
+const MAX_WORK: usize = 32 << 20;
 
 impl Json {
     /// The most bytes of strings that are parsed for one value. No memory budget pays for them.
@@ -41,6 +42,7 @@ impl Json {
         let unquoter = Unquoter::new(&kept);
         // The last error, if it was only a guess that a string had caused it.
         let mut guessed: Option<ShapeError> = None;
+        let (weight, mut work) = (self.weight(), 0);
         loop {
             let result = T::deserialize(Reader(unquoter.enter(self), Some(&unquoter)));
             unquoter.leave(self, result.is_err());
@@ -50,7 +52,8 @@ impl Json {
                 return Err(earlier);
             }
             let is_new = |address| unquoter.refused.borrow_mut().insert(address);
-            if unquoter.work.get() > MAX_WORK || !refused.or(suspect).is_some_and(is_new) {
+            work += weight + unquoter.parsed_weight.get();
+            if work > MAX_WORK || !refused.or(suspect).is_some_and(is_new) {
                 return Err(error);
             }
             guessed = refused.is_none().then_some(error);
@@ -81,7 +84,7 @@ pub(super) struct Unquoter<'a> {
     suspect: Cell<Option<usize>>,
     bytes_left: Cell<usize>,
     depth: Cell<usize>,
-    work: Cell<usize>,
+    parsed_weight: Cell<usize>,
 }
 
 fn address(value: &Json) -> Option<usize> {
@@ -97,7 +100,7 @@ impl<'a> Unquoter<'a> {
             suspect: Cell::default(),
             bytes_left: Cell::new(Json::MAX_QUOTED),
             depth: Cell::default(),
-            work: Cell::default(),
+            parsed_weight: Cell::default(),
         }
     }
 
@@ -106,7 +109,6 @@ impl<'a> Unquoter<'a> {
         // A type may go on after an error, as one that falls back to a default does.
         self.suspect.set(None);
         self.depth.update(|depth| depth + 1);
-        self.work.update(|work| work + 1 + value.as_str().map_or(0, str::len));
         let is_refused = address(value).is_some_and(|it| self.refused.borrow().contains(&it));
         if is_refused { self.unquote(value) } else { value }
     }
@@ -137,6 +139,7 @@ impl<'a> Unquoter<'a> {
     }
 
     fn keep(&self, value: Json) -> &'a Json {
+        self.parsed_weight.update(|weight| weight + value.weight());
         let (value, end) = &**self.end.get().0.get_or_init(|| Box::new((value, Kept::default())));
         self.end.set(end);
         value

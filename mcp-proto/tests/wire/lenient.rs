@@ -1,6 +1,6 @@
 //! Reading the JSON in a string where a type allows no string.
 
-use std::collections::BTreeMap;
+use std::{cell::Cell, collections::BTreeMap};
 
 use mcp_proto::{Json, Object, ShapeError};
 use proptest::prelude::*;
@@ -145,6 +145,40 @@ fn only_so_much_is_unquoted() {
     let members = |count| (0..count).map(|key: u32| (key.to_string(), "1")).collect::<Object>();
     assert_eq!(Json::from(members(100)).decode_lenient::<Buffered>().unwrap().all.len(), 100);
     assert!(Json::from(members(10_000)).decode_lenient::<Buffered>().is_err());
+}
+
+#[test]
+fn what_a_type_skips_counts_against_the_passes_too() {
+    thread_local!(static PASSES: Cell<usize> = const { Cell::new(0) });
+    struct Counted;
+    impl<'de> Deserialize<'de> for Counted {
+        fn deserialize<D: serde::Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+            PASSES.set(PASSES.get() + 1);
+            Ok(Self)
+        }
+    }
+    #[derive(Deserialize)]
+    #[expect(dead_code)]
+    struct Pages {
+        first: Counted,
+        pages: Vec<Tagged>,
+    }
+    let pages = [r#"{"kind":"Page","number":"1","title":""}"#; 60].join(",");
+    let read = |ballast: &str| {
+        let value = json(&format!(r#"{{"first":0,{ballast}"pages":[{pages}]}}"#));
+        (value.decode_lenient::<Pages>().is_ok(), PASSES.take())
+    };
+    assert_eq!(read(""), (true, 62));
+    let long = "1".repeat(2 << 20);
+    for ballast in [
+        r#""x":0,"#.repeat(30_000),
+        format!(r#""{long}":0,"#),
+        format!(r#""x":0.{long},"#),
+        format!(r#""x":["{long}"],"#),
+    ] {
+        let (is_read, passes) = read(&ballast);
+        assert!(!is_read && passes < 20, "{passes} passes over {ballast:.20}");
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod form;
 mod order;
 mod spelling;
+mod unions;
 
 use alloc::{string::String, vec::Vec};
 
@@ -35,15 +36,6 @@ impl Derived {
         Self(schema)
     }
 
-    /// The names among `fields` that no object in the schema has as a property, such as aliases.
-    pub fn lacks<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-        let mut lacking: Vec<_> = fields.into_iter().collect();
-        each(&mut self.0.clone().into(), "", &mut |schema, _| {
-            lacking.retain(|name| schema["properties"].get(name).is_none());
-        });
-        lacking
-    }
-
     /// Takes out the description of the type as a whole.
     pub fn take_description(&mut self) -> Option<String> {
         self.0.remove("description")?.into_string()
@@ -51,7 +43,22 @@ impl Derived {
 
     /// The schema of arguments, with all that [`Self::input`] can say only in words.
     pub fn exact_input(&self) -> Json {
-        self.0.clone().with("type", "object").into()
+        let (mut repointed, mut is_recursive) = (Json::from(self.0.clone()), false);
+        each(&mut repointed, "", &mut |schema, _| {
+            if let Some(schema) = schema.as_object_mut().filter(|it| it["$ref"] == "#") {
+                schema.insert("$ref", "#/$defs/Self");
+                is_recursive = true;
+            }
+        });
+        if !is_recursive || self.0["type"] == "object" {
+            return self.0.clone().with("type", "object").into();
+        }
+        // Only the outermost value must be an object, so the inner ones get a copy without that rule.
+        let mut root = repointed.into_object().unwrap_or_default();
+        let mut copy = root.clone();
+        copy.remove("$defs");
+        root.update("$defs", |definitions| definitions.insert("Self", copy));
+        root.with("type", "object").into()
     }
 
     /// A tool's `inputSchema`.

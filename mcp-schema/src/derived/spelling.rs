@@ -19,20 +19,28 @@ pub(super) fn allows_anything(schema: &Object) -> bool {
     schema.iter().all(|(keyword, _)| is_annotation(keyword))
 }
 
-/// Takes out a format that is not the standard's, such as `uint32`, and writes down its bounds. Those
-/// of 64 bits are beyond what JavaScript can hold, and are left to the type.
+/// The range of an integer's format. Those of 64 bits are beyond what JavaScript can hold, and are
+/// left to the type.
+pub(super) fn bounds(format: &str) -> Option<(i64, i64)> {
+    Some(match format {
+        "int8" => (i8::MIN.into(), i8::MAX.into()),
+        "int16" => (i16::MIN.into(), i16::MAX.into()),
+        "int32" => (i32::MIN.into(), i32::MAX.into()),
+        "uint8" => (0, u8::MAX.into()),
+        "uint16" => (0, u16::MAX.into()),
+        "uint32" => (0, u32::MAX.into()),
+        _ => return None,
+    })
+}
+
+/// Takes out a format that is not the standard's, such as `uint32`, and writes down its bounds.
 pub(super) fn replace_format(schema: &mut Object) {
-    let (min, max): (i64, i64) = match schema["format"].as_str() {
-        Some("int8") => (i8::MIN.into(), i8::MAX.into()),
-        Some("int16") => (i16::MIN.into(), i16::MAX.into()),
-        Some("int32") => (i32::MIN.into(), i32::MAX.into()),
-        Some("uint8") => (0, u8::MAX.into()),
-        Some("uint16") => (0, u16::MAX.into()),
-        Some("uint32") => (0, u32::MAX.into()),
-        Some(format) if FORMATS.split(' ').any(|it| it == format) => return,
-        _ => return drop(schema.remove("format")),
+    if FORMATS.split(' ').any(|it| schema["format"] == it) {
+        return;
+    }
+    let Some((min, max)) = schema.remove("format").and_then(|it| bounds(it.as_str()?)) else {
+        return;
     };
-    schema.remove("format");
     for (keyword, bound) in [("minimum", min), ("maximum", max)] {
         if !schema.has(keyword) {
             schema.insert(keyword, bound);

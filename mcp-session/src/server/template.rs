@@ -108,6 +108,12 @@ impl UriTemplate {
         Some(found)
     }
 
+    /// The names of its variables, in the order in which it has them.
+    #[doc(hidden)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(|it| &it.name).chain(&self.query).map(String::as_str)
+    }
+
     /// How much fixed text it has. Of two templates that match, the one with more is meant.
     pub(super) fn specificity(&self) -> usize {
         self.prefix.len() + self.variables.iter().map(|it| it.suffix.len()).sum::<usize>()

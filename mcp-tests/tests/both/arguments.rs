@@ -102,6 +102,51 @@ on_both! {
         assert!(error.to_string().contains("`limit` must be at most 100"), "{error}");
     }
 
+    async fn a_string_that_breaks_a_limit_is_not_read_as_something_else(runtime) {
+        #[derive(Debug, Deserialize, JsonSchema)]
+        #[expect(dead_code)]
+        struct Login {
+            #[schemars(length(min = 8))]
+            password: Option<String>,
+        }
+        let server = Server::builder(Implementation::new("server")).enforce_schemas().build();
+        server.tool("login", show::<Login>);
+        let (client, _) = join(runtime, &server, client(ERAS[1])).await;
+        let error = call(&client, "login", json!({ "password": "null" })).await.unwrap_err();
+        assert!(error.contains("`password` must"), "{error}");
+
+        let with = |id: Value| json!({ "type": "object", "properties": { "id": id } });
+        let (short, integer) = (json!({ "type": "string", "maxLength": 3 }), json!({ "type": "integer" }));
+        for (schema, is_read) in [
+            (with(json!({ "type": ["string", "integer"], "maxLength": 3 })), false),
+            (with(json!({ "enum": ["all", 12345] })), false),
+            (json!({ "anyOf": [with(short), with(integer.clone())] }), false),
+            (with(json!({ "enum": [12345] })), true),
+            (with(integer), true),
+        ] {
+            server.validated_tool(Tool::new("t").input_schema(schema.clone()), show::<Json>).unwrap();
+            assert_eq!(call(&client, "t", json!({ "id": "12345" })).await.is_ok(), is_read, "{schema}");
+        }
+    }
+
+    async fn only_the_outermost_value_of_a_recursive_type_must_be_an_object(runtime) {
+        #[derive(Debug, Deserialize, JsonSchema)]
+        #[expect(dead_code)]
+        enum Filter {
+            All,
+            Not(Box<Filter>),
+        }
+        let server = Server::builder(Implementation::new("server")).enforce_schemas().build();
+        server.tool("t", show::<Filter>);
+        let (client, _) = join(runtime, &server, client(ERAS[1])).await;
+        let listed: Value = client.list_tools().await.unwrap().tools[0].input_schema.decode().unwrap();
+        for (inner, fits) in [(json!("All"), true), (json!({ "Not": "All" }), true), (json!("Some"), false)] {
+            let filter = json!({ "Not": inner });
+            assert_eq!(jsonschema::is_valid(&listed, &filter), fits, "{filter} against {listed}");
+            assert_eq!(call(&client, "t", filter).await.is_ok(), fits);
+        }
+    }
+
     async fn a_template_reads_numbers_by_name_by_position_or_alone(runtime) {
         #[derive(Debug, Deserialize)]
         #[expect(dead_code)]
@@ -109,13 +154,39 @@ on_both! {
             user: u64,
             slug: String,
         }
+        #[derive(Debug, Deserialize)]
+        enum Language {
+            Rust,
+        }
+        #[derive(Debug, Deserialize)]
+        #[serde(untagged)]
+        #[expect(dead_code)]
+        enum Key {
+            Number(u8),
+            Name(String),
+        }
         let (server, template) = (Server::new("server", "1"), |text| ResourceTemplate::new(text, text));
         server.resource_template(template("users://{id}"), show::<u64>).unwrap();
         server.resource_template(template("posts://{user}/{slug}"), show::<Post>).unwrap();
         server.resource_template(template("cells://{row}/{column}"), show::<(u8, i8)>).unwrap();
+        server.resource_template(template("rows://{table}{?from,to}"), show::<(String, Option<u8>, Option<u8>)>).unwrap();
+        server.resource_template(template("docs://{language}"), show::<Language>).unwrap();
+        server.resource_template(template("index://all{?language}"), show::<Option<Language>>).unwrap();
+        server.resource_template(template("pages://all{?page}"), show::<Option<u64>>).unwrap();
+        server.resource_template(template("keys://{key}"), show::<Key>).unwrap();
+        server.resource_template(template("lines://{line}"), show::<Value>).unwrap();
         for version in ERAS {
             let (client, _) = join(runtime, &server, client(version)).await;
             for (uri, expected) in [
+                ("rows://t?to=9&from=1", r#"("t", Some(1), Some(9))"#),
+                ("rows://t?to=9", r#"("t", None, Some(9))"#),
+                ("docs://Rust", "Rust"),
+                ("index://all?language=Rust", "Some(Rust)"),
+                ("index://all", "None"),
+                ("pages://all?page=2", "Some(2)"),
+                ("pages://all", "None"),
+                ("keys://a", r#"Name("a")"#),
+                ("lines://1", r#"Object {"line": String("1")}"#),
                 ("users://18446744073709551615", "18446744073709551615"),
                 ("posts://7/42", r#"Post { user: 7, slug: "42" }"#),
                 ("cells://2/-1", "(2, -1)"),

@@ -27,6 +27,56 @@ struct Unchecked {
     password: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+struct Aliased {
+    #[serde(alias = "name")]
+    title: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+struct Holder<T> {
+    name: String,
+    inner: T,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+struct Flat<T> {
+    #[serde(flatten)]
+    inner: T,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+struct Page {
+    #[schemars(range(max = 100))]
+    limit: u8,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Untagged<A, B> {
+    One(A),
+    Other(B),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind")]
+#[expect(dead_code)]
+enum Tagged {
+    Page(Page),
+    All,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+enum External {
+    Page(Page),
+    Named(Named),
+}
+
 async fn takes<A>(_: Call, _: A) -> Result<&'static str, Stop> {
     Ok("ran")
 }
@@ -43,6 +93,8 @@ fn warnings(add: impl FnOnce(&Server) -> &Server) -> Vec<String> {
 fn each_mistake_is_named() {
     let unusable = "`t` cannot be used: arguments are an object";
     let (bad_name, lost) = ("hosts may refuse the tool", "clients before 2026-07-28");
+    let (alias, avoidable) = ("its schema on `name`", "cannot enforce a `maximum`");
+    let own = Tool::new("t").input_schema(serde_json::json!({ "properties": { "title": {} } }));
     for (found, expected) in [
         (warnings(|it| it.tool("t", takes::<String>)), &[unusable][..]),
         (warnings(|it| it.tool("t", takes::<(u8, u8)>)), &[unusable]),
@@ -59,6 +111,12 @@ fn each_mistake_is_named() {
         (warnings(|it| it.method("resources/subscribe", gives::<Object>)), &["will never run"]),
         (warnings(|it| it.method("notifications/x", gives::<Object>)), &["`on_notification`"]),
         (warnings(|it| it.tool("t", takes::<Unchecked>)), &["`pw`", "the pattern /^(?=a)/"]),
+        (warnings(|it| it.tool("t", takes::<Holder<Vec<Aliased>>>)), &[alias]),
+        (warnings(|it| it.tool("t", takes::<Result<Named, Option<Aliased>>>)), &[alias]),
+        (warnings(|it| it.tool(own, takes::<Aliased>)), &[alias]),
+        (warnings(|it| it.tool("t", takes::<Untagged<Page, Named>>)), &[avoidable]),
+        (warnings(|it| it.tool("t", takes::<Flat<Option<Tagged>>>)), &[avoidable]),
+        (warnings(|it| it.tool("t", takes::<Flat<External>>)), &[avoidable]),
     ] {
         let each_is_found = found.iter().zip(expected).all(|(found, part)| found.contains(part));
         assert!(found.len() == expected.len() && each_is_found, "{found:?} is not {expected:?}");
@@ -70,6 +128,11 @@ fn what_can_be_used_gives_no_warning() {
     let found = warnings(|it| {
         it.tool("a.b-C_1", takes::<Option<Named>>)
             .tool("map", takes::<std::collections::BTreeMap<String, u8>>)
+            .tool("tagged", takes::<Flat<Tagged>>)
+            .tool("external", takes::<External>)
+            .tool("optional", takes::<Holder<Option<Tagged>>>)
+            .tool("apart", takes::<Holder<Untagged<Page, String>>>)
+            .tool("unlimited", takes::<Untagged<Holder<(u8, i32, u64, char)>, Named>>)
             .raw_tool("json", takes::<Json>)
             .raw_tool("object", takes::<Object>)
             .structured_tool("struct", gives::<Named>)
@@ -78,6 +141,16 @@ fn what_can_be_used_gives_no_warning() {
             .method("*", gives::<Object>)
     });
     assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn the_warnings_of_mounted_servers_are_among_a_servers_own() {
+    let [outer, middle, inner] = ["outer", "middle", "inner"].map(|name| Server::new(name, "1"));
+    outer.mount("a", &middle).unwrap();
+    middle.mount("b", &inner).unwrap();
+    outer.mount("c", &inner).unwrap();
+    inner.tool("t", takes::<String>);
+    assert_eq!((outer.warnings().len(), outer.warnings()), (1, inner.warnings()));
 }
 
 #[test]
