@@ -9,7 +9,10 @@ use mcp_driver::{ItemKind, Printable, Proxy, ProxyBuilder, Server};
 use mcp_provider::config::{ServerConfig, ToolFilter};
 use smol::{Timer, future::or};
 
-use super::upstream::{Subject, Upstream};
+use super::{
+    lineage::Lineage,
+    upstream::{Subject, Upstream},
+};
 use crate::{
     args::{BridgeArgs, Cli},
     connect,
@@ -36,9 +39,12 @@ pub(super) async fn join(
     upstreams: &mut Vec<Upstream>,
 ) -> Result<Server, Failure> {
     let config = host::load(cli, &args.server.files)?;
-    let (connectors, mut members) = (host::connectors(cli), Vec::new());
+    let enabled = || config.iter().filter(|(_, entry)| entry.is_enabled());
+    let (lineage, mut members) = (Lineage::new(&args.server.files), Vec::new());
+    enabled().try_for_each(|(name, _)| lineage.check(name))?;
+    let connectors = host::connectors(cli).command(move |name, it| lineage.pass_on(name, it));
     let mut taken: BTreeSet<_> = config.iter().map(|(name, _)| name.to_owned()).collect();
-    for (name, entry) in config.iter().filter(|(_, entry)| entry.is_enabled()) {
+    for (name, entry) in enabled() {
         let mut start = || {
             let config = entry.server().map_err(Failure::message)?.clone();
             let subject = Subject { name: Some(name.into()), config };
@@ -113,8 +119,10 @@ fn mount(members: &[Member]) -> Result<Server, Failure> {
     let advice: Vec<_> = members.iter().filter_map(advice).collect();
     let budget = members.iter().map(|it| it.proxy.client().memory_budget().size()).max();
     // Each proxy has a deadline of its own for a call.
-    let mut builder =
-        Server::builder(connect::info()).call_timeout(Duration::MAX).max_rounds(MAX_ROUNDS);
+    let mut builder = Server::builder(connect::info())
+        .call_timeout(Duration::MAX)
+        .input_timeout(Proxy::INPUT_TIMEOUT)
+        .max_rounds(MAX_ROUNDS);
     builder = budget.into_iter().fold(builder, |builder, bytes| builder.memory_budget(bytes));
     if !advice.is_empty() {
         builder = builder.instructions(advice.join("\n\n"));

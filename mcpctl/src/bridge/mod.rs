@@ -2,6 +2,7 @@
 //! the servers of config files as one.
 
 mod files;
+mod lineage;
 mod upstream;
 
 use std::net::SocketAddr;

@@ -3,6 +3,7 @@
 use std::{
     fmt,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use mcp_session::Error;
@@ -10,7 +11,7 @@ use mcp_session::Error;
 use super::{
     front::{Configure, Front},
     mirror::Mirror,
-    upstream::Upstream,
+    upstream::{INPUT_TIMEOUT, Upstream},
 };
 use crate::{Client, server::state::Server};
 
@@ -40,6 +41,11 @@ pub struct Proxy {
 }
 
 impl Proxy {
+    /// How long a client has to answer a question of the upstream: 10 min. A server that has a proxy
+    /// mounted should take it as its [`input_timeout`](crate::ServerBuilder::input_timeout), or it
+    /// leaves a question open with the client after the upstream has been refused.
+    pub const INPUT_TIMEOUT: Duration = INPUT_TIMEOUT;
+
     pub(super) fn from_parts(upstream: Arc<Upstream>, configure: Box<Configure>) -> Self {
         Self { upstream, configure, mirrored: OnceLock::new() }
     }

@@ -108,7 +108,8 @@ impl Relay {
     /// The call that an earlier run left, with its open question, or else a new one.
     async fn resume_or_start(&self, cx: &Call) -> Result<(UpstreamCall, Option<Open>), RpcError> {
         let (note, has_begun) = (cx.kept(), cx.has_run_before());
-        let parked = self.parking.lock().resume(cx.request().params(), note.as_ref(), has_begun)?;
+        let (method, params) = (cx.request().method(), cx.request().params());
+        let parked = self.parking.lock().resume(method, params, note.as_ref(), has_begun)?;
         let Some(Parked { call, open, redeemed }) = parked else {
             let peer = peer(cx.request().share(), self.upstream.settings.has_one_client);
             self.changes.in_force(peer).await;

@@ -94,3 +94,46 @@ fn middleware_that_asks_a_question_of_its_own_never_has_a_call_run_twice() {
         assert_eq!(runs.load(SeqCst), 2);
     }
 }
+
+#[test]
+fn a_read_gets_past_one_proxy_in_each_round_of_anothers_question() {
+    for (front, back) in pairs() {
+        let (runtime, outer) = (VirtualRuntime::new(), Server::new("outer", "1"));
+        let (reads, servers) = (Arc::new(AtomicUsize::new(0)), [(); 2].map(|()| with_tools(&[])));
+        let counted = reads.clone();
+        servers[0].method("resources/read", move |_: Call, ()| {
+            counted.fetch_add(1, SeqCst);
+            ready(Err::<Object, _>(mcp_driver::RpcError::resource_not_found("a://b").into()))
+        });
+        servers[1].method("resources/read", async |cx: Call, ()| {
+            let text = cx.confirm("really?").await.to_string();
+            Ok(ResourceResult::new().contents(vec![ResourceContents::new("a://b").text(text)]))
+        });
+        for (prefix, server) in ["a", "b"].into_iter().zip(&servers) {
+            outer.mount(prefix, proxy(&runtime, &Upstream::new(server), back).server()).unwrap();
+        }
+        pass(&runtime, 1);
+        let client = connect(&runtime, &outer, agreeable(front));
+        let read = runtime.block_on(client.read_resource("a://b")).unwrap();
+        assert_eq!((read.contents[0].text.as_deref(), reads.load(SeqCst)), (Some("true"), 1));
+    }
+}
+
+#[test]
+fn with_the_proxys_input_timeout_a_call_ends_when_its_question_is_refused() {
+    let (runtime, server) = (VirtualRuntime::new(), Server::new("upstream", "1"));
+    server.raw_tool("ask", async |cx: Call, ()| Ok(cx.confirm("really?").await.to_string()));
+    let outer = Server::builder(Implementation::new("outer"));
+    let outer = outer.input_timeout(mcp_driver::Proxy::INPUT_TIMEOUT).build();
+    outer.mount("", proxy(&runtime, &Upstream::new(&server), Era::Legacy).server()).unwrap();
+    pass(&runtime, 1);
+    let silent = Client::builder().era(Era::Legacy).on_elicit(|_| std::future::pending());
+    let client = connect(&runtime, &outer, silent.input_timeout(std::time::Duration::MAX));
+    let call = client.call_tool("ask", ()).timeout(std::time::Duration::MAX);
+    let mut call = std::pin::pin!(call.into_future());
+    for seconds in [599, 2] {
+        assert!(crate::virtual_time::at_once(&mut call).is_none());
+        pass(&runtime, seconds);
+    }
+    assert!(crate::virtual_time::at_once(call).is_some());
+}

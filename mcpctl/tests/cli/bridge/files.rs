@@ -112,3 +112,25 @@ fn it_ends_if_no_server_starts_or_a_required_one_does_not() {
         assert!(output.status.code() == Some(1) && stderr.contains(cause), "{stderr}");
     }
 }
+
+#[test]
+fn a_file_that_lists_its_own_bridge_is_refused_unless_that_serves_only_another_entry() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    // Each start takes one of two folders, so that there is an end even if the bridge sees none.
+    let script = r#"mkdir 1 || mkdir 2 || exit 9; exec "$0" bridge --tokens t "$@" 2>>said"#;
+    for (more, status) in [(&[][..], 1), (&["--server", "good"], 0)] {
+        let folder = tempfile::tempdir().unwrap();
+        let args = [&["-c", script, MCPCTL, "--config", "./servers.json"], more].concat();
+        let (args, cwd) = (Json::from(args), Json::from(folder.path().to_str().unwrap()));
+        let own =
+            format!(r#""own": {{"command": "sh", "args": {args}, "cwd": {cwd}, "required": true"#);
+        let output = Command::new(MCPCTL)
+            .args(["bridge", "--config", &write(folder.path(), &[&own, &behind("good", "modern")])])
+            .env("MCPCTL_TOKENS", folder.path().join("tokens"))
+            .output()
+            .unwrap();
+        let said = std::fs::read_to_string(folder.path().join("said")).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{output:?} {said}");
+        assert_eq!(said.contains("would start itself without end"), status == 1, "{said}");
+    }
+}
