@@ -120,7 +120,7 @@ pub mod api {
     #[cfg(feature = "server")]
     pub use crate::server::{Caller, ConnectionId, Next, Outcome};
     #[cfg(feature = "proxy")]
-    pub use crate::server::{Proxy, ProxyBuilder};
+    pub use crate::server::{ServerProxy, ServerProxyBuilder};
     pub use crate::{
         capture::callback,
         client::{

@@ -57,7 +57,7 @@ pub use elicit::Elicited;
 pub use handler::{Handler, handler, with_state};
 pub use outcome::Outcome;
 #[cfg(feature = "proxy")]
-pub use proxy::{Proxy, ProxyBuilder};
+pub use proxy::{ServerProxy, ServerProxyBuilder};
 pub use question::Question;
 pub use state::{Call, Next, Server};
 pub use stop::Stop;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mcp_driver::{ItemKind, Printable, Proxy, ProxyBuilder, Server};
+use mcp_driver::{ItemKind, Printable, Server, ServerProxy, ServerProxyBuilder};
 use mcp_provider::config::{ServerConfig, ToolFilter};
 use smol::{Timer, future::or};
 
@@ -28,7 +28,7 @@ const MAX_ROUNDS: u32 = 1024;
 
 struct Member {
     prefix: String,
-    proxy: Proxy,
+    proxy: ServerProxy,
     is_required: bool,
 }
 
@@ -83,12 +83,12 @@ fn prefix(name: &str, taken: &mut BTreeSet<String>) -> Result<String, String> {
 }
 
 /// The settings of a proxy that hides the tools which the config leaves out.
-fn filtering(config: &ServerConfig) -> ProxyBuilder {
+fn filtering(config: &ServerConfig) -> ServerProxyBuilder {
     let tools = config.tools.clone();
     if tools == ToolFilter::default() {
-        return Proxy::builder();
+        return ServerProxy::builder();
     }
-    Proxy::builder().server(move |server| {
+    ServerProxy::builder().server(move |server| {
         let tools = tools.clone();
         server.visible(move |_, item| item.kind() != ItemKind::Tool || tools.permits(item.name()))
     })
@@ -121,7 +121,7 @@ fn mount(members: &[Member]) -> Result<Server, Failure> {
     // Each proxy has a deadline of its own for a call.
     let mut builder = Server::builder(connect::info())
         .call_timeout(Duration::MAX)
-        .input_timeout(Proxy::INPUT_TIMEOUT)
+        .input_timeout(ServerProxy::INPUT_TIMEOUT)
         .max_rounds(MAX_ROUNDS);
     builder = budget.into_iter().fold(builder, |builder, bytes| builder.memory_budget(bytes));
     if !advice.is_empty() {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use mcp_driver::{
-    Client, Connector, Error, ErrorKind, Event, Json, Printable, Proxy, ProxyBuilder,
+    Client, Connector, Error, ErrorKind, Event, Json, Printable, ServerProxy, ServerProxyBuilder,
 };
 use mcp_provider::config::ServerConfig;
 
@@ -43,11 +43,11 @@ pub(super) fn direct(
     cli: &Cli,
     args: &BridgeArgs,
     runtime: &Runtime,
-) -> Result<(Proxy, Upstream), Failure> {
+) -> Result<(ServerProxy, Upstream), Failure> {
     let mut config = settings::of_direct(&args.server.direct)?;
     (config.startup_timeout, config.call_timeout) = (cli.timeout, cli.timeout);
     let connector = connect::connector(&config, &args.server.direct, runtime)?;
-    Upstream::new(cli, args, Proxy::builder(), Subject { name: None, config }, connector)
+    Upstream::new(cli, args, ServerProxy::builder(), Subject { name: None, config }, connector)
 }
 
 /// A server as the notes about it need it.
@@ -77,15 +77,15 @@ impl Upstream {
     pub(super) fn new(
         cli: &Cli,
         args: &BridgeArgs,
-        builder: ProxyBuilder,
+        builder: ServerProxyBuilder,
         mut subject: Subject,
         connector: impl Connector,
-    ) -> Result<(Proxy, Self), Failure> {
+    ) -> Result<(ServerProxy, Self), Failure> {
         subject.config.setting_names.insert("one_client", "--one-client");
         let (has_one_client, subject) = (args.has_one_client(), Arc::new(subject));
         let (ours, presenter, warner) = (subject.clone(), subject.clone(), subject.clone());
         let proxy = (subject.config.call_timeout.into_iter())
-            .fold(builder, ProxyBuilder::call_timeout)
+            .fold(builder, ServerProxyBuilder::call_timeout)
             .one_client(has_one_client)
             .client(move |it| {
                 ours.config.configure_client(connect::configure(it, ours.config.startup_timeout))

@@ -4,40 +4,40 @@ use std::{fmt, time::Duration};
 
 use mcp_session::Error;
 
-use super::{front::Configure, handle::Proxy, settings::Settings, upstream::Upstream};
+use super::{front::Configure, handle::ServerProxy, settings::Settings, upstream::Upstream};
 use crate::{ClientBuilder, Connector, server::builder::ServerBuilder};
 
-/// The settings of a [`Proxy`].
+/// The settings of a [`ServerProxy`].
 ///
 /// ```
-/// use mcp_driver::{Era, Proxy};
+/// use mcp_driver::{Era, ServerProxy};
 ///
-/// let builder = Proxy::builder()
+/// let builder = ServerProxy::builder()
 ///     .one_client(true)
 ///     .client(|client| client.era(Era::Legacy))
 ///     .server(|server| server.max_concurrency(8));
 /// ```
 #[must_use]
-pub struct ProxyBuilder {
+pub struct ServerProxyBuilder {
     settings: Settings,
     client: Box<dyn FnOnce(ClientBuilder) -> ClientBuilder + Send + Sync>,
     server: Box<Configure>,
 }
 
-impl Proxy {
+impl ServerProxy {
     /// A proxy with the default settings, for the server that `connector` reaches.
     pub fn new(connector: impl Connector) -> Self {
         Self::builder().build(connector)
     }
 
     /// A proxy's default settings, to change.
-    pub fn builder() -> ProxyBuilder {
+    pub fn builder() -> ServerProxyBuilder {
         let (client, server) = (Box::new(|it| it), Box::new(|it| it));
-        ProxyBuilder { settings: Settings::default(), client, server }
+        ServerProxyBuilder { settings: Settings::default(), client, server }
     }
 }
 
-impl ProxyBuilder {
+impl ServerProxyBuilder {
     /// Changes the settings of the client that talks to the upstream server, after the proxy has
     /// made its own. A handler such as [`ClientBuilder::roots`] then answers the questions that name
     /// no call, in place of the proxy's clients.
@@ -92,15 +92,15 @@ impl ProxyBuilder {
     }
 
     /// Makes the proxy. It does not connect yet.
-    pub fn build(self, connector: impl Connector) -> Proxy {
+    pub fn build(self, connector: impl Connector) -> ServerProxy {
         let upstream = Upstream::new(self.settings, |it| (self.client)(it).build(connector));
-        Proxy::from_parts(upstream, self.server)
+        ServerProxy::from_parts(upstream, self.server)
     }
 }
 
-impl fmt::Debug for ProxyBuilder {
+impl fmt::Debug for ServerProxyBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ProxyBuilder")
+        f.debug_struct("ServerProxyBuilder")
             .field("one_client", &self.settings.has_one_client)
             .field("call_timeout", &self.settings.call_timeout)
             .finish_non_exhaustive()

@@ -21,26 +21,26 @@ use crate::{Client, server::state::Server};
 /// cancellation and subscriptions pass through. A client's call is one call at the upstream, however
 /// many questions it has, and one that may have run is not repeated when the upstream is restarted.
 ///
-/// The server keeps the proxy's work going, so the `Proxy` itself may be dropped. When both are
-/// gone, that work ends and the connection to the upstream closes in order.
+/// The server keeps the proxy's work going, so the `ServerProxy` itself may be dropped. When both
+/// are gone, that work ends and the connection to the upstream closes in order.
 ///
 /// ```no_run
-/// use mcp_driver::{Connector, Error, Proxy};
+/// use mcp_driver::{Connector, Error, ServerProxy};
 ///
 /// async fn relay(upstream: impl Connector, clients: impl Connector) -> Result<(), Error> {
-///     let proxy = Proxy::new(upstream);
+///     let proxy = ServerProxy::new(upstream);
 ///     proxy.ready().await?;
 ///     proxy.server().serve(clients).await
 /// }
 /// ```
 #[doc(alias = "gateway", alias = "bridge")]
-pub struct Proxy {
+pub struct ServerProxy {
     upstream: Arc<Upstream>,
     configure: Box<Configure>,
     mirrored: OnceLock<(Server, Arc<Mirror>)>,
 }
 
-impl Proxy {
+impl ServerProxy {
     /// How long a client has to answer a question of the upstream: 10 min. A server that has a proxy
     /// mounted should take it as its [`input_timeout`](crate::ServerBuilder::input_timeout), or it
     /// leaves a question open with the client after the upstream has been refused.
@@ -108,8 +108,8 @@ impl Proxy {
     }
 }
 
-impl fmt::Debug for Proxy {
+impl fmt::Debug for ServerProxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("client", self.client()).finish_non_exhaustive()
+        f.debug_struct("ServerProxy").field("client", self.client()).finish_non_exhaustive()
     }
 }

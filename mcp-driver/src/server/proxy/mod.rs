@@ -12,5 +12,5 @@ mod relay;
 mod settings;
 mod upstream;
 
-pub use builder::ProxyBuilder;
-pub use handle::Proxy;
+pub use builder::ServerProxyBuilder;
+pub use handle::ServerProxy;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use mcp_driver::{
-    Call, Client, Era, ErrorKind, Json, Object, Proxy, RpcError, Server, StateKey, Stop,
+    Call, Client, Era, ErrorKind, Json, Object, RpcError, Server, ServerProxy, StateKey, Stop,
     Subscription, types::*,
 };
 use mcp_testkit::VirtualRuntime;
@@ -26,8 +26,8 @@ pub(super) fn with_tools(names: &[&'static str]) -> Server {
     server
 }
 
-pub(super) fn proxy(runtime: &VirtualRuntime, upstream: &Arc<Upstream>, era: Era) -> Proxy {
-    Proxy::builder().client(move |it| it.era(era)).build(upstream.connector(runtime))
+pub(super) fn proxy(runtime: &VirtualRuntime, upstream: &Arc<Upstream>, era: Era) -> ServerProxy {
+    ServerProxy::builder().client(move |it| it.era(era)).build(upstream.connector(runtime))
 }
 
 /// The changes that come within a minute.
@@ -121,7 +121,7 @@ fn definitions_are_kept_whole_and_a_list_that_hangs_or_has_a_bad_item_costs_no_o
         server.method("tools/list", move |_: Call, ()| ready(Ok(list.clone())));
         server.method("prompts/list", |_: Call, ()| pending::<Result<Object, Stop>>());
         let (warn, warnings) = unbounded();
-        let proxy = Proxy::builder()
+        let proxy = ServerProxy::builder()
             .client(move |it| it.era(era))
             .on_warning(move |it| warn.try_send(it.to_owned()).unwrap())
             .build(Upstream::new(&server).connector(&runtime));
@@ -205,7 +205,7 @@ fn a_closed_client_ends_the_wait_for_the_lists() {
 fn a_replica_does_not_take_the_answer_to_another_replicas_question() {
     let runtime = VirtualRuntime::new();
     let [first, second] = [(); 2].map(|()| {
-        let proxy = Proxy::builder().server(|it| it.state_key(StateKey::new([7; 32])));
+        let proxy = ServerProxy::builder().server(|it| it.state_key(StateKey::new([7; 32])));
         let proxy = proxy.build(Upstream::new(&asking()).connector(&runtime));
         let server = runtime.block_on(proxy.into_transparent()).unwrap();
         connect(&runtime, &server, Client::builder().on_elicit(|_| pending()))

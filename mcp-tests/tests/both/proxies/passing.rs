@@ -2,7 +2,7 @@
 
 use std::os::unix::net::UnixStream;
 
-use mcp_driver::{CancelToken, Client, Event, Object, Proxy, Server, Version, types::*};
+use mcp_driver::{CancelToken, Client, Event, Object, Server, ServerProxy, Version, types::*};
 use mcp_tests::Runtime;
 use serde_json::json;
 use smol::channel::unbounded;
@@ -18,7 +18,7 @@ async fn through(runtime: &Runtime, test: impl AsyncFn(Version, &Client, &Server
         let ((near, far), upstream) = (UnixStream::pair().unwrap(), server());
         let (served, link) = (upstream.clone(), runtime.socket(far));
         runtime.spawn(async move { drop(served.serve(link).await) });
-        let proxy = Proxy::builder().one_client(true).client(move |it| it.versions([back]));
+        let proxy = ServerProxy::builder().one_client(true).client(move |it| it.versions([back]));
         let proxy = proxy.build(runtime.socket(near));
         proxy.ready().await.unwrap();
         let person = client(front).log_level(LogLevel::Error);

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use mcp_driver::{Call, CancelToken, Client, Era, Object, Proxy, Runtime, Server, types::*};
+use mcp_driver::{Call, CancelToken, Client, Era, Object, Runtime, Server, ServerProxy, types::*};
 use mcp_testkit::VirtualRuntime;
 use proptest::prelude::*;
 use smol::future::yield_now;
@@ -94,7 +94,7 @@ const NAMES: [&str; 2] = [" ann", " bob"];
 fn play(eras: [Era; 3], has_one_client: bool, front: Front, ops: &[Op]) {
     let (runtime, runs, running) = (VirtualRuntime::new(), Runs::default(), Arc::new(()));
     let upstream = Upstream::new(&server(&runs, &running));
-    let proxy = Proxy::builder().one_client(has_one_client).client(move |it| it.era(eras[2]));
+    let proxy = ServerProxy::builder().one_client(has_one_client).client(move |it| it.era(eras[2]));
     let proxy = proxy.build(upstream.connector(&runtime));
     let tool = if matches!(front, Front::Mounted) { "up__work" } else { "work" };
     let front = match front {
