@@ -3,13 +3,14 @@
 #![cfg(unix)]
 
 #[expect(dead_code, reason = "its `main` reads this process's arguments")]
-#[path = "../../examples/blocking/main.rs"]
-mod blocking;
+#[path = "../../examples/threads/main.rs"]
+mod on_threads;
 #[path = "../../examples/unix/main.rs"]
 mod unix;
 #[path = "../../examples/websocket.rs"]
 mod websocket;
 
+mod blocking;
 mod messages;
 mod ours;
 mod sockets;

@@ -1,4 +1,4 @@
-//! The blocking client example, against real children.
+//! The example of a client on threads, against real children.
 
 use std::{process::Command, time::Duration};
 
@@ -10,7 +10,7 @@ use mcp_session::{
 
 use crate::{
     SERVER,
-    blocking::{client::Client, tool_names},
+    on_threads::{client::Client, tool_names},
 };
 
 fn client(words: &[&str], change: impl FnOnce(&mut Options)) -> Client {
@@ -74,8 +74,10 @@ fn server_that_cannot_start_is_named_with_its_status() {
     assert!(error.kind() == ErrorKind::Connect && error.to_string().contains("/no/such/program"));
 
     let error =
-        call(&mut client(&["sh", "-c", "echo noise; exit 3"], |_| {}), "echo", "").unwrap_err();
+        call(&mut client(&["sh", "-c", "echo noise; echo no key >&2; exit 3"], |_| {}), "echo", "")
+            .unwrap_err();
     assert_eq!((error.exit(), error.delivery()), (Some(Exit::Code(3)), Delivery::NotSent));
+    assert_eq!(error.stderr_tail(), Some("no key\n"));
 }
 
 #[cfg(target_os = "linux")]
@@ -90,4 +92,19 @@ fn child_that_outstays_its_stdin_is_gone_after_the_drop() {
     assert!(std::fs::exists(&process).unwrap());
     drop(client);
     assert!(!std::fs::exists(&process).unwrap());
+}
+
+#[test]
+fn descendant_is_asked_to_end_and_the_drop_waits_for_it() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    // The server starts once the descendant has set its trap.
+    let script = r#"
+        (trap 'echo asked >"$1"; exit' TERM; sleep 50 & echo ready >"$1"; wait) &
+        until [ -s "$1" ]; do sleep 0.01; done
+        exec "$0" smol"#;
+    let mut client = client(&["sh", "-c", script, SERVER, file.path().to_str().unwrap()], |_| {});
+    call(&mut client, "echo", "").unwrap();
+    drop(client);
+    assert_eq!(std::fs::read_to_string(file.path()).unwrap(), "asked\n");
 }

@@ -1,11 +1,11 @@
 //! A child as a link: a thread for each pipe, and the machine that decides what their news means.
 //!
-//! std has no process groups and no SIGTERM, so this kills the child alone, and shares our stderr
-//! with it. `mcp-driver` does all of that properly.
+//! It has no keeper, so a child outlives a host that is killed, and it passes stderr on from the
+//! thread that reads it, so a host's stderr that blocks holds up the child.
 
 use std::{
-    io::{self, BufRead, BufReader, Write},
-    process::{self, ChildStdin, ChildStdout, Command, Stdio},
+    io::{self, BufRead, BufReader, Read, Write},
+    process::{ChildStderr, ChildStdin, ChildStdout, Command},
     sync::mpsc::{self, Receiver, Sender, SyncSender},
     thread,
     time::Duration,
@@ -13,54 +13,58 @@ use std::{
 
 use mcp_proto::{Limits, LineDecoder, Packet};
 use mcp_session::{
-    Child, Exit, Input, Step, Time, Transmit,
+    Child, Input, Step, Time, Transmit,
     child::{Action, Fact, Group},
     teardown::Grace,
 };
+use rustix::process::Signal;
+
+use super::process::Process;
 
 /// std cannot wait for a process and a channel at once.
 const EXIT_POLL: Duration = Duration::from_millis(10);
 /// The most news that waits for the client. Then the pipe fills, and the child waits.
 const BACKLOG: usize = 64;
+/// How much of the end of its stderr an error carries.
+const STDERR_TAIL: usize = 4096;
 
 enum News {
     Packet(Packet),
     Wrote,
+    Stderr(Vec<u8>),
     Fact(Fact<'static>),
 }
 
 pub(super) struct ChildLink {
-    process: process::Child,
+    process: Option<Process>,
     machine: Child,
     stdin: Option<Sender<Vec<u8>>>,
     is_writing: bool,
-    stdout_ended: bool,
+    /// How many of its stdout and its stderr have yet to end.
+    open_pipes: usize,
     news: Receiver<News>,
-    /// Keeps `news` open when both threads have ended, so that a wait is still a wait.
+    /// Keeps `news` open when the threads have ended, so that a wait is still a wait.
     _tell: SyncSender<News>,
     early: Option<News>,
 }
 
 impl ChildLink {
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let pipes = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
+        let (process, pipe, stdout, stderr) = Process::spawn(command)?;
         let ((stdin, chunks), (tell, news)) = (mpsc::channel(), mpsc::sync_channel(BACKLOG));
-        let (writer, reader) = (tell.clone(), tell.clone());
-        thread::spawn(move || write(pipes.0, chunks, &writer));
-        thread::spawn(move || read(pipes.1, &reader));
+        let (writer, reader, forwarder) = (tell.clone(), tell.clone(), tell.clone());
+        thread::spawn(move || write(pipe, chunks, &writer));
+        thread::spawn(move || read(stdout, &reader));
+        thread::spawn(move || forward(stderr, &forwarder));
 
-        let mut machine = Child::new(Grace::default(), 0);
-        for fact in [Fact::StderrEof, Fact::StderrForwarded, Fact::KeeperGone] {
-            machine.handle(Time::ZERO, fact);
-        }
-        let stdin = Some(stdin);
+        let mut machine = Child::new(Grace::default(), STDERR_TAIL);
+        machine.handle(Time::ZERO, Fact::KeeperGone);
         Ok(Self {
-            process,
+            process: Some(process),
             machine,
-            stdin,
+            stdin: Some(stdin),
             is_writing: false,
-            stdout_ended: false,
+            open_pipes: 2,
             news,
             _tell: tell,
             early: None,
@@ -92,17 +96,18 @@ impl ChildLink {
             match news {
                 News::Packet(packet) => inputs.push(packet.into()),
                 News::Wrote => self.is_writing = false,
+                News::Stderr(bytes) => self.machine.handle(now, Fact::Stderr(&bytes)),
                 News::Fact(fact) => {
-                    self.stdout_ended |= fact == Fact::StdoutEof;
+                    self.open_pipes -=
+                        usize::from(matches!(fact, Fact::StdoutEof | Fact::StderrEof));
                     self.machine.handle(now, fact);
                 }
             }
         }
-        if let Ok(Some(status)) = self.process.try_wait() {
-            let exit = status.code().map_or(Exit::Unknown, Exit::Code);
-            self.machine.handle(now, Fact::Exited(exit, Group::Empty));
+        if let Some(exit) = self.process.as_ref().and_then(Process::exit) {
+            self.machine.handle(now, Fact::Exited(exit, Group::Unknown));
         }
-        if self.stdout_ended {
+        if self.open_pipes == 0 {
             self.machine.handle(now, Fact::CaughtUp);
         }
         self.write();
@@ -113,12 +118,18 @@ impl ChildLink {
         while let Some(action) = self.machine.poll_action(now) {
             match action {
                 Action::Step(Step::CloseStdin) => self.stdin = None,
-                Action::Step(Step::Terminate | Step::Kill) => drop(self.process.kill()),
+                Action::Step(Step::Terminate) => self.signal(Signal::TERM),
+                Action::Step(Step::Kill | Step::Sweep) => self.signal(Signal::KILL),
+                Action::Step(Step::Reap) => self.process = None,
                 Action::Tell(input) => inputs.push(input),
                 _ => {}
             }
         }
         inputs
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.process.iter().for_each(|process| process.signal(signal));
     }
 
     /// Hands the thread one chunk at a time. That counts as written, since it may be.
@@ -152,4 +163,14 @@ fn read(stdout: ChildStdout, tell: &SyncSender<News>) -> Option<()> {
     }
     let last = decoder.finish().map(News::Packet).into_iter().chain([News::Fact(Fact::StdoutEof)]);
     last.into_iter().try_for_each(|news| tell.send(news).ok())
+}
+
+fn forward(mut stderr: ChildStderr, tell: &SyncSender<News>) -> Option<()> {
+    let mut buffer = [0; 4096];
+    while let Ok(count @ 1..) = stderr.read(&mut buffer) {
+        let _ = io::stderr().write_all(&buffer[..count]);
+        tell.send(News::Stderr(buffer[..count].into())).ok()?;
+    }
+    let ends = [Fact::StderrEof, Fact::StderrForwarded];
+    ends.into_iter().try_for_each(|fact| tell.send(News::Fact(fact)).ok())
 }
