@@ -236,6 +236,7 @@ impl ProviderBuilder {
         builder: ClientBuilder,
     ) -> Result<Client, Error> {
         let _span = tracing::info_span!("mcp.server", name).entered();
+        self.runtime.check_timers()?;
         let connector = self.connector(name, config)?;
         let builder = builder.connect_timeout(self.options.startup_of(config));
         let builder = config.configure_client(builder);

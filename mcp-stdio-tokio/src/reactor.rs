@@ -32,7 +32,7 @@ impl mcp_driver::Reactor for Reactor {
             deprecated,
             reason = "it is unsound only for a type that does not own its descriptor"
         )]
-        let watched = AsyncFd::with_interest(fd, events)?;
+        let watched = Tokio::registering(|| AsyncFd::with_interest(fd, events))??;
         Ok(Box::new(Watched(watched, interest)))
     }
 }

@@ -31,6 +31,7 @@ impl Ticket {
         slot: Slot,
         start: impl FnOnce(&mut Session, Time) -> Result<CallId, Error>,
     ) -> Result<Self, Error> {
+        shared.clock.runtime().check_timers()?;
         let id = shared.command(|state, now| {
             start(&mut state.session, now).inspect(|id| drop(state.slots.insert(*id, slot)))
         })?;

@@ -13,6 +13,8 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use mcp_session::Error;
+
 #[cfg(feature = "smol")]
 pub use self::smol::Smol;
 #[cfg(feature = "tokio")]
@@ -59,6 +61,12 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Hears that a handler of yours has panicked. The panic has been caught and fails only that
     /// handler's call, so this is how a runtime for tests can fail the test.
     fn handler_panicked(&self, _message: &str) {}
+
+    /// Fails if [`Self::sleep_until`] cannot be used. Nothing that needs a deadline is then begun.
+    #[doc(hidden)]
+    fn check_timers(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 #[deny(clippy::missing_trait_methods)]
@@ -89,5 +97,9 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn handler_panicked(&self, message: &str) {
         (**self).handler_panicked(message);
+    }
+
+    fn check_timers(&self) -> Result<(), Error> {
+        (**self).check_timers()
     }
 }

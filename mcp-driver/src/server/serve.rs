@@ -23,8 +23,8 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// If the link cannot be opened or breaks, or the runtime shuts down. A client that hangs up is
-    /// no error.
+    /// If the link cannot be opened or breaks, or the runtime has no timers or shuts down. A client
+    /// that hangs up is no error.
     ///
     /// # Cancel safety
     ///
@@ -46,6 +46,7 @@ impl Server {
         shutdown: impl Future,
     ) -> Result<(), Error> {
         let runtime = connector.runtime();
+        runtime.check_timers()?;
         let link = connector.connect(runtime.clone(), self.0.limits).await?;
         let connection = Connection::new(self, runtime.clone(), link);
         let inbox = connection.inbox();

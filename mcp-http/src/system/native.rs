@@ -8,6 +8,8 @@ use std::{
     time::Duration,
 };
 
+#[cfg(feature = "tokio")]
+use mcp_driver::Tokio;
 use mcp_driver::{BoxFuture, Runtime};
 use socket2::{SockRef, TcpKeepalive};
 #[cfg(feature = "tokio")]
@@ -28,7 +30,7 @@ impl System for Native {
     fn runtime(&self) -> Arc<dyn Runtime> {
         match self {
             #[cfg(feature = "tokio")]
-            Self::Tokio => Arc::new(mcp_driver::Tokio::current()),
+            Self::Tokio => Arc::new(Tokio::current()),
             #[cfg(feature = "smol")]
             Self::Smol => Arc::new(mcp_driver::Smol::default()),
         }
@@ -44,7 +46,10 @@ impl System for Native {
         match self {
             #[cfg(feature = "tokio")]
             Self::Tokio => Box::pin(async move {
-                let stream = tokio::net::TcpStream::connect(address).await?;
+                let mut connecting = std::pin::pin!(tokio::net::TcpStream::connect(address));
+                let stream =
+                    std::future::poll_fn(|cx| Tokio::registering(|| connecting.as_mut().poll(cx))?)
+                        .await?;
                 tune(&SockRef::from(&stream));
                 Ok(Box::new(stream.compat()) as _)
             }),
@@ -62,7 +67,9 @@ impl System for Native {
         listener.set_nonblocking(true)?;
         Ok(match self {
             #[cfg(feature = "tokio")]
-            Self::Tokio => Box::new(tokio::net::TcpListener::from_std(listener)?),
+            Self::Tokio => {
+                Box::new(Tokio::registering(|| tokio::net::TcpListener::from_std(listener))??)
+            }
             #[cfg(feature = "smol")]
             Self::Smol => Box::new(smol::Async::new(listener)?),
         })

@@ -44,8 +44,9 @@ impl Future for Driver {
         while let Some(task) = this.next_task() {
             this.shared.clock.runtime().spawn(Box::pin(task.run(this.make_client.clone())));
         }
-        if due.is_none() {
-            // Otherwise the deadline of a start that is long over would wake an idle host.
+        if due.is_none() || this.shared.clock.runtime().check_timers().is_err() {
+            // Otherwise the deadline of a start that is long over would wake an idle host. Without
+            // timers nothing waits for a deadline, since every ticket fails at once.
             this.timer = Timer::default();
         } else if this.timer.poll(cx, &this.shared.clock, due).is_ready() {
             this.shared.update(|machine, now| machine.handle_timeout(now));

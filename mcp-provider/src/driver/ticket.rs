@@ -36,6 +36,7 @@ impl Ticket {
     }
 
     pub(crate) async fn answer(&self) -> Answer {
+        self.shared.clock.runtime().check_timers()?;
         self.answer.wait().await
     }
 }

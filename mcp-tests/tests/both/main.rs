@@ -64,5 +64,6 @@ mod starting;
 mod system_calls;
 mod tasks;
 mod terminal;
+mod tokio_drivers;
 mod virtual_time;
 mod warnings;

@@ -74,6 +74,9 @@ impl Agent {
         dialer: &Dialer,
         start: impl FnOnce(&Authorizer) -> Flow,
     ) -> Result<(), oauth::Error> {
+        (dialer.clock.runtime().check_timers()).map_err(|error| {
+            oauth::Error::new(oauth::ErrorKind::InvalidInput, error.to_string())
+        })?;
         FlowDriver::new(&self.login, dialer, None).drive(start(self.authorizer(dialer)?)).await
     }
 

@@ -49,16 +49,14 @@ enum Kind {
 impl Listener {
     /// Listens on `127.0.0.1` with tokio. The port 0 is any free one.
     ///
-    /// # Panics
-    ///
-    /// If it is called outside a tokio runtime.
-    ///
     /// # Errors
     ///
-    /// If the port cannot be bound, as when it is in use.
+    /// If the port cannot be bound, as when it is in use, or the caller is not on a tokio runtime
+    /// with an IO driver.
     #[cfg(feature = "tokio")]
     pub fn tokio(port: u16) -> io::Result<Self> {
-        Ok(tokio::net::TcpListener::from_std(loopback(port)?)?.into())
+        let listener = loopback(port)?;
+        Ok(mcp_driver::Tokio::registering(|| tokio::net::TcpListener::from_std(listener))??.into())
     }
 
     /// Listens on `127.0.0.1` with smol. The port 0 is any free one.

@@ -37,7 +37,8 @@ impl HttpServer {
     ///
     /// # Errors
     ///
-    /// If the socket no longer listens. The endpoint is shut down in order first.
+    /// If the runtime has no timers, or the socket no longer listens. In the second case the endpoint
+    /// is shut down in order first.
     ///
     /// # Cancel safety
     ///
@@ -51,7 +52,8 @@ impl HttpServer {
     ///
     /// # Errors
     ///
-    /// If the socket no longer listens. The endpoint is shut down in order first.
+    /// If the runtime has no timers, or the socket no longer listens. In the second case the endpoint
+    /// is shut down in order first.
     ///
     /// # Cancel safety
     ///
@@ -79,6 +81,7 @@ impl HttpServer {
         stop: impl Future,
     ) -> io::Result<()> {
         let (endpoint, connections) = (&*self.0, Arc::<Connections>::default());
+        endpoint.clock.runtime().check_timers().map_err(io::Error::other)?;
         let _cut = CutOnDrop(self, &connections);
         let (settings, clock) = (&endpoint.settings, &endpoint.clock);
         let mut serving = Serving::new(settings.max_connections, settings.shutdown_timeout);

@@ -10,7 +10,7 @@ use std::{
 };
 
 use bytes::Buf;
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use mcp_driver::{BoxFuture, Time, Timer};
 
 use super::{
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     deadline::within,
-    server::machine::{Arrival, PendingRequest, Reply, ReplyId, Route, Step},
+    server::machine::{Arrival, PendingRequest, Refusal, Reply, ReplyId, Route, Step},
 };
 
 /// A [`Server`](crate::Server) at one URL, as a `tower` service. Clones are cheap and are the same
@@ -91,6 +91,10 @@ impl HttpServer {
         port: Option<Arrival<'_>>,
         request: Request<B>,
     ) -> Response<Body> {
+        if let Err(error) = self.0.clock.runtime().check_timers() {
+            let refusal = Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string());
+            return Body::whole(refusal.into());
+        }
         let (mut endpoint, notify) = (&*self.0, NotifyOnDrop(self.0.clone()));
         let (head, body) = request.into_parts();
         let mut request = endpoint.router.accept_at(port, head);
