@@ -37,6 +37,11 @@
 #![forbid(unsafe_code)]
 #![warn(clippy::missing_errors_doc)]
 
+#[cfg(all(
+    any(feature = "server", all(feature = "client", feature = "oauth")),
+    any(feature = "tokio", feature = "smol")
+))]
+mod accept;
 pub mod client;
 mod coding;
 #[cfg(all(feature = "client", any(feature = "tokio", feature = "smol")))]

@@ -14,7 +14,10 @@ use rustix::{
     stdio::{dup2_stdin, dup2_stdout},
 };
 
-use super::descriptor::{Fd, pipe};
+use super::{
+    descriptor::{Fd, pipe},
+    owned::one_at_a_time,
+};
 use crate::{
     ByteRead, ByteWrite, Interest, Reactor,
     os::flush::flush_stdout,
@@ -43,7 +46,7 @@ impl Claim {
         if let Some(pipe) = unblocked(&self.stdin, Interest::Read, reactor) {
             return Ok(Box::new(pipe));
         }
-        let (stop, stopper) = io::pipe()?;
+        let (stop, stopper) = one_at_a_time(io::pipe)?;
         let reader = ThreadReader::new(Blocking { fd: self.stdin.try_clone()?, stop: Some(stop) })?;
         Ok(Box::new(Stoppable { reader, _stopper: stopper }))
     }

@@ -8,14 +8,11 @@ use std::{
     thread,
 };
 
-use rustix::{
-    event::PollFlags,
-    process::{Pid, WaitIdOptions},
-};
+use rustix::{event::PollFlags, process::Pid};
 
 use super::{
     descriptor::events_now,
-    owned::{Owned, one_at_a_time, peek},
+    owned::{Owned, one_at_a_time, wait_for_exit},
 };
 use crate::{Interest, Reactor, Watch};
 
@@ -73,7 +70,7 @@ pub(super) fn pidfd(_: Pid) -> io::Result<OwnedFd> {
 fn waiting_thread(pid: Pid) -> io::Result<OwnedFd> {
     let (reader, writer) = one_at_a_time(io::pipe)?;
     thread::Builder::new().name("mcp-exit".into()).stack_size(64 * 1024).spawn(move || {
-        let _ = peek(pid, WaitIdOptions::empty());
+        let _ = wait_for_exit(pid);
         drop(writer);
     })?;
     Ok(reader.into())
@@ -81,22 +78,22 @@ fn waiting_thread(pid: Pid) -> io::Result<OwnedFd> {
 
 #[cfg(test)]
 mod tests {
-    use std::process::{Command, Stdio};
-
     use mcp_session::Exit;
-    use rustix::event::{PollFd, poll};
+    use rustix::{
+        event::{PollFd, poll},
+        process::Signal,
+    };
 
-    use super::*;
+    use super::{super::owned::tests::stopped_child, *};
 
     #[test]
-    fn without_pidfds_an_exit_is_seen_and_the_status_is_left() {
-        let mut command = Command::new("/bin/sh");
-        let (child, handle) =
-            Owned::spawn(command.args(["-c", "read _; exit 7"]).stdin(Stdio::piped())).unwrap();
+    fn without_pidfds_an_exit_is_seen_and_a_stop_is_not_and_the_status_is_left() {
+        let (child, handle) = stopped_child();
         let fd = waiting_thread(child.pid()).unwrap();
         assert!(!has_exited(&fd));
 
-        drop(handle);
+        child.signal(Signal::CONT);
+        drop(handle.stdin);
         poll(&mut [PollFd::new(&fd, PollFlags::IN)], None).unwrap();
         assert!(has_exited(&fd));
         assert_eq!(child.exit(), Some(Exit::Code(7)));

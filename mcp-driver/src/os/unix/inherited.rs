@@ -55,3 +55,32 @@ pub(super) fn leave_terminal(command: &mut Command) -> Option<OwnedFd> {
     }
     Some(terminal)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Stdio;
+
+    use rustix::io::{FdFlags, fcntl_setfd};
+
+    use super::{
+        super::owned::{Owned, one_at_a_time, wait_for_exit},
+        *,
+    };
+
+    /// With no `pipe2`, as on macOS, every new pipe is like this one for a moment.
+    #[test]
+    fn a_pipe_that_is_not_yet_close_on_exec_is_not_inherited() {
+        let (_reader, writer) = one_at_a_time(io::pipe).unwrap();
+        fcntl_setfd(&writer, FdFlags::empty()).unwrap();
+        let is_inherited = |prepare: fn(&mut Command)| {
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", &format!("test -p /dev/fd/{}", writer.as_raw_fd())]);
+            prepare(command.stdin(Stdio::null()));
+            let (child, _) = Owned::spawn(&mut command).unwrap();
+            wait_for_exit(child.pid()).unwrap();
+            child.exit() == Some(mcp_session::Exit::Code(0))
+        };
+        assert!(is_inherited(|_| {}));
+        assert!(!is_inherited(start_clean));
+    }
+}

@@ -1,12 +1,15 @@
 //! The only way to send a signal by an id.
 
-use std::{io, process, sync::Mutex, thread};
+use std::{io, process, sync::Mutex, thread, time::Duration};
 
 use mcp_session::Exit;
 use rustix::{
     io::Errno,
-    process::{Pid, Signal, WaitId, WaitIdOptions},
+    process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus},
 };
+
+/// How often a thread that waits for a process looks at it while it is stopped.
+const STOPPED_PAUSE: Duration = Duration::from_millis(20);
 
 /// A process that we started and have not reaped.
 ///
@@ -36,13 +39,13 @@ impl Owned {
     /// How it ended, if it has. It stays unreaped.
     pub(super) fn exit(&self) -> Option<Exit> {
         match peek(self.pid, WaitIdOptions::NOHANG) {
-            Ok(status) => {
-                status.map(|status| match (status.exit_status(), status.terminating_signal()) {
+            Ok(status) => status.filter(has_ended).map(|status| {
+                match (status.exit_status(), status.terminating_signal()) {
                     (Some(code), _) => Exit::Code(code),
                     (_, Some(signal)) => Exit::Signal(signal),
                     _ => Exit::Unknown,
-                })
-            }
+                }
+            }),
             Err(_) => Some(Exit::Unknown),
         }
     }
@@ -78,11 +81,23 @@ pub(super) fn one_at_a_time<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-pub(super) fn peek(
-    pid: Pid,
-    options: WaitIdOptions,
-) -> Result<Option<rustix::process::WaitIdStatus>, Errno> {
-    let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+/// Blocks until a child has ended, and leaves it unreaped.
+pub(super) fn wait_for_exit(pid: Pid) -> Result<(), Errno> {
+    // A stop is reported again at once for as long as it lasts.
+    while !peek(pid, WaitIdOptions::empty())?.as_ref().is_some_and(has_ended) {
+        thread::sleep(STOPPED_PAUSE);
+    }
+    Ok(())
+}
+
+fn has_ended(status: &WaitIdStatus) -> bool {
+    status.exited() || status.killed() || status.dumped()
+}
+
+/// macOS reports a stopped child even if only exits are asked for. Asking for stops everywhere makes
+/// every system run the code that tells the two apart.
+fn peek(pid: Pid, options: WaitIdOptions) -> Result<Option<WaitIdStatus>, Errno> {
+    let options = options | WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
     rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options))
 }
 
@@ -90,18 +105,46 @@ impl Drop for Owned {
     fn drop(&mut self) {
         let pid = self.pid;
         let reap = move || {
-            let _ = rustix::io::retry_on_intr(|| {
-                rustix::process::waitid(WaitId::Pid(pid), WaitIdOptions::EXITED)
-            });
+            wait_for_exit(pid)?;
+            rustix::io::retry_on_intr(|| {
+                rustix::process::waitid(WaitId::Pid(pid), WaitIdOptions::EXITED).map(drop)
+            })
         };
         match peek(pid, WaitIdOptions::NOHANG) {
-            Ok(Some(_)) => reap(),
-            Ok(None) => {
+            Ok(Some(status)) if has_ended(&status) => {
+                let _ = reap();
+            }
+            Ok(_) => {
                 self.signal(Signal::KILL);
                 // A process that is stuck in the kernel can take any time to die.
                 let _ = thread::Builder::new().name("mcp-reaper".into()).spawn(reap);
             }
             Err(_) => {}
         }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::{io::Read, process::Stdio};
+
+    use super::*;
+
+    /// A shell that has stopped itself. It exits with 7 once it is continued and its stdin ends.
+    pub(in super::super) fn stopped_child() -> (Owned, process::Child) {
+        let mut command = process::Command::new("/bin/sh");
+        command.args(["-c", "kill -s STOP $$; read _; exit 7"]);
+        let (child, handle) =
+            Owned::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped())).unwrap();
+        assert!(peek(child.pid, WaitIdOptions::empty()).unwrap().unwrap().stopped());
+        (child, handle)
+    }
+
+    #[test]
+    fn a_stopped_child_has_not_exited_and_is_killed_when_dropped() {
+        let (child, mut handle) = stopped_child();
+        assert_eq!(child.exit(), None);
+        drop(child);
+        assert_eq!(handle.stdout.take().unwrap().read(&mut [0]).unwrap(), 0);
     }
 }

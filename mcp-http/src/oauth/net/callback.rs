@@ -12,6 +12,7 @@ use http::Uri;
 use mcp_driver::BoxFuture;
 
 use crate::{
+    accept::client_gave_up,
     oauth::machine::callback::{MAX_VISITORS, RedirectUri, Step, Visit},
     system::{System, TcpStream},
 };
@@ -48,7 +49,7 @@ impl Callback {
             let visit = Visit::new(self.uri.clone());
             match arrival {
                 Ok(stream) => self.visitors.push_back(Box::pin(serve(stream, visit))),
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) if client_gave_up(&error) => {}
                 Err(error) => return Poll::Ready(Err(error)),
             }
             self.visitors.drain(..self.visitors.len().saturating_sub(MAX_VISITORS));

@@ -4,6 +4,8 @@ use std::{io, time::Duration};
 
 use mcp_session::Time;
 
+use crate::accept::client_gave_up;
+
 /// How long connections are still served once the port has closed. Requests may be on their way,
 /// and a client cannot tell whether one that met a closed connection has run.
 const LINGER: Duration = Duration::from_millis(250);
@@ -107,6 +109,9 @@ impl Serving {
     }
 
     pub(in crate::server) fn handle_accept_error(&mut self, now: Time, error: &io::Error) {
+        if client_gave_up(error) {
+            return;
+        }
         self.stage = if self.is_stopping() {
             Stage::ClosingPort
         } else if error.kind() == io::ErrorKind::InvalidInput {
@@ -169,7 +174,13 @@ mod tests {
         serving.handle_timeout(end);
         assert!(matches!(serving.next(end, load(0)), Action::Accept));
 
-        serving.handle_accept_error(end, &io::ErrorKind::InvalidInput.into());
+        for reset in [io::ErrorKind::InvalidInput, io::ErrorKind::ConnectionAborted] {
+            serving.handle_accept_error(end, &reset.into());
+            assert!(matches!(serving.next(end, load(0)), Action::Accept));
+        }
+
+        let einval = if cfg!(windows) { 10022 } else { 22 };
+        serving.handle_accept_error(end, &io::Error::from_raw_os_error(einval));
         assert!(matches!(serving.next(end, load(0)), Action::ClosePort));
         assert!(matches!(serving.next(end, load(0)), Action::Drain));
         assert!(matches!(serving.next(end, load(0)), Action::Finish(Err(_))));

@@ -219,6 +219,21 @@ fn server_with_a_long_backlog_accepts_a_batch_and_then_lets_other_tasks_run() {
     assert!((32..=64).contains(&accepted), "{accepted}");
 }
 
+/// On macOS, `accept` reports such a connection as an `InvalidInput` with no error number.
+#[test]
+fn server_outlasts_a_connection_that_was_reset_before_it_was_accepted() {
+    let _watchdog = Watchdog::start();
+    let system = Ported::default();
+    system.failures.lock().unwrap().push_back(io::ErrorKind::InvalidInput);
+    let port = Listener::from_system(system.listen(([127, 0, 0, 1], 0).into()).unwrap());
+    let endpoint = Endpoint::new(&format!("http://{}/mcp", port.local_addr().unwrap())).unwrap();
+    let http = HttpServer::new(&Server::new("steady", "1"), Smol::default());
+    smol::block_on(future::or(async { panic!("{:?}", http.serve(port).await) }, async {
+        Client::connect(Ported::default().connector(endpoint)).await.unwrap();
+    }));
+    assert!(system.failures.lock().unwrap().is_empty());
+}
+
 #[test]
 fn login_outlasts_a_visitor_that_gave_up_and_fails_with_its_port() {
     let _watchdog = Watchdog::start();
@@ -230,6 +245,7 @@ fn login_outlasts_a_visitor_that_gave_up_and_fails_with_its_port() {
         smol::block_on(system.connector(mock.endpoint()).oauth(login).login(Interaction::Browser))
     };
     log_in(io::ErrorKind::ConnectionAborted, true).unwrap();
+    log_in(io::ErrorKind::InvalidInput, true).unwrap();
     let error = log_in(io::ErrorKind::OutOfMemory, false).unwrap_err();
     assert!(error.to_string().contains("out of memory"), "{error}");
 }
