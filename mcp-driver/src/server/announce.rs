@@ -51,11 +51,7 @@ impl Server {
 
     /// Changes the catalog, and tells each client of the lists that have changed for it. A displaced
     /// handler is dropped outside the lock.
-    pub(super) fn edit<T>(
-        &self,
-        _: Option<Change>,
-        edit: impl FnOnce(&mut Catalog<Target>) -> T,
-    ) -> T {
+    pub(super) fn edit<T>(&self, edit: impl FnOnce(&mut Catalog<Target>) -> T) -> T {
         let mut catalog = self.0.catalog.write().unwrap_or_else(PoisonError::into_inner);
         // A tree may let go of the old catalog at any moment, and with it of nothing but copies.
         let (displaced, touched) = Arc::make_mut(&mut catalog).recording(edit);

@@ -34,7 +34,7 @@ impl Call {
     /// ```
     pub async fn answer<Q: Question>(&self, question: Q) -> Q::Answer {
         let params = question.into();
-        let key = self.0.trail.lock().key_for(Q::METHOD, &params);
+        let key = self.trail().key_for(Q::METHOD, &params);
         self.or_interrupt(self.ask_as::<Q>(&key, params)).await
     }
 

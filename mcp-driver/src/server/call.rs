@@ -28,19 +28,9 @@ impl Call {
         inputs: Inputs,
         context: TransportContext,
     ) -> Self {
-        let (inputs, (trail, has_raised, cancelled, interruptions)) =
-            (Mutex::new(inputs), Default::default());
-        let state = CallState {
-            scope,
-            id,
-            request,
-            context,
-            inputs,
-            trail,
-            has_raised,
-            cancelled,
-            interruptions,
-        };
+        let (inputs, (trail, cancelled, interruptions)) = (Mutex::new(inputs), Default::default());
+        let state =
+            CallState { scope, id, request, context, inputs, trail, cancelled, interruptions };
         Self(Arc::new(state), None)
     }
 

@@ -21,12 +21,13 @@ use super::{
     notifications::Notifications,
     presence::Presence,
     registry::Key,
-    run::{Ran, end, perform, route},
-    state::{Call, Next, Scope, Server},
+    run::{Ran, end, route, run_handler},
+    state::{Call, Next, Scope, Server, Target},
     tasks::TaskRunner,
     watch::Watched,
 };
 use crate::{
+    BoxFuture,
     clock::{Clock, Timer},
     runtime::Runtime,
     sync::Waiter,
@@ -237,24 +238,32 @@ impl Connection {
     }
 
     fn start(&mut self, cx: &Context<'_>, now: Time, Run { id, via, request, inputs, .. }: Run) {
-        self.calls.remove(&id);
+        // Only a later round has inputs, and finds the run before it here.
+        if !inputs.is_empty() {
+            self.calls.remove(&id);
+        }
         let call = Call::new(self.scope.clone(), Some(id), request, inputs, self.link.context(via));
         if self.scope.server.0.is_layered() {
             self.note_caller(&call, via);
-            let (own, tasks) = (self.session.own_answer(id), self.task_runner());
-            let next = Next::first(call.clone(), own, tasks.clone());
-            let served = call.clone();
-            let work = async move { conclude(&served, next.boxed().await, tasks).await };
-            return self.spawn(cx, now, id, call, work);
+        } else {
+            match route(&call) {
+                Err(reply) => return self.session.finish(now, id, reply),
+                Ok((Target::Tasks, _)) => {}
+                Ok((Target::Handler(handler), variables)) => {
+                    let (served, tasks) = (call.clone(), self.task_runner());
+                    return self.spawn(cx, now, id, call, async move {
+                        let outcome = run_handler(&served, handler, variables).await;
+                        let Some(starting) = conclude(&served, outcome, tasks) else { return };
+                        starting.await;
+                    });
+                }
+            }
         }
-        let (target, variables) = match route(&call) {
-            Ok(found) => found,
-            Err(reply) => return self.session.finish(now, id, reply),
-        };
         let (served, tasks) = (call.clone(), self.task_runner());
+        let next = Next::first(call.clone(), self.session.own_answer(id), tasks.clone());
         self.spawn(cx, now, id, call, async move {
-            let outcome = perform(&served, target, variables, tasks.as_ref()).await;
-            conclude(&served, outcome, tasks).await;
+            let Some(starting) = conclude(&served, next.boxed().await, tasks) else { return };
+            starting.await;
         });
     }
 
@@ -349,18 +358,26 @@ impl Connection {
     }
 }
 
-/// Posts the outcome of a call's run, unless the call is aborted.
-async fn conclude(call: &Call, outcome: super::Outcome, tasks: Option<TaskRunner>) {
-    let (outcome, undo) = match (end(call, outcome), &tasks) {
-        (Ran::Ended(outcome), _) => (outcome, Undo::default()),
-        (Ran::Aborted, _) => return,
-        // The future is boxed so that it does not make every call's larger.
-        (Ran::WantsTask, Some(tasks)) => Box::pin(tasks.start(call)).await,
-        (Ran::WantsTask, None) => {
-            (Outcome::Error(RpcError::internal("this server has no tasks")), Undo::default())
+/// Posts the outcome of a call's run, unless the call is aborted. For one that becomes a task, it gives
+/// the future that starts that first, which is boxed so that it does not make every call's larger.
+fn conclude(
+    call: &Call,
+    outcome: super::Outcome,
+    tasks: Option<TaskRunner>,
+) -> Option<BoxFuture<'_, ()>> {
+    let outcome = match (end(call, outcome), tasks) {
+        (Ran::Ended(outcome), _) => outcome,
+        (Ran::Aborted, _) => return None,
+        (Ran::WantsTask, Some(tasks)) => {
+            return Some(Box::pin(async move {
+                let (outcome, undo) = tasks.start(call).await;
+                call.post(|id| ConnectionEvent::Finish(id, outcome, undo));
+            }));
         }
+        (Ran::WantsTask, None) => Outcome::Error(RpcError::internal("this server has no tasks")),
     };
-    call.post(|id| ConnectionEvent::Finish(id, outcome, undo));
+    call.post(|id| ConnectionEvent::Finish(id, outcome, Undo::default()));
+    None
 }
 
 impl Future for Connection {

@@ -1,22 +1,32 @@
 //! A call as each of its layers sees it. The layers are its middleware, and then its handler.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    ops::DerefMut,
+    sync::{Arc, atomic::Ordering},
+    task::{Context, Poll},
+};
 
 use mcp_session::{
     Cancellation,
-    server::{Inputs, Request, Round},
+    server::{Inputs, Request, Round, Trail},
 };
 
 use super::{
-    state::{Call, Interruptions, Layer, Server},
+    state::{Call, Layer, Server},
     stop::Stop,
 };
+use crate::sync::Waiter;
 
 impl Call {
     /// Whether an earlier round of the call has reached this layer.
     pub(super) fn has_run_before(&self) -> bool {
         let inputs = self.0.inputs.lock();
-        self.0.trail.lock().has_passed(&inputs, self.depth(), |round| self.spend(round))
+        self.trail().has_passed(&inputs, self.depth(), |round| self.spend(round))
+    }
+
+    /// Most calls have no trail, and do not pay for one.
+    pub(super) fn trail(&self) -> impl DerefMut<Target = Trail> {
+        self.0.trail.get_or_init(Box::default).lock()
     }
 
     pub(super) fn depth(&self) -> u32 {
@@ -41,21 +51,17 @@ impl Call {
 
     /// Notes that this layer is running.
     pub(super) fn enter(&self) {
-        self.0.trail.lock().enter(self.depth());
+        self.trail().enter(self.depth());
     }
 
     /// Notes that this layer has put a question that has no good answer.
     pub(super) fn raise(&self, key: &str) {
-        self.0.trail.lock().raise(self.depth(), key);
-        self.0.has_raised.store(true, Ordering::Release);
+        self.trail().raise(self.depth(), key);
     }
 
     /// Notes that this layer has returned, and gives the key of any question that it has raised.
     pub(super) fn leave(&self) -> Option<String> {
-        self.0
-            .has_raised
-            .load(Ordering::Acquire)
-            .then(|| self.0.trail.lock().leave(self.depth()))?
+        self.0.trail.get()?.lock().leave(self.depth())
     }
 
     /// Takes what the next round needs, with the proof of this one.
@@ -64,7 +70,7 @@ impl Call {
         let (now, nonce) = (scope.clock.now(), scope.clock.runtime().jitter_seed());
         let nonce = nonce.wrapping_add(scope.server.0.rounds_ended.fetch_add(1, Ordering::Relaxed));
         // A client may read the note with numbers that have 53 bits.
-        self.0.trail.lock().end_round(&mut inputs, now, nonce % (1 << 53), |it| self.spend(it));
+        self.trail().end_round(&mut inputs, now, nonce % (1 << 53), |it| self.spend(it));
         inputs
     }
 
@@ -93,16 +99,20 @@ impl Call {
         std::future::pending().await
     }
 
-    /// Waits until this layer is to be dropped, and gives what it is taken to have returned, unless
-    /// the whole call is being dropped. An error wins over a question.
-    pub(super) async fn interrupted(&self) -> Option<Stop> {
-        let depth = self.depth();
-        let next = |it: &mut Interruptions| {
-            let own = it.stops.extract_if(.., |stop| stop.1 == depth).map(|stop| stop.2);
-            let stop = own.min_by_key(Stop::is_question);
-            if it.is_aborted { Some(None) } else { stop.map(Some) }
-        };
-        self.0.interruptions.wait_until(next).await
+    /// Ready when this layer is to be dropped, with what it is taken to have returned, unless the
+    /// whole call is being dropped. An error wins over a question.
+    pub(super) fn poll_interrupted(
+        &self,
+        cx: &mut Context<'_>,
+        waiter: &mut Waiter,
+    ) -> Poll<Option<Stop>> {
+        self.0.interruptions.poll_until(cx, waiter, |it| {
+            if it.is_aborted || it.stops.is_empty() {
+                return it.is_aborted.then_some(None);
+            }
+            let own = it.stops.extract_if(.., |stop| stop.1 == self.depth());
+            own.map(|stop| stop.2).min_by_key(Stop::is_question).map(Some)
+        })
     }
 
     /// Drops each of the call's layers.

@@ -1,17 +1,17 @@
 //! A request's way through middleware and mounts to what serves it.
 
-use std::{fmt, sync::Arc};
+use std::{convert::identity, fmt, sync::Arc};
 
 use mcp_proto::{ErrorCode, Object, RpcError, method};
 use mcp_session::{
     Cancellation, Canceller,
-    server::{Destination, Route},
+    server::{self, Destination, Route},
 };
 
 use super::{
     caller::Caller,
     outcome::Outcome,
-    run::{perform, run_layer},
+    run::{internal, run_handler, run_layer},
     state::{Call, Next, Server, Target},
     tasks::TaskRunner,
     tree::Tree,
@@ -78,7 +78,7 @@ impl Next {
         Box::pin(async move {
             let call = self.call;
             let next = Self { call: call.deeper(), index: self.index + 1, ..self };
-            run_layer(&call, async { middleware(call.clone(), next).await }).await
+            run_layer(&call, || middleware(call.clone(), next), identity).await
         })
     }
 
@@ -111,8 +111,11 @@ impl Next {
         };
         let mut outcome = match step {
             Step::Reply(reply) => reply.into(),
-            Step::Perform(target, variables) => {
-                perform(&call, target, variables, tasks.map(TaskRunner::from_shared).as_ref()).await
+            Step::Perform(Target::Handler(it), variables) => {
+                run_handler(&call, it, variables).await
+            }
+            Step::Perform(Target::Tasks, _) => {
+                serve_tasks(&call, tasks.map(TaskRunner::from_shared)).await
             }
             Step::Mounts(servers, name) => pass_on(&call, servers, name).await,
         };
@@ -123,6 +126,16 @@ impl Next {
             Tree::of(call.server()).view(&caller).filter(request, result);
         }
         outcome
+    }
+}
+
+/// Has the machine for tasks answer a request about one.
+async fn serve_tasks(call: &Call, tasks: Option<TaskRunner>) -> Outcome {
+    let Some(tasks) = tasks else { return internal("this server has no tasks") };
+    match tasks.serve(call).await {
+        server::Outcome::Result(result) => Outcome::Result(result),
+        server::Outcome::Error(error) => Outcome::Error(error),
+        _ => internal("a request about a task must end with a result or an error"),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fmt::Display, sync::Arc};
 use mcp_proto::{
     Json, Object, RpcError, ShapeError, method,
     types::{
-        Change, Completion, CompletionRequest, CompletionResult, Prompt, PromptResult, Resource,
+        Completion, CompletionRequest, CompletionResult, Prompt, PromptResult, Resource,
         ResourceResult, ResourceTemplate, Tool, ToolResult,
     },
 };
@@ -109,7 +109,7 @@ impl Server {
 
     pub(super) fn set_tool(&self, tool: Tool, handler: Target) -> &Self {
         self.check_tool(&tool);
-        self.edit(Some(Change::Tools), |catalog| catalog.set_tool(tool, handler));
+        self.edit(|catalog| catalog.set_tool(tool, handler));
         self
     }
 
@@ -146,7 +146,7 @@ impl Server {
     }
 
     pub(super) fn set_prompt(&self, prompt: Prompt, handler: Target) -> &Self {
-        self.edit(Some(Change::Prompts), |catalog| catalog.set_prompt(prompt, handler));
+        self.edit(|catalog| catalog.set_prompt(prompt, handler));
         self
     }
 
@@ -157,7 +157,7 @@ impl Server {
         handler: impl Handler<(), R>,
     ) -> &Self {
         let handler = erase(handler, |_, _| Ok(()), resource_writer(resource.mime_type.clone()));
-        self.edit(Some(Change::Resources), |catalog| catalog.set_resource(resource, handler));
+        self.edit(|catalog| catalog.set_resource(resource, handler));
         self
     }
 
@@ -188,9 +188,7 @@ impl Server {
         let read =
             move |_: &Call, variables| read_variables(shape, &pattern, variables).map_err(invalid);
         let handler = erase(handler, read, resource_writer(template.mime_type.clone()));
-        self.edit(Some(Change::Resources), |catalog| {
-            catalog.set_template(template, handler.clone())
-        })?;
+        self.edit(|catalog| catalog.set_template(template, handler.clone()))?;
         Ok(self)
     }
 
@@ -229,22 +227,22 @@ impl Server {
     }
 
     pub(super) fn set_method(&self, method: &str, handler: Target) -> &Self {
-        self.edit(None, |catalog| catalog.set_method(method, handler));
+        self.edit(|catalog| catalog.set_method(method, handler));
         self
     }
 
     /// Removes a tool, and says whether there was one.
     pub fn remove_tool(&self, name: &str) -> bool {
-        self.edit(None, |catalog| catalog.remove_tool(name)).is_some()
+        self.edit(|catalog| catalog.remove_tool(name)).is_some()
     }
 
     /// Removes a prompt, and says whether there was one.
     pub fn remove_prompt(&self, name: &str) -> bool {
-        self.edit(None, |catalog| catalog.remove_prompt(name)).is_some()
+        self.edit(|catalog| catalog.remove_prompt(name)).is_some()
     }
 
     /// Removes a resource by its URI or a template by its text, and says whether there was one.
     pub fn remove_resource(&self, uri: &str) -> bool {
-        self.edit(None, |catalog| catalog.remove_resource(uri)).is_some()
+        self.edit(|catalog| catalog.remove_resource(uri)).is_some()
     }
 }

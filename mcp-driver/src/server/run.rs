@@ -1,15 +1,19 @@
 //! Running one layer of a call, which is a handler or middleware, and ending the whole run.
 
+use std::{
+    future::poll_fn,
+    task::{Poll, ready},
+};
+
 use mcp_proto::{Object, Printable, RpcError, method, types::ToolResult};
 use mcp_session::server::{self, Route};
 
 use super::{
     outcome::Outcome,
-    state::{Call, Target},
+    state::{Call, Erased, Target},
     stop::{Reason, Stop},
-    tasks::TaskRunner,
 };
-use crate::contain::{Ending, contain};
+use crate::{BoxFuture, contain::catch, sync::Waiter};
 
 /// How a run has ended, for the machine that started it.
 pub(super) enum Ran {
@@ -29,52 +33,46 @@ pub(super) fn route(call: &Call) -> Result<(Target, Object), server::Outcome> {
     }
 }
 
-/// Runs what a call has been routed to.
-pub(super) async fn perform(
+/// Runs a handler, with the variables of a resource template.
+pub(super) fn run_handler(
     call: &Call,
-    target: Target,
+    handler: Erased,
     variables: Object,
-    tasks: Option<&TaskRunner>,
-) -> Outcome {
-    match (target, tasks) {
-        (Target::Handler(handler), _) => {
-            let work = async { handler(call.clone(), variables).await.map(Outcome::Result) };
-            run_layer(call, work).await
-        }
-        // The future is boxed so that it does not make every call's larger.
-        (Target::Tasks, Some(tasks)) => match Box::pin(tasks.serve(call)).await {
-            server::Outcome::Result(result) => Outcome::Result(result),
-            server::Outcome::Error(error) => Outcome::Error(error),
-            _ => internal("a request about a task must end with a result or an error"),
-        },
-        (Target::Tasks, None) => internal("this server has no tasks"),
-    }
+) -> impl Future<Output = Outcome> {
+    run_layer(call, move || handler(call.clone(), variables), Outcome::Result)
 }
 
 /// Runs a user's future until it returns or panics, the call is aborted, or it awaits a question
-/// that has no answer.
-pub(super) async fn run_layer(
+/// that has no answer. Every call has this future, so it is written by hand, to be small.
+pub(super) fn run_layer<T>(
     call: &Call,
-    work: impl Future<Output = Result<Outcome, Stop>>,
-) -> Outcome {
-    let runtime = &**call.0.scope.clock.runtime();
-    let mut stop = None;
-    let returned = match contain(runtime, work, async { stop = call.interrupted().await }).await {
-        Ending::Returned(returned) => returned,
-        // Its message may hold anything, and has gone to the panic hook.
-        Ending::Panicked => return internal("the handler panicked"),
-        Ending::Stopped => match stop {
-            Some(stop) => Err(stop),
-            None => return Outcome::Dropped,
-        },
-    };
-    let outcome = returned.unwrap_or_else(|stop| stopped(call, stop));
-    match call.leave() {
-        Some(key) if outcome.is_final() => left_unasked(call, &key, outcome),
-        _ => outcome,
-    }
+    start: impl FnOnce() -> BoxFuture<'static, Result<T, Stop>>,
+    finish: impl Fn(T) -> Outcome,
+) -> impl Future<Output = Outcome> {
+    let (mut start, mut work, mut waiter) = (Some(start), None, Waiter::default());
+    poll_fn(move |cx| {
+        let runtime = &**call.0.scope.clock.runtime();
+        let polled = catch(runtime, || {
+            start.take().into_iter().for_each(|start| work = Some(start()));
+            work.as_mut().map_or(Poll::Pending, |work| work.as_mut().poll(cx))
+        });
+        let outcome = match polled {
+            Some(Poll::Ready(Ok(value))) => finish(value),
+            Some(Poll::Ready(Err(stop))) => stopped(call, stop),
+            Some(Poll::Pending) => ready!(call.poll_interrupted(cx, &mut waiter))
+                .map_or(Outcome::Dropped, |stop| stopped(call, stop)),
+            // Its message may hold anything, and has gone to the panic hook.
+            None => internal("the handler panicked"),
+        };
+        catch(runtime, || work = None);
+        Poll::Ready(match call.leave() {
+            Some(key) if outcome.is_final() => left_unasked(call, &key, outcome),
+            _ => outcome,
+        })
+    })
 }
 
+#[cold]
 fn stopped(call: &Call, Stop(reason): Stop) -> Outcome {
     match reason {
         Reason::Told(message) => told(call, message).into(),
@@ -101,6 +99,7 @@ fn told(call: &Call, message: String) -> Result<Object, RpcError> {
 
 /// Fails a layer that has gone on past a question, and has returned without having it asked. An
 /// error of its own stands, since it may have found a fault after noting the question.
+#[cold]
 fn left_unasked(call: &Call, key: &str, outcome: Outcome) -> Outcome {
     let fault = format!(
         "the handler returned with the question `{}` unasked; return the error of `ask` with `?`, \
@@ -118,7 +117,7 @@ fn left_unasked(call: &Call, key: &str, outcome: Outcome) -> Outcome {
     }
 }
 
-fn internal(message: &str) -> Outcome {
+pub(super) fn internal(message: &str) -> Outcome {
     Outcome::Error(RpcError::internal(message))
 }
 

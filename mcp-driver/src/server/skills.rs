@@ -2,7 +2,7 @@
 
 use std::{future::ready, path::Path, sync::Arc};
 
-use mcp_proto::types::{Change, ResourceContents, ResourceResult};
+use mcp_proto::types::{ResourceContents, ResourceResult};
 use mcp_session::{
     Error,
     skills::{Bundle, SkillFiles},
@@ -50,18 +50,18 @@ impl Server {
 
     /// Declares the Skills extension now, for skills that will come only after clients have connected.
     pub fn offer_skills(&self) -> &Self {
-        self.edit(None, |catalog| catalog.offer_skills());
+        self.edit(|catalog| catalog.offer_skills());
         self
     }
 
     /// Removes a skill and its files by the URI of its `SKILL.md`, and says whether there was one. A
     /// nested skill goes only with the one around it.
     pub fn remove_skill(&self, uri: &str) -> bool {
-        !self.edit(Some(Change::Resources), |catalog| catalog.remove_skill(uri)).is_empty()
+        !self.edit(|catalog| catalog.remove_skill(uri)).is_empty()
     }
 
     fn set_skills(&self, skills: Vec<Bundle>) -> Result<&Self, Error> {
-        self.edit(Some(Change::Resources), |catalog| catalog.set_skills(skills, serve))?;
+        self.edit(|catalog| catalog.set_skills(skills, serve))?;
         Ok(self)
     }
 }

@@ -3,10 +3,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard,
-        atomic::{AtomicBool, AtomicU64},
-    },
+    sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, atomic::AtomicU64},
 };
 
 use mcp_proto::{Limits, Notification, Object, RpcError, Share, Shares};
@@ -179,9 +176,7 @@ pub(super) struct CallState {
     pub(super) request: Arc<Request>,
     pub(super) context: TransportContext,
     pub(super) inputs: Mutex<Inputs>,
-    pub(super) trail: Mutex<Trail>,
-    /// Whether any layer has raised a question. If not, the trail has nothing to say at its end.
-    pub(super) has_raised: AtomicBool,
+    pub(super) trail: OnceLock<Box<Mutex<Trail>>>,
     pub(super) cancelled: Latch<Cancellation>,
     pub(super) interruptions: Monitor<Interruptions>,
 }

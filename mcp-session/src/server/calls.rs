@@ -177,7 +177,7 @@ impl Calls {
                     let message = format!("the answer to `{}` {shortage}", open.key);
                     return self.fail_unanswered(now, out, open.call, message);
                 }
-                call.inputs.record(open.key, Some(open.digest), result);
+                call.inputs.get_or_insert_default().record(open.key, Some(open.digest), result);
                 self.resume_if_answered(open.call);
             }
             (_, Err(error)) => {
@@ -234,7 +234,7 @@ impl Calls {
 
     fn start(&mut self, now: Time, out: &mut Output, id: CallId) {
         if let Some(call) = self.table.enter(id, State::Running, now + out.options.call_timeout) {
-            let (request, inputs) = (call.request.clone(), core::mem::take(&mut call.inputs));
+            let (request, inputs) = (call.request.clone(), call.inputs.take().unwrap_or_default());
             out.events.push_back(Event::Run(Run { id, via: call.to.via, request, inputs }));
         }
     }
@@ -252,7 +252,7 @@ impl Calls {
             return self.fail_unanswered(now, out, id, message);
         }
         let wanted = core::mem::take(&mut inputs.wanted);
-        call.inputs = inputs;
+        call.inputs = Some(inputs);
         if let Some(call) = self.table.enter(id, State::Asking, now + out.options.input_timeout) {
             for question in wanted {
                 self.last_id += 1;

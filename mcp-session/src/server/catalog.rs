@@ -176,7 +176,9 @@ impl<H> Catalog<H> {
         if let Some(handler) = self.methods.get(method).or_else(fallback) {
             return Route::Run(handler, Object::new());
         }
-        if skills::serves(method, self.offer) {
+        if method == method::CALL_TOOL {
+            return self.find(request);
+        } else if skills::serves(method, self.offer) {
             let file = |uri: &str| self.resources.get(uri).map(|it| &*it.0);
             return Route::Reply(skills::answer(request, options, &[&self.skills], file));
         }

@@ -82,6 +82,12 @@ impl Inputs {
         digest(method, params, IGNORED)
     }
 
+    /// Whether no run has left anything in it.
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.answers.is_empty()
+    }
+
     /// Whether any question has been noted that must be asked.
     #[doc(hidden)]
     pub fn has_questions(&self) -> bool {

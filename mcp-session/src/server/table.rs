@@ -14,7 +14,8 @@ use crate::{CallId, Time};
 pub(super) struct Call {
     pub(super) to: ReplyTo,
     pub(super) request: Arc<Request>,
-    pub(super) inputs: Inputs,
+    /// The answers so far, while no run has them.
+    pub(super) inputs: Option<Inputs>,
     /// Set if the session answers it itself.
     pub(super) own: Option<Own>,
     pub(super) rounds: u32,
@@ -43,11 +44,35 @@ impl Call {
 #[derive(Debug, Default)]
 pub(super) struct Table {
     calls: BTreeMap<CallId, Box<Call>>,
-    waiting: BTreeSet<CallId>,
+    waiting: Waiting,
     /// The calls that all later ones wait for.
     barriers: BTreeSet<CallId>,
     timers: BTreeSet<(Time, CallId)>,
     handlers: usize,
+}
+
+/// The calls that wait for their turn. Most start before the next arrives, and never enter the set.
+#[derive(Debug, Default)]
+struct Waiting {
+    earlier: BTreeSet<CallId>,
+    /// The call that arrived last, if it has not started yet.
+    latest: Option<CallId>,
+}
+
+impl Waiting {
+    fn remove(&mut self, id: CallId) {
+        if self.latest.take_if(|latest| *latest == id).is_none() {
+            self.earlier.remove(&id);
+        }
+    }
+
+    fn first(&self) -> Option<CallId> {
+        self.earlier.first().copied().or(self.latest)
+    }
+
+    fn len(&self) -> usize {
+        self.earlier.len() + usize::from(self.latest.is_some())
+    }
 }
 
 impl Table {
@@ -64,7 +89,7 @@ impl Table {
         let call = Call {
             to,
             request: Arc::new(request),
-            inputs,
+            inputs: Some(inputs),
             own,
             rounds: 0,
             last_progress: f64::NEG_INFINITY,
@@ -72,7 +97,7 @@ impl Table {
             timer: Time::NEVER,
         };
         self.calls.insert(id, Box::new(call));
-        self.waiting.insert(id);
+        self.waiting.earlier.extend(self.waiting.latest.replace(id));
     }
 
     pub(super) fn get(&self, id: CallId) -> Option<&Call> {
@@ -88,13 +113,15 @@ impl Table {
         let call = self.calls.get_mut(&id)?;
         self.handlers = self.handlers + handlers_in(state) - handlers_in(call.state);
         if call.state == State::Waiting {
-            self.waiting.remove(&id);
+            self.waiting.remove(id);
         }
         if state == State::Cancelled {
             self.barriers.remove(&id);
         }
-        self.waiting.extend((state == State::Waiting).then_some(id));
-        self.timers.remove(&(call.timer, id));
+        self.waiting.earlier.extend((state == State::Waiting).then_some(id));
+        if call.timer != Time::NEVER {
+            self.timers.remove(&(call.timer, id));
+        }
         self.timers.extend((timer != Time::NEVER).then_some((timer, id)));
         (call.state, call.timer) = (state, timer);
         Some(call)
@@ -104,7 +131,9 @@ impl Table {
     pub(super) fn remove(&mut self, id: CallId) -> Option<Box<Call>> {
         let call = self.calls.remove(&id)?;
         self.handlers -= handlers_in(call.state);
-        self.waiting.remove(&id);
+        if call.state == State::Waiting {
+            self.waiting.remove(id);
+        }
         if call.own.is_some() {
             self.barriers.remove(&id);
         }
@@ -123,9 +152,10 @@ impl Table {
     /// The call whose turn it is: the first barrier, or one before it if fewer than `limit` handlers
     /// are running.
     pub(super) fn next_waiting(&self, limit: usize) -> Option<CallId> {
-        let first = self.waiting.first().copied().filter(|_| self.handlers < limit);
+        let first = Some(self.waiting.first()?).filter(|_| self.handlers < limit);
+        let waits = |id| self.get(id).is_some_and(|call| call.state == State::Waiting);
         match self.barriers.first() {
-            Some(barrier) if self.waiting.contains(barrier) => Some(*barrier),
+            Some(barrier) if waits(*barrier) => Some(*barrier),
             Some(barrier) => first.filter(|first| first < barrier),
             None => first,
         }

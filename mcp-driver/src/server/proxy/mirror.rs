@@ -143,7 +143,7 @@ impl Mirror {
                 let mut difference = listing.handle_results(results);
                 difference.left_out.take().into_iter().for_each(|it| settings.warn(it));
                 if let Some(server) = self.server.upgrade().filter(|_| !difference.is_empty()) {
-                    server.edit(Some(list.change()), |catalog| difference.apply(catalog, &relay));
+                    server.edit(|catalog| difference.apply(catalog, &relay));
                 }
             });
             if let Err(error) = &outcome

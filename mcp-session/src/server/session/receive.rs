@@ -140,14 +140,16 @@ impl Session {
         if let Err(error) = self.admission(&request, own.as_ref()) {
             return self.out.respond(&to, &request, Err(error));
         }
-        let mut inputs = Inputs::default();
-        if request.version.is_modern() && request.takes_input() {
-            match inputs_of(now, &self.out.options, &request) {
-                Ok(brought) => inputs = brought,
-                Err(error) if self.intercepts => own = Some(Own::Refused(Box::new(error))),
-                Err(error) => return self.out.respond(&to, &request, Err(error)),
+        let may_bring = request.version.is_modern() && request.takes_input();
+        let inputs = match may_bring.then(|| inputs_of(now, &self.out.options, &request)) {
+            None => Inputs::default(),
+            Some(Ok(brought)) => brought,
+            Some(Err(error)) if self.intercepts => {
+                own = Some(Own::Refused(Box::new(error)));
+                Inputs::default()
             }
-        }
+            Some(Err(error)) => return self.out.respond(&to, &request, Err(error)),
+        };
         match &own {
             Some(Own::Listen) if !self.intercepts => {
                 let (out, asked) = (&mut self.out, &request.params);
