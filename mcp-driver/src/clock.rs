@@ -4,10 +4,10 @@ use std::{
     fmt,
     sync::Arc,
     task::{Context, Poll},
-    time::Instant,
 };
 
 use mcp_session::{Alarm, Time};
+use web_time::Instant;
 
 use crate::{BoxFuture, Runtime};
 

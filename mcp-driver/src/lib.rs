@@ -18,7 +18,8 @@
 //!
 //! No feature is on by default. `server` adds the server, `schemars` and `validation` its tools'
 //! schemas, `proxy` a server that stands for another, `skills` and `apps` those extensions, and
-//! `tokio` and `smol` a [`Runtime`].
+//! `tokio` and `smol` a [`Runtime`]. On `wasm32-unknown-unknown` the runtime is `JavaScript`, which
+//! needs no feature.
 //!
 //! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
 //! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect
@@ -62,6 +63,8 @@ pub use process::ChildConnector;
 pub use reactor::Reactor;
 #[cfg(unix)]
 pub use reactor::{Interest, Watch};
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+pub use runtime::JavaScript;
 pub use runtime::Runtime;
 #[cfg(feature = "smol")]
 pub use runtime::Smol;

@@ -79,6 +79,8 @@ pub mod internal {
 
 pub use client::machine::{Endpoint, Flavor};
 pub use http;
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+pub use mcp_driver::JavaScript;
 #[cfg(feature = "smol")]
 pub use mcp_driver::Smol;
 #[cfg(feature = "tokio")]

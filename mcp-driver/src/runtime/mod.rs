@@ -1,5 +1,7 @@
 //! What the driver needs from an async runtime.
 
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+mod javascript;
 #[cfg(feature = "smol")]
 mod smol;
 #[cfg(feature = "tokio")]
@@ -10,11 +12,14 @@ use std::{
     hash::{BuildHasher, RandomState},
     pin::Pin,
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::Duration,
 };
 
 use mcp_session::Error;
+use web_time::{Instant, SystemTime};
 
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+pub use self::javascript::JavaScript;
 #[cfg(feature = "smol")]
 pub use self::smol::Smol;
 #[cfg(feature = "tokio")]
@@ -24,6 +29,9 @@ pub use self::tokio::Tokio;
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// An executor with timers.
+///
+/// Its `Instant` is the standard library's, except on `wasm32-unknown-unknown`. That has no clock
+/// there, so it is the one of the `web-time` crate.
 pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Runs a task to its end. A runtime that shuts down must drop its tasks.
     fn spawn(&self, task: BoxFuture<'static, ()>);
@@ -34,11 +42,15 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Runs work that blocks where it holds up no task, and does not wait for it. Only a runtime
     /// that is shutting down may drop the work.
     ///
-    /// The default starts a thread each time. A runtime with a pool should use that, and one that
-    /// makes up its time should run the work as a task.
+    /// The default starts a thread each time, or on WebAssembly a task. A runtime with a pool should
+    /// use that, and one that makes up its time should run the work as a task.
     #[doc(alias = "spawn_blocking")]
     fn offload(&self, work: Box<dyn FnOnce() + Send>) {
-        std::thread::spawn(work);
+        if cfg!(target_family = "wasm") {
+            self.spawn(Box::pin(async { work() }));
+        } else {
+            std::thread::spawn(work);
+        }
     }
 
     /// The time, which a runtime for tests may make up.
