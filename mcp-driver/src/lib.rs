@@ -37,6 +37,7 @@ mod dialer;
 mod duplex;
 #[cfg(feature = "server")]
 mod in_memory;
+mod local;
 mod messages;
 #[cfg(any(unix, windows))]
 mod os;
@@ -130,13 +131,14 @@ pub mod api {
             CallFuture, CancelToken, Client, ClientBuilder, ClientStatus, Event, Events, Started,
             Subscription,
         },
+        local::{ThreadBound, local_callback},
         runtime::BoxFuture,
         transport::Connector,
     };
     #[cfg(feature = "server")]
     pub use crate::{
         in_memory::InMemory,
-        server::{handler, with_state},
+        server::{handler, local_handler, with_state},
     };
 }
 

@@ -2,12 +2,11 @@
 
 use std::{rc::Rc, time::Duration};
 
-use send_wrapper::SendWrapper;
 use wasm_bindgen::prelude::*;
 use web_time::Instant;
 
 use super::{BoxFuture, Runtime};
-use crate::sync::Latch;
+use crate::{local::ThreadBound, sync::Latch};
 
 /// `setTimeout` fires at once if it is given more milliseconds than this.
 const MAX_DELAY: u128 = i32::MAX as u128;
@@ -36,7 +35,7 @@ impl Runtime for JavaScript {
     }
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
-        Box::pin(SendWrapper::new(async move {
+        Box::pin(ThreadBound::pin(async move {
             // A timer may fire a little early by this clock.
             while Instant::now() < deadline {
                 sleep(deadline.saturating_duration_since(Instant::now())).await;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::{
-    signature::{HandlerFn, HandlerOutput, StateFn},
+    signature::{HandlerFn, HandlerOutput, LocalFn, StateFn},
     state::Call,
     stop::Stop,
 };
+use crate::local::ThreadBound;
 
 /// An async function of a [`Call`] and arguments `A`, which gives `Result<R, Stop>`.
 ///
@@ -90,6 +91,31 @@ where
     move |cx, arguments| {
         let running = function.clone().start(cx, arguments);
         async move { running.await.into_result() }
+    }
+}
+
+/// As [`handler`], for a function or a future that is not `Send`, such as one that holds an `Rc`.
+///
+/// It is kept to the caller's thread by a [`ThreadBound`], so serve it on a runtime that runs its tasks
+/// there. On any other thread it panics, which fails that call.
+///
+/// ```
+/// use std::{cell::Cell, rc::Rc};
+///
+/// use mcp_driver::{Server, local_handler};
+///
+/// let (server, visits) = (Server::new("example", "1.0"), Rc::new(Cell::new(0)));
+/// server.raw_tool("visit", local_handler(async move || visits.replace(visits.get() + 1).to_string()));
+/// ```
+pub fn local_handler<F, Form, A, O>(function: F) -> impl Handler<A, O::Value>
+where
+    F: LocalFn<Form, A, O> + Clone + 'static,
+    O: HandlerOutput,
+{
+    let function = ThreadBound::new(function);
+    move |cx, arguments| {
+        let running = F::clone(&function).start(cx, arguments);
+        ThreadBound::pin(async move { running.await.into_result() })
     }
 }
 

@@ -54,7 +54,7 @@ pub use caller::{Caller, ConnectionId};
 pub use connection::Connection;
 #[cfg(feature = "schemars")]
 pub use elicit::Elicited;
-pub use handler::{Handler, handler, with_state};
+pub use handler::{Handler, handler, local_handler, with_state};
 pub use outcome::Outcome;
 #[cfg(feature = "proxy")]
 pub use proxy::{ServerProxy, ServerProxyBuilder};

@@ -1,4 +1,4 @@
-//! The parameters and results that `handler` and `with_state` accept.
+//! The parameters and results that `handler`, `local_handler` and `with_state` accept.
 //!
 //! The traits are not exported, which seals them. `Form` is the tuple of a function's parameters. It
 //! keeps the implementations apart, and the compiler infers it.
@@ -26,6 +26,17 @@ pub trait HandlerFn<Form, A, O> {
     fn start(self, cx: Call, arguments: A) -> Self::Future;
 }
 
+/// As [`HandlerFn`], with a future that need not be `Send`.
+#[diagnostic::on_unimplemented(
+    message = "`local_handler` cannot call this function",
+    note = "it must be async, and take `()`, `(Call)`, `(A)` or `(Call, A)`, where `A` implements `Deserialize`"
+)]
+pub trait LocalFn<Form, A, O> {
+    type Future: Future<Output = O> + 'static;
+
+    fn start(self, cx: Call, arguments: A) -> Self::Future;
+}
+
 /// As [`HandlerFn`], with a future that may borrow an `S`.
 #[diagnostic::on_unimplemented(
     message = "`with_state` cannot call this function with a `&{S}`",
@@ -47,6 +58,18 @@ macro_rules! forms {
         where
             F: FnOnce($($parameter),*) -> Fut,
             Fut: Future + Send + 'static,
+        {
+            type Future = Fut;
+
+            fn start(self, $cx: Call, $arguments: $taken) -> Fut {
+                self($($value),*)
+            }
+        }
+
+        impl<F, Fut, $($A: DeserializeOwned)?> LocalFn<$form, $taken, Fut::Output> for F
+        where
+            F: FnOnce($($parameter),*) -> Fut,
+            Fut: Future + 'static,
         {
             type Future = Fut;
 

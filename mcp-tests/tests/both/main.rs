@@ -46,6 +46,7 @@ mod hosts;
 mod in_memory;
 mod layers;
 mod logging;
+mod one_thread;
 mod output;
 mod own_stdio;
 mod pair;

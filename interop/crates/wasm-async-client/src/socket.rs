@@ -6,8 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use mcp_driver::{Bytes, MessageSocket};
-use send_wrapper::SendWrapper;
+use mcp_driver::{Bytes, MessageSocket, ThreadBound};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, js_sys::Promise};
 
@@ -32,7 +31,7 @@ extern "C" {
     fn close(this: &Child);
 }
 
-pub(crate) struct Socket(SendWrapper<State>);
+pub(crate) struct Socket(ThreadBound<State>);
 
 struct State {
     child: Child,
@@ -42,7 +41,7 @@ struct State {
 
 impl Socket {
     pub(crate) fn open() -> Self {
-        Self(SendWrapper::new(State { child: start_server(), receiving: None, sending: None }))
+        Self(ThreadBound::new(State { child: start_server(), receiving: None, sending: None }))
     }
 }
 
