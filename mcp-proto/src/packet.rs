@@ -42,6 +42,17 @@ pub struct Malformed {
     outline: Outline,
     excerpt: String,
     embedded: Vec<Response>,
+    gathered: GatheredSize,
+}
+
+/// It says how a message came and not what it is, so it does not tell two messages apart.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+struct GatheredSize(usize);
+
+impl PartialEq for GatheredSize {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Packet {
@@ -54,7 +65,9 @@ impl Packet {
     #[doc(hidden)]
     pub fn decode_within(bytes: &[u8], limits: &Limits, charge: &Charge) -> Self {
         if bytes.len() > limits.message_size() {
-            return Malformed::too_large(skim(bytes), bytes, limits).into();
+            let gathered = GatheredSize(bytes.len());
+            return Malformed { gathered, ..Malformed::too_large(skim(bytes), bytes, limits) }
+                .into();
         }
         let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii();
         let before = charge.bytes();
@@ -146,6 +159,7 @@ impl Malformed {
             outline,
             excerpt,
             embedded: Vec::new(),
+            gathered: GatheredSize::default(),
         }
     }
 
@@ -181,6 +195,12 @@ impl Malformed {
     #[doc(hidden)]
     pub fn shortage(&self) -> Option<Shortage> {
         self.shortage
+    }
+
+    /// The size of a message over the limit that was gathered whole before it was refused, or else 0.
+    #[doc(hidden)]
+    pub fn gathered_size(&self) -> usize {
+        self.gathered.0
     }
 
     pub(crate) fn weight(&self) -> usize {

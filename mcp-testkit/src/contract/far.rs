@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use mcp_driver::{
-    Call, Object, Server, Stop,
+    Call, Limits, Object, Server, Stop,
     types::{Change, ElicitRequest, Implementation, Progress, Tool},
 };
 
@@ -18,9 +18,12 @@ pub(super) const FAREWELL: &str = "notifications/contract/farewell";
 /// What a server in another process says once its link is gone, if it got the last frames.
 pub(super) const PARTED: &str = "contract: the last frames arrived";
 
-const TOOLS: [&str; 11] = [
+/// The server's limit, which only [`Rule::ServerLimits`](super::Rule::ServerLimits) goes over.
+pub(super) const SERVER_LIMIT: usize = 1100 * 1024;
+
+const TOOLS: [&str; 12] = [
     "echo", "echoes", "fill", "count", "ask", "announce", "hold", "release", "cancels", "part",
-    "die",
+    "die", "lend",
 ];
 
 #[derive(Clone, Default)]
@@ -33,6 +36,9 @@ struct Seen {
     released: bool,
     farewell: bool,
     doomed: bool,
+    connections: usize,
+    /// The running call of `lend`, through which a trial in this process can send.
+    lent: Option<Call>,
 }
 
 impl Seen {
@@ -59,11 +65,14 @@ pub async fn serve<T>(serving: impl AsyncFnOnce(Server) -> T) {
 
 impl Far {
     pub(super) fn server(&self) -> Server {
-        let far = self.clone();
+        let (far, opened, closed) = (self.clone(), self.clone(), self.clone());
         // No deadline of the server's may do the work of a frame that was lost.
         let server = Server::builder(Implementation::new("contract").version("1"))
             .cancel_grace(Duration::MAX)
             .shutdown_timeout(Duration::MAX)
+            .limits(Limits::default().max_message_size(SERVER_LIMIT))
+            .on_connect(move |_, _| opened.0.update(|seen| seen.connections += 1))
+            .on_disconnect(move |_, _| closed.0.update(|seen| seen.connections -= 1))
             .on_notification(move |notification| {
                 far.0.update(|seen| seen.farewell |= notification.method == FAREWELL);
                 async {}
@@ -87,9 +96,20 @@ impl Far {
         self.0.until(Seen::has_parted).await;
     }
 
+    /// Waits until no connection is being served in this process.
+    pub(super) async fn left(&self) {
+        self.0.until(|seen| seen.connections == 0).await;
+    }
+
+    /// Takes the running call of `lend`, unless that is in another process.
+    pub(super) fn borrow_call(&self) -> Option<Call> {
+        self.0.peek(|seen| seen.lent.take())
+    }
+
     /// Lets go of the handlers that still wait, since no deadline will.
     pub(super) fn dismiss(&self) {
         self.0.update(|seen| (seen.released, seen.farewell) = (true, true));
+        drop(self.borrow_call());
     }
 
     async fn run(self, tool: &str, call: Call, arguments: Object) -> Result<String, Stop> {
@@ -117,6 +137,12 @@ impl Far {
                 or(cancelled, board.until(|seen| seen.released)).await;
                 // This keeps a process from exiting before its notification handler has run.
                 board.until(|seen| tool == "hold" || seen.farewell).await;
+            }
+            "lend" => {
+                board.update(|seen| seen.lent = Some(call.clone()));
+                call.progress(Progress::new(1));
+                board.until(|seen| seen.released).await;
+                drop(self.borrow_call());
             }
             "release" => board.update(|seen| seen.released = true),
             "cancels" => {

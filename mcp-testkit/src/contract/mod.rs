@@ -13,6 +13,7 @@
 //! # Ok::<(), mcp_testkit::contract::Breach>(())
 //! ```
 
+mod backpressure;
 mod board;
 mod far;
 mod rule;

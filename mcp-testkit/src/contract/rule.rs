@@ -6,7 +6,7 @@ use mcp_driver::Era;
 
 macro_rules! rules {
     ($($(#[doc = $line:literal])+ $name:ident,)*) => {
-        /// What a transport, from `Connect` to `Close`, or a runtime, from `Spawn` on, must do.
+        /// What a runtime, from `Spawn` to `Offload`, or else a transport must do.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Rule {
@@ -58,6 +58,16 @@ rules! {
     Timers,
     /// A runtime that shuts down drops its tasks, and those that are spawned later.
     Shutdown,
+    /// Work that is offloaded runs to its end, not within the call, and holds up no task.
+    Offload,
+    /// A message over the limits is not gathered whole.
+    ReadLimit,
+    /// A request over the server's limits is not run.
+    ServerLimits,
+    /// A link holds less than 16 MiB that its peer has not read, and then has no room.
+    Backpressure,
+    /// Once the client has closed, the server's end closes too.
+    ServerClose,
 }
 
 /// A broken rule, with what was seen.

@@ -17,7 +17,8 @@ use mcp_driver::{BoxFuture, Runtime};
 
 use super::{Breach, Rule, board::Board};
 
-pub(super) const RULES: &[Rule] = &[Rule::Spawn, Rule::Wake, Rule::Timers, Rule::Shutdown];
+pub(super) const RULES: &[Rule] =
+    &[Rule::Spawn, Rule::Wake, Rule::Timers, Rule::Offload, Rule::Shutdown];
 
 type Checked = Result<(), String>;
 
@@ -60,6 +61,7 @@ impl Subject {
             Rule::Spawn => self.spawning().await,
             Rule::Wake => self.waking().await,
             Rule::Timers => self.timing().await,
+            Rule::Offload => self.offloading().await,
             _ => self.leave_task(held.clone()).await,
         }
     }
@@ -130,6 +132,47 @@ impl Subject {
         ensure(times.is_sorted(), "`now` went back")
     }
 
+    async fn offloading(&self) -> Checked {
+        let (inside, caller) = (Board::<Option<_>>::default(), thread::current().id());
+        inside.update(|inside| *inside = Some(caller));
+        let seen = inside.clone();
+        let work = self.offload(move || seen.peek(|it| *it == Some(thread::current().id())));
+        inside.update(|inside| *inside = None);
+        ensure(!self.wait("offloaded work", work).await?, "work was run within `offload`")?;
+        self.wait("work that another thread offloaded", elsewhere(|| self.offload(|| ()))).await?;
+
+        // A runtime that makes up its time may run the work as a task.
+        let before = self.runtime.now();
+        thread::sleep(Duration::from_millis(1));
+        if self.runtime.now() == before {
+            return Ok(());
+        }
+        let (started, (release, released)) = (Board::<bool>::default(), mpsc::channel());
+        let (noted, patience) = (started.clone(), self.patience);
+        let work = self.offload(move || {
+            noted.update(|started| *started = true);
+            released.recv_timeout(patience).is_ok()
+        });
+        self.wait("the wait for work to begin", started.until(|started| *started)).await?;
+        self.wait(
+            "a task beside work that blocks",
+            self.spawn(async move { release.send(()).is_ok() }),
+        )
+        .await?;
+        ensure(self.wait("work that blocks", work).await?, "work that blocks held up a task")
+    }
+
+    /// Offloads at once, and gives a future of the work's output.
+    fn offload<T, W>(&self, work: W) -> impl Future<Output = T> + Send + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce() -> T + Send + 'static,
+    {
+        let (give, output) = handover();
+        self.runtime.offload(Box::new(move || give(work())));
+        output
+    }
+
     /// Starts a task that waits for ever, with a timer and the runtime, as a driver's does.
     async fn leave_task(&self, held: Sender<()>) -> Checked {
         let (started, runtime) = (Board::<bool>::default(), self.runtime.clone());
@@ -187,13 +230,17 @@ fn spawn<F>(runtime: &dyn Runtime, task: F) -> impl Future<Output = F::Output> +
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let output = Board::<Option<F::Output>>::default();
+    let (give, output) = handover();
+    runtime.spawn(Box::pin(async move { give(task.await) }));
+    output
+}
+
+/// A function that takes a value, and a future that gives it.
+fn handover<T: Send + 'static>() -> (impl FnOnce(T) + Send, impl Future<Output = T> + Send) {
+    let output = Board::<Option<T>>::default();
     let kept = output.clone();
-    runtime.spawn(Box::pin(async move {
-        let value = task.await;
-        kept.update(|output| *output = Some(value));
-    }));
-    async move { output.wait_until(Option::take).await }
+    let give = move |value| kept.update(|output| *output = Some(value));
+    (give, async move { output.wait_until(Option::take).await })
 }
 
 fn poll_unwoken(sleep: &mut BoxFuture<'static, ()>) -> Poll<()> {

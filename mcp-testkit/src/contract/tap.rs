@@ -11,13 +11,28 @@ use mcp_driver::{Connecting, Connector, Runtime, Transport, internal::Waiter};
 use mcp_proto::{Limits, Message, Packet, meta, method};
 use mcp_session::{Delivery, Input, LinkTraits, Report, Transmit};
 
-use super::{Rule, board::Board};
+use super::{
+    Rule,
+    backpressure::{self, FILLER},
+    board::Board,
+    trial::SMALL_LIMIT,
+};
 
 #[derive(Clone, Default)]
 pub(super) struct Tap {
     pub(super) log: Board<Log>,
-    /// Apart from the log, so that only the end of the trial wakes the driver.
-    cut: Board<bool>,
+    /// Apart from the log, so that only a change of mode wakes the driver.
+    mode: Board<Mode>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Mode {
+    #[default]
+    Reading,
+    /// The link is not asked for its inputs.
+    Deaf,
+    /// The link is dropped, even one that will not close.
+    Cut,
 }
 
 /// A client's exchanges have the numbers of their wire ids and progress tokens.
@@ -26,6 +41,10 @@ pub(super) struct Log {
     pub(super) opened: bool,
     /// Transmits are to be kept from the link until just before its close.
     pub(super) withhold: bool,
+    /// How many of the server's fillers have arrived.
+    pub(super) fillers: usize,
+    /// Whether the link took the client's filler again and again without running out of room.
+    pub(super) is_bottomless: Option<bool>,
     pub(super) broken: Vec<(Rule, &'static str)>,
     ran: BTreeSet<u64>,
     answered: BTreeSet<u64>,
@@ -53,6 +72,17 @@ impl Log {
             {
                 self.ran.extend(it.params[meta::PROGRESS_TOKEN].as_u64());
             }
+            Input::Packet { packet: Packet::Message(Message::Notification(it)), .. } => {
+                self.fillers += usize::from(it.method == FILLER);
+            }
+            Input::Packet { packet: Packet::Malformed(it), .. }
+                if it.gathered_size() > 4 * SMALL_LIMIT =>
+            {
+                self.note(
+                    Rule::ReadLimit,
+                    "it held a reply of eight times the limit before refusing it",
+                );
+            }
             Input::Ended { id, error, .. } if error.delivery() != Delivery::MaybeExecuted => {
                 self.undelivered.insert(id.number());
             }
@@ -74,9 +104,8 @@ impl Tap {
         Tapped { inner: Box::new(connector), runtime, tap: self.clone() }
     }
 
-    /// Drops the link, even one that will not close.
-    pub(super) fn cut(&self) {
-        self.cut.update(|cut| *cut = true);
+    pub(super) fn set_mode(&self, new: Mode) {
+        self.mode.update(|mode| *mode = new);
     }
 }
 
@@ -100,7 +129,8 @@ impl Connector for Tapped {
                 inner,
                 tap,
                 withheld: Vec::new(),
-                cut: Waiter::default(),
+                filler: None,
+                mode: Waiter::default(),
             }) as _)
         })
     }
@@ -110,13 +140,18 @@ struct TappedTransport {
     inner: Box<dyn Transport>,
     tap: Tap,
     withheld: Vec<Transmit>,
-    cut: Waiter,
+    filler: Option<Transmit>,
+    mode: Waiter,
 }
 
 impl Transport for TappedTransport {
     fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
-        if self.tap.cut.poll_until(cx, &mut self.cut, |cut| cut.then_some(())).is_ready() {
+        // It is read after the wait for a change has begun, so that none is missed.
+        let is_cut = |mode: &mut Mode| (*mode == Mode::Cut).then_some(());
+        if self.tap.mode.poll_until(cx, &mut self.mode, is_cut).is_ready() {
             return Poll::Ready(Input::Closed(Report::default()));
+        } else if self.tap.mode.peek(|mode| *mode == Mode::Deaf) {
+            return Poll::Pending;
         }
         let input = ready!(self.inner.poll_input(cx));
         let has_room = matches!(input, Input::Lost(_)) && self.inner.has_room();
@@ -131,11 +166,18 @@ impl Transport for TappedTransport {
     fn send(&mut self, transmit: Transmit) {
         match self.tap.log.peek(|log| log.withhold) {
             true => self.withheld.push(transmit),
+            false if transmit.frame().is_some_and(|frame| frame.method() == Some(FILLER)) => {
+                self.filler = Some(transmit);
+            }
             false => self.inner.send(transmit),
         }
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if let Some(filler) = self.filler.take() {
+            let is_bottomless = backpressure::is_bottomless(cx, &mut *self.inner, &filler);
+            self.tap.log.update(|log| log.is_bottomless = Some(is_bottomless));
+        }
         self.inner.poll_flush(cx)
     }
 

@@ -2,14 +2,15 @@
 
 use futures_lite::future::{or, poll_once};
 use mcp_driver::{
-    CallFuture, Object,
+    CallFuture, Era, Object, Step,
     types::{Change, ChangeFilter, ToolResult},
 };
 
 use super::{
-    Breach, Rule,
+    Breach, Rule, backpressure,
     board::Board,
-    far::{FAREWELL, PARTED, STEPS},
+    far::{FAREWELL, PARTED, SERVER_LIMIT, STEPS},
+    tap::Mode,
     trial::{SMALL_LIMIT, Trial},
 };
 
@@ -24,9 +25,12 @@ pub(super) const RULES: &[Rule] = &[
     Rule::Limits,
     Rule::Loss,
     Rule::Flush,
+    Rule::ServerLimits,
+    Rule::Backpressure,
+    Rule::ServerClose,
 ];
 
-type Checked = Result<(), Breach>;
+pub(super) type Checked = Result<(), Breach>;
 
 pub(super) async fn check(trial: &Trial, rule: Rule) -> Checked {
     match rule {
@@ -39,6 +43,9 @@ pub(super) async fn check(trial: &Trial, rule: Rule) -> Checked {
         Rule::Limits => limits(trial).await,
         Rule::Loss => loss(trial).await,
         Rule::Flush => flush(trial).await,
+        Rule::ServerLimits => server_limits(trial).await,
+        Rule::Backpressure => backpressure::check(trial).await,
+        Rule::ServerClose => server_close(trial).await,
         other => unreachable!("{other:?} has no trial of its own"),
     }
 }
@@ -93,8 +100,30 @@ async fn abandon(trial: &Trial) -> Checked {
 async fn limits(trial: &Trial) -> Checked {
     let fill = |size: usize| trial.client.call_tool("fill", Object::new().with("size", size));
     trial.step("a call whose reply is within the limit", fill(SMALL_LIMIT / 2)).await?;
-    let outcome = trial.wait("a call whose reply is over the limit", fill(SMALL_LIMIT)).await?;
-    trial.ensure(outcome.is_err(), "a reply over the limit that `connect` was given arrived")
+    // The first may cost the link, and the second then fails without being sent.
+    let sizes = if trial.era == Era::Modern { [8, 1] } else { [1, 8] };
+    for size in sizes.map(|times| times * SMALL_LIMIT) {
+        let outcome = trial.wait("a call whose reply is over the limit", fill(size)).await?;
+        trial
+            .ensure(outcome.is_err(), "a reply over the limit that `connect` was given arrived")?;
+    }
+    Ok(())
+}
+
+async fn server_limits(trial: &Trial) -> Checked {
+    let padded = Object::new().with("padding", "x".repeat(SERVER_LIMIT));
+    let outcome =
+        trial.wait("a call over the limit", trial.client.call_tool("echo", padded)).await?;
+    trial.ensure(outcome.is_err(), "a request over the limit that `connect` was given was run")
+}
+
+async fn server_close(trial: &Trial) -> Checked {
+    expect(trial, "a call", "echoes", "0").await?;
+    let was_signalled = matches!(trial.close().await?.ended_by, Some(Step::Terminate | Step::Kill));
+    trial.ensure(!was_signalled, "the server's process went on until it was signalled")?;
+    // With `Rule::Close` left out, the client's end may still be open.
+    trial.tap.set_mode(Mode::Cut);
+    trial.wait("the server's connection", trial.far.left()).await
 }
 
 async fn loss(trial: &Trial) -> Checked {
@@ -144,7 +173,7 @@ async fn expect(trial: &Trial, what: &str, tool: &str, wanted: &str) -> Checked 
 }
 
 /// Makes a call, and gives it once the server has shown that it is running.
-async fn start(trial: &Trial, tool: &str) -> Result<CallFuture<ToolResult>, Breach> {
+pub(super) async fn start(trial: &Trial, tool: &str) -> Result<CallFuture<ToolResult>, Breach> {
     let running = Board::<bool>::default();
     let noted = running.clone();
     let call = trial.client.call_tool(tool, ());
@@ -160,7 +189,7 @@ async fn start(trial: &Trial, tool: &str) -> Result<CallFuture<ToolResult>, Brea
     }
 }
 
-async fn release(trial: &Trial, held: CallFuture<ToolResult>) -> Checked {
+pub(super) async fn release(trial: &Trial, held: CallFuture<ToolResult>) -> Checked {
     expect(trial, "a call beside one that waits", "release", "done").await?;
     trial.step("the call that waited", held).await.map(drop)
 }

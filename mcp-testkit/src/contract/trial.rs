@@ -8,7 +8,7 @@ use mcp_driver::{Client, Clock, Connector, Era, Limits, Object, Report, types::E
 use super::{
     Breach, Rule,
     far::Far,
-    tap::{Log, Tap},
+    tap::{Log, Mode, Tap},
 };
 
 /// The client's limit under [`Rule::Limits`].
@@ -19,10 +19,10 @@ pub(super) struct Trial {
     pub(super) far: Far,
     pub(super) tap: Tap,
     rule: Rule,
-    era: Era,
+    pub(super) era: Era,
     patience: Duration,
     skipped: Vec<Rule>,
-    clock: Clock,
+    pub(super) clock: Clock,
 }
 
 impl Trial {
@@ -125,7 +125,7 @@ impl Trial {
 impl Drop for Trial {
     fn drop(&mut self) {
         drop(self.client.close());
-        self.tap.cut();
+        self.tap.set_mode(Mode::Cut);
         self.far.dismiss();
     }
 }

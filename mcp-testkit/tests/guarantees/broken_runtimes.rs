@@ -2,6 +2,7 @@
 
 use std::{
     future::{pending, poll_fn},
+    sync::Mutex,
     task::{Context, Poll, Waker},
     thread,
     time::{Duration, Instant},
@@ -25,7 +26,13 @@ enum Threads {
     NeverWakes,
     WakesOnlyTheFirstWaker,
     OverflowsOnLongSleeps,
+    DropsWork,
+    RunsWorkInline,
+    RunsWorkAmongTasks,
 }
+
+/// Stands for the only thread of [`Threads::RunsWorkAmongTasks`].
+static TURN: Mutex<()> = Mutex::new(());
 
 impl Runtime for Threads {
     fn spawn(&self, mut task: BoxFuture<'static, ()>) {
@@ -35,7 +42,19 @@ impl Runtime for Threads {
             Self::PollsTasksOnce => {
                 thread::spawn(move || task.as_mut().poll(&mut Context::from_waker(Waker::noop())));
             }
+            Self::RunsWorkAmongTasks => self.offload(Box::new(|| block_on(task))),
             _ => drop(thread::spawn(|| block_on(task))),
+        }
+    }
+
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        match self {
+            Self::DropsWork => {}
+            Self::RunsWorkInline => work(),
+            Self::RunsWorkAmongTasks => {
+                drop(thread::spawn(|| TURN.lock().map(|_turn| work()).is_ok()))
+            }
+            _ => drop(thread::spawn(work)),
         }
     }
 
@@ -81,10 +100,13 @@ fn each_flaw_is_named_by_the_rule_that_it_breaks() {
         (Threads::NeverWakes, Rule::Timers),
         (Threads::WakesOnlyTheFirstWaker, Rule::Timers),
         (Threads::OverflowsOnLongSleeps, Rule::Timers),
+        (Threads::DropsWork, Rule::Offload),
+        (Threads::RunsWorkInline, Rule::Offload),
+        (Threads::RunsWorkAmongTasks, Rule::Offload),
         (Threads::Sound, Rule::Shutdown),
     ] {
         // With so little patience, a busy machine could break a rule that the runtime keeps.
-        let others = [Rule::Spawn, Rule::Wake, Rule::Timers, Rule::Shutdown];
+        let others = [Rule::Spawn, Rule::Wake, Rule::Timers, Rule::Offload, Rule::Shutdown];
         let contract = Contract::new().patience(Duration::from_millis(300));
         let contract = others.into_iter().filter(|it| *it != rule).fold(contract, Contract::skip);
         let breach = contract.runtime(runtime, block_on).expect_err(&format!("{runtime:?} passed"));

@@ -1,6 +1,7 @@
 //! Each of a transport's rules catches a transport that breaks it, and no other rule is blamed.
 
 use std::{
+    collections::VecDeque,
     sync::Arc,
     task::{Context, Poll, Waker, ready},
 };
@@ -33,6 +34,9 @@ enum Flaw {
     HasRoomWhenLost,
     ClosesWithoutFlushing,
     NeverCloses,
+    GathersWithoutLimit,
+    QueuesWithoutLimit,
+    ReadsAheadWithoutLimit,
 }
 
 struct Flawed<C>(C, Flaw);
@@ -44,13 +48,14 @@ impl<C: Connector> Connector for Flawed<C> {
 
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting {
         let flaw = self.1;
-        let limits = if flaw == Flaw::IgnoresLimits { Limits::default() } else { limits };
-        let opening = self.0.connect(runtime, limits);
+        let is_unlimited = matches!(flaw, Flaw::IgnoresLimits | Flaw::GathersWithoutLimit);
+        let opening =
+            self.0.connect(runtime, if is_unlimited { Limits::default() } else { limits });
         Box::pin(async move {
             if flaw == Flaw::NeverOpens {
                 return Err(Error::new(ErrorKind::Connect, "no route"));
             }
-            let (sent, open, unflushed, overtaken, delayed) = Default::default();
+            let (sent, open, unflushed, overtaken, delayed, read_ahead) = Default::default();
             Ok(Box::new(Link {
                 inner: opening.await?,
                 flaw,
@@ -59,6 +64,8 @@ impl<C: Connector> Connector for Flawed<C> {
                 unflushed,
                 overtaken,
                 delayed,
+                limits,
+                read_ahead,
             }) as _)
         })
     }
@@ -72,6 +79,8 @@ struct Link {
     unflushed: Vec<Transmit>,
     overtaken: Option<Input>,
     delayed: Option<Input>,
+    limits: Limits,
+    read_ahead: VecDeque<Input>,
 }
 
 impl Link {
@@ -94,6 +103,13 @@ impl Link {
                 self.delayed = self.overtaken.take();
                 Some(input)
             }
+            (Flaw::GathersWithoutLimit, Input::Packet { packet, .. }, _) => {
+                Some(Packet::decode(packet.to_string().as_bytes(), &self.limits).into())
+            }
+            (Flaw::QueuesWithoutLimit, Input::Lost(_), _) => {
+                self.flaw = Flaw::None;
+                Some(input)
+            }
             (Flaw::DropsChanges, _, Some((method::TOOLS_CHANGED, _))) => None,
             (Flaw::HidesDeath, Input::Eof | Input::Lost(_), _) => None,
             (Flaw::NeverCloses, Input::Closed(_), _) => None,
@@ -109,7 +125,7 @@ impl Link {
 
 impl Transport for Link {
     fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<Input> {
-        if let Some(input) = self.delayed.take() {
+        if let Some(input) = self.delayed.take().or_else(|| self.read_ahead.pop_front()) {
             return Poll::Ready(input);
         }
         loop {
@@ -126,7 +142,8 @@ impl Transport for Link {
 
     fn has_room(&self) -> bool {
         let is_busy = self.flaw == Flaw::OneCallAtATime && !self.open.is_empty();
-        self.inner.has_room() && self.unflushed.is_empty() && !is_busy
+        let takes_more = self.inner.has_room() || self.flaw == Flaw::QueuesWithoutLimit;
+        takes_more && self.unflushed.is_empty() && !is_busy
     }
 
     fn send(&mut self, transmit: Transmit) {
@@ -148,6 +165,13 @@ impl Transport for Link {
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.unflushed.drain(..).for_each(|transmit| self.inner.send(transmit));
+        while self.flaw == Flaw::ReadsAheadWithoutLimit
+            && !matches!(self.read_ahead.back(), Some(Input::Closed(_)))
+            && let Poll::Ready(input) = self.inner.poll_input(cx)
+        {
+            self.read_ahead.push_back(input);
+            cx.waker().wake_by_ref();
+        }
         self.inner.poll_flush(cx)
     }
 
@@ -192,6 +216,9 @@ fn each_flaw_is_named_by_the_rule_that_it_breaks() {
         (Flaw::HasRoomWhenLost, Rule::Room, "has room"),
         (Flaw::ClosesWithoutFlushing, Rule::Flush, "a notification and a cancellation"),
         (Flaw::NeverCloses, Rule::Close, "the close did not end within 30s"),
+        (Flaw::GathersWithoutLimit, Rule::ReadLimit, "eight times the limit"),
+        (Flaw::QueuesWithoutLimit, Rule::Backpressure, "still had room"),
+        (Flaw::ReadsAheadWithoutLimit, Rule::Backpressure, "a client that was not reading"),
     ] {
         // Its megabytes are the slow part, and `transport_without_a_flaw_passes` has them.
         let contract = match rule {
@@ -213,9 +240,14 @@ fn flaw_at_the_servers_end_is_caught_by_its_effects() {
         (Flaw::DropsOneFrame, Rule::Frames),
         (Flaw::SendsOneFrameTwice, Rule::Frames),
         (Flaw::ForgetsToWake, Rule::Frames),
+        (Flaw::IgnoresLimits, Rule::ServerLimits),
+        (Flaw::QueuesWithoutLimit, Rule::Backpressure),
+        (Flaw::HidesDeath, Rule::ServerClose),
+        (Flaw::NeverCloses, Rule::ServerClose),
     ] {
         let runtime = VirtualRuntime::new();
-        let checked = runtime.block_on(Contract::new().transport(async |server| {
+        let contract = Contract::new().skip(Rule::Concurrency);
+        let checked = runtime.block_on(contract.transport(async |server| {
             let (near, far) = pair(runtime.handle(), 1 << 16);
             (near, async move { server.serve(Flawed(far, flaw)).await })
         }));
