@@ -36,8 +36,7 @@ pub(super) fn erase<A, R>(
 }
 
 pub(super) fn arguments(call: &Call) -> &Json {
-    static NONE: Json = Json::Object(Object::new());
-    Some(&call.request().params()["arguments"]).filter(|it| !it.is_null()).unwrap_or(&NONE)
+    call.request().arguments()
 }
 
 /// A tool's bad arguments are a tool error, so that the model sees what to correct.
@@ -217,11 +216,7 @@ impl Server {
         method: &str,
         handler: impl Handler<A, R>,
     ) -> &Self {
-        let read = |call: &Call, _| {
-            let mut params = call.request().params().clone();
-            params.remove("_meta");
-            Json::from(params).decode().map_err(invalid)
-        };
+        let read = |call: &Call, _| call.request().own_params().decode().map_err(invalid);
         self.check_method(method);
         self.set_method(method, erase(handler, read, |_, result: R| Ok(result.into())))
     }

@@ -5,7 +5,7 @@ use std::{
     task::{Poll, ready},
 };
 
-use mcp_proto::{Object, Printable, RpcError, method, types::ToolResult};
+use mcp_proto::{Object, Printable, RpcError};
 use mcp_session::server::{self, Route};
 
 use super::{
@@ -75,7 +75,7 @@ pub(super) fn run_layer<T>(
 #[cold]
 fn stopped(call: &Call, Stop(reason): Stop) -> Outcome {
     match reason {
-        Reason::Told(message) => told(call, message).into(),
+        Reason::Told(message) => call.request().failure(message).into(),
         Reason::Failed(cause) => {
             let request = call.request();
             let name = Printable::line(request.name().unwrap_or_default());
@@ -86,14 +86,6 @@ fn stopped(call: &Call, Stop(reason): Stop) -> Outcome {
         Reason::Rpc(error) => Outcome::Error(*error),
         Reason::Ask => Outcome::InputRequired,
         Reason::Task => Outcome::Task,
-    }
-}
-
-/// What a client gets for a failure with this message.
-fn told(call: &Call, message: String) -> Result<Object, RpcError> {
-    match call.request().method() {
-        method::CALL_TOOL => Ok(ToolResult::error(message).into()),
-        _ => Err(RpcError::internal(message)),
     }
 }
 
@@ -130,7 +122,7 @@ pub(super) fn end(call: &Call, outcome: Outcome) -> Ran {
     let outcome = match outcome {
         Outcome::Result(result) => server::Outcome::Result(result),
         Outcome::Error(error) => server::Outcome::Error(error),
-        Outcome::Failure(cause) => told(call, cause).into(),
+        Outcome::Failure(cause) => call.request().failure(cause).into(),
         Outcome::InputRequired if call.0.inputs.lock().has_questions() => {
             server::Outcome::Ask(call.end_round())
         }

@@ -2,6 +2,10 @@
 
 #![cfg(unix)]
 
+extern crate alloc;
+
+#[path = "../../examples/no_std/lamp.rs"]
+mod lamp;
 #[expect(dead_code, reason = "its `main` reads this process's arguments")]
 #[path = "../../examples/threads/main.rs"]
 mod on_threads;
@@ -12,6 +16,7 @@ mod websocket;
 
 mod blocking;
 mod messages;
+mod no_std;
 mod ours;
 mod sockets;
 mod threads;

@@ -2,7 +2,8 @@
 //! [`Tasks`] for the calls that go on as tasks.
 //!
 //! The session answers what is the same for every server, such as discovery, the handshake and
-//! subscriptions. The rest it hands out as [`Event::Run`].
+//! subscriptions. The rest it hands out as [`Event::Run`]. A server without async leaves those to a
+//! [`Dispatcher`].
 //!
 //! ```
 //! use std::sync::Arc;
@@ -24,14 +25,17 @@
 //! assert!(server.poll_transmit().unwrap().frame().unwrap().to_string().contains("hello"));
 //! ```
 
+mod any_session;
 mod calls;
 mod catalog;
 mod changes;
 mod digest;
+mod dispatcher;
 mod event;
 mod handshake;
 mod inputs;
 mod item;
+mod job;
 mod options;
 mod outbox;
 mod output;
@@ -54,11 +58,14 @@ mod template;
 mod trail;
 mod view;
 
+pub use any_session::AnySession;
 pub use catalog::{Catalog, Route};
 pub use changes::Changes;
+pub use dispatcher::{Dispatcher, Work};
 pub use event::{Event, Outcome, Run};
 pub use inputs::Inputs;
 pub use item::{Item, ItemKind};
+pub use job::Job;
 pub use options::{Offer, Options, StateKey};
 #[doc(hidden)]
 pub use own::is_own_method;

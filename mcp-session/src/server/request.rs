@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use mcp_proto::{
     Charge, ErrorCode, Json, Object, RequestId, RpcError, Share, Shortage, TASKS_EXTENSION,
     Version, meta, method,
-    types::{ClientCapabilities, Implementation, LogLevel},
+    types::{ClientCapabilities, Implementation, LogLevel, ToolResult},
 };
 
 /// What is kept of a legacy client's handshake.
@@ -21,6 +21,7 @@ pub(super) struct Initialize {
 #[derive(Debug)]
 pub struct Request {
     pub(super) id: Option<RequestId>,
+    pub(super) serial: u64,
     pub(super) method: String,
     pub(super) params: Object,
     pub(super) version: Version,
@@ -94,8 +95,8 @@ impl Request {
         version: Version,
         principal: Option<Arc<str>>,
     ) -> Self {
-        let (id, initialize, charge, reply) = Default::default();
-        Self { id, method, params, version, initialize, principal, charge, reply }
+        let (id, serial, initialize, charge, reply) = Default::default();
+        Self { id, serial, method, params, version, initialize, principal, charge, reply }
     }
 
     /// A copy that asks for the tool or prompt `name`, as a mounted server knows it.
@@ -147,6 +148,40 @@ impl Request {
     /// The parameters, `_meta` included.
     pub fn params(&self) -> &Object {
         &self.params
+    }
+
+    /// The arguments of a tool or a prompt, which are an empty object if it has none.
+    #[doc(hidden)]
+    pub fn arguments(&self) -> &Json {
+        static NONE: Json = Json::Object(Object::new());
+        Some(&self.params["arguments"]).filter(|it| !it.is_null()).unwrap_or(&NONE)
+    }
+
+    /// The parameters without `_meta`.
+    #[doc(hidden)]
+    pub fn own_params(&self) -> Json {
+        let mut params = self.params.clone();
+        params.remove("_meta");
+        params.into()
+    }
+
+    /// What its client gets for a failure with this message.
+    ///
+    /// # Errors
+    ///
+    /// Unless it calls a tool, whose failure is a result.
+    #[doc(hidden)]
+    pub fn failure(&self, message: String) -> Result<Object, RpcError> {
+        match self.method() {
+            method::CALL_TOOL => Ok(ToolResult::error(message).into()),
+            _ => Err(RpcError::internal(message)),
+        }
+    }
+
+    /// Its place, from 1, among the requests that its session has read.
+    #[doc(hidden)]
+    pub fn serial(&self) -> u64 {
+        self.serial
     }
 
     /// The revision that it is served in.

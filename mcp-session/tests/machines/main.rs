@@ -31,6 +31,8 @@ mod server_catalog;
 #[cfg(feature = "server")]
 mod server_changes;
 #[cfg(feature = "server")]
+mod server_dispatcher;
+#[cfg(feature = "server")]
 mod server_handshake;
 #[cfg(feature = "server")]
 mod server_questions;

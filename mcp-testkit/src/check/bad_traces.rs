@@ -100,7 +100,7 @@ fn serving(facts: impl IntoIterator<Item = S>) -> Vec<Fact> {
         max_in_flight: 2,
         max_concurrency: 1,
     };
-    let start = [S::Starts(Box::new(terms)), request(1), S::Runs { request: 1 }];
+    let start = [S::Starts(Box::new(terms)), request(1), S::Runs { request: 1, is_urgent: false }];
     start.into_iter().chain(facts).map(Fact::Server).collect()
 }
 
@@ -130,7 +130,10 @@ fn replay_or_a_false_not_sent_breaks_no_second_run() {
     rejects(NoSecondRun, calling([C::Fails { call: 1, trouble: not_sent }]));
     rejects(
         NoSecondRun,
-        serving([S::Returned { request: 1, asks: false }, S::Runs { request: 1 }]),
+        serving([
+            S::Returned { request: 1, asks: false },
+            S::Runs { request: 1, is_urgent: false },
+        ]),
     );
 }
 
@@ -194,7 +197,10 @@ fn leak_overflow_or_spin_breaks_bounded() {
     rejects(Bounded, calling([call(2), call(3), rests()]));
     let rest = Rest { wake: Some(Time::ZERO), entries: 0 };
     rejects(Bounded, calling((0..64).flat_map(|_| [C::Tick, C::Rests(rest)])));
-    rejects(Bounded, serving([request(2), S::Runs { request: 2 }, S::Rests(rest)]));
+    rejects(
+        Bounded,
+        serving([request(2), S::Runs { request: 2, is_urgent: false }, S::Rests(rest)]),
+    );
 }
 
 #[test]

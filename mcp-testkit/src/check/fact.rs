@@ -162,6 +162,8 @@ pub(crate) enum ServerFact {
 
     Runs {
         request: u64,
+        /// Whether it is of a kind that a busy server still takes, such as a ping.
+        is_urgent: bool,
     },
     Cancels {
         request: u64,

@@ -28,6 +28,7 @@ struct Request {
     id: String,
     via: Option<u64>,
     may_run: bool,
+    is_urgent: bool,
 }
 
 /// Clients repeat ids, so answers are counted for each id.
@@ -61,7 +62,8 @@ impl ServerRules {
         }
         match fact {
             Cancels { request, by } => self.cancels(now, *request, *by)?,
-            Runs { request } => {
+            Runs { request, is_urgent } => {
+                self.requests.entry(*request).and_modify(|it| it.is_urgent = *is_urgent);
                 let record = self.requests.get_mut(request);
                 let may_run = record.is_some_and(|it| std::mem::take(&mut it.may_run));
                 require!(may_run, NoSecondRun, "a request is run twice, or after the shutdown");
@@ -103,7 +105,10 @@ impl ServerRules {
             ServerFact::Request { request, id, via } => {
                 self.account(id).asked += 1;
                 let may_run = self.close_by.is_none();
-                self.requests.insert(*request, Request { id: id.clone(), via: *via, may_run });
+                self.requests.insert(
+                    *request,
+                    Request { id: id.clone(), via: *via, may_run, is_urgent: false },
+                );
             }
             ServerFact::Unreadable { id } => {
                 self.account(id).asked += 1;
@@ -171,7 +176,9 @@ impl ServerRules {
             require!(*told || !unwanted, ScopedCancellation, "a cancelled handler is not told");
         }
         let most = self.terms.max_concurrency.max(1).min(self.terms.max_in_flight);
-        require!(self.running.len() <= most, Bounded, "too many handlers run at once");
+        let plain = self.running.keys().filter(|it| !self.requests[*it].is_urgent).count();
+        let has_room = self.running.len() <= self.terms.max_in_flight.saturating_mul(2);
+        require!(plain <= most && has_room, Bounded, "too many handlers run at once");
         let most = self.terms.max_in_flight.saturating_mul(32).saturating_add(8192);
         require!(entries <= most, Bounded, "the tables outgrow `max_in_flight`");
         let in_time = self.closed || self.close_by.is_none_or(|due| wakes_by(wake, due));

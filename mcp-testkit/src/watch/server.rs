@@ -7,12 +7,12 @@ use std::{
 };
 
 use mcp_proto::{
-    Message, Packet, RequestId, Version, method,
+    Message, Notification, Packet, RequestId, Version, method,
     types::{Change, LogMessage, Progress},
 };
 use mcp_session::{
     CallId, ExchangeId, Input, Time, Transmit,
-    server::{Event, Offer, Options, Outcome, Session},
+    server::{AnySession, Event, Offer, Options, Outcome, Session},
 };
 
 use super::{entries, read_back};
@@ -21,12 +21,8 @@ use crate::{
     check::{Fact, Rest, ServerFact, ServerTerms},
 };
 
-const REQUEST: &str = "mcp-testkit/request";
-
-/// A server's [`Session`] whose inputs and outputs a [`Checker`] judges. Its methods are the
-/// machine's.
-///
-/// It adds one member to the `_meta` of each request, by which it knows the request's runs.
+/// A server's [`Session`] whose inputs and outputs a [`Checker`] judges. It has every method of the
+/// session, and changes nothing that passes through. Code that takes an [`AnySession`] runs on either.
 #[derive(Debug)]
 pub struct WatchedServer {
     machine: Session,
@@ -40,6 +36,15 @@ pub struct WatchedServer {
 impl WatchedServer {
     /// A session for a new connection. It takes the place of any earlier one.
     pub fn new(checker: &Checker, now: Time, options: Arc<Options>, offer: Offer) -> Self {
+        let mut machine = Session::new(options, None);
+        machine.set_offer(offer);
+        Self::around(checker, now, machine)
+    }
+
+    /// Watches a session that has had no input yet, such as one with a principal. It takes the place
+    /// of any earlier one.
+    pub fn around(checker: &Checker, now: Time, machine: Session) -> Self {
+        let options = machine.options();
         let terms = ServerTerms {
             call_timeout: options.call_timeout,
             cancel_grace: options.cancel_grace,
@@ -48,10 +53,18 @@ impl WatchedServer {
             max_concurrency: options.max_concurrency,
         };
         checker.record(now, Fact::Server(ServerFact::Starts(Box::new(terms))));
-        let mut machine = Session::new(options, None);
-        machine.set_offer(offer);
         let (events, requests) = Default::default();
         Self { machine, checker: checker.clone(), events, requests, last_request: 0, now }
+    }
+
+    /// See [`Session::set_offer`].
+    pub fn set_offer(&mut self, offer: Offer) {
+        self.machine.set_offer(offer);
+    }
+
+    /// See [`Session::set_intercepting`].
+    pub fn set_intercepting(&mut self, intercepts: bool) {
+        self.machine.set_intercepting(intercepts);
     }
 
     /// See [`Session::handle`].
@@ -61,7 +74,7 @@ impl WatchedServer {
             Input::Packet { via, packet, .. } => {
                 let is_refused = matches!(packet, Packet::Batch(_))
                     && self.machine.legacy_version() != Some(Version::V2025_03_26);
-                entries(packet).iter_mut().for_each(|it| self.observe(*via, it, is_refused));
+                entries(packet).iter().for_each(|it| self.observe(*via, it, is_refused));
             }
             Input::Ended { id, .. } => self.record(ServerFact::Dropped { via: id.number() }),
             Input::Eof => self.record(ServerFact::Shutdown),
@@ -109,6 +122,18 @@ impl WatchedServer {
         self.settle();
     }
 
+    /// See [`Session::notify`].
+    pub fn notify(&mut self, id: CallId, notification: Notification) {
+        self.machine.notify(id, notification);
+        self.settle();
+    }
+
+    /// See [`Session::broadcast`].
+    pub fn broadcast(&mut self, notification: Notification) {
+        self.machine.broadcast(notification);
+        self.settle();
+    }
+
     /// See [`Session::announce`].
     pub fn announce(&mut self, change: &Change, owner: Option<&str>) {
         self.machine.announce(change, owner);
@@ -140,6 +165,11 @@ impl WatchedServer {
         self.events.pop_front()
     }
 
+    /// See [`Session::entries`].
+    pub fn entries(&self) -> usize {
+        self.machine.entries() + self.events.len()
+    }
+
     /// Tells the checker that every table should be empty.
     pub fn expect_quiet(&self) {
         self.record(ServerFact::AllQuiet { entries: self.machine.entries() });
@@ -153,13 +183,13 @@ impl WatchedServer {
         self.checker.record(self.now, Fact::Server(fact));
     }
 
-    fn observe(&mut self, via: Option<ExchangeId>, packet: &mut Packet, is_refused: bool) {
+    fn observe(&mut self, via: Option<ExchangeId>, packet: &Packet, is_refused: bool) {
+        // The session numbers its requests in the same way.
+        self.last_request += u64::from(matches!(packet, Packet::Message(Message::Request(_))));
         let fact = match packet {
             _ if is_refused => None,
             Packet::Message(Message::Request(it)) => {
-                self.last_request += 1;
                 let (request, via) = (self.last_request, via.map(ExchangeId::number));
-                it.params.update("_meta", |meta| meta.insert(REQUEST, request));
                 Some(ServerFact::Request { request, id: it.id.to_string(), via })
             }
             Packet::Message(Message::Notification(it)) if it.method == method::CANCELLED => {
@@ -178,9 +208,11 @@ impl WatchedServer {
         while let Some(event) = self.machine.poll_event() {
             match &event {
                 Event::Run(run) => {
-                    let request = run.request.params()["_meta"][REQUEST].as_u64().unwrap_or(0);
+                    let request = run.request.serial();
                     self.requests.insert(run.id, request);
-                    self.record(ServerFact::Runs { request });
+                    let is_urgent = run.request.method() == method::CANCEL_TASK
+                        || self.machine.own_answer(run.id).is_some();
+                    self.record(ServerFact::Runs { request, is_urgent });
                 }
                 Event::Cancelled(id, cause) => {
                     self.record(ServerFact::Cancels { request: self.number(*id), by: cause.by });
@@ -201,5 +233,63 @@ impl Deref for WatchedServer {
 
     fn deref(&self) -> &Session {
         &self.machine
+    }
+}
+
+impl AnySession for WatchedServer {
+    fn session(&self) -> &Session {
+        &self.machine
+    }
+
+    fn set_offer(&mut self, offer: Offer) {
+        Self::set_offer(self, offer);
+    }
+
+    fn set_intercepting(&mut self, intercepts: bool) {
+        Self::set_intercepting(self, intercepts);
+    }
+
+    fn handle(&mut self, now: Time, input: Input) {
+        Self::handle(self, now, input);
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        Self::handle_timeout(self, now);
+    }
+
+    fn finish(&mut self, now: Time, id: CallId, outcome: Outcome) {
+        Self::finish(self, now, id, outcome);
+    }
+
+    fn progress(&mut self, id: CallId, progress: Progress) {
+        Self::progress(self, id, progress);
+    }
+
+    fn log(&mut self, id: CallId, message: LogMessage) {
+        Self::log(self, id, message);
+    }
+
+    fn notify(&mut self, id: CallId, notification: Notification) {
+        Self::notify(self, id, notification);
+    }
+
+    fn announce(&mut self, change: &Change, owner: Option<&str>) {
+        Self::announce(self, change, owner);
+    }
+
+    fn broadcast(&mut self, notification: Notification) {
+        Self::broadcast(self, notification);
+    }
+
+    fn shutdown(&mut self, now: Time) {
+        Self::shutdown(self, now);
+    }
+
+    fn poll_transmit(&mut self) -> Option<Transmit> {
+        Self::poll_transmit(self)
+    }
+
+    fn poll_event(&mut self) -> Option<Event> {
+        Self::poll_event(self)
     }
 }

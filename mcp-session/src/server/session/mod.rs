@@ -34,6 +34,8 @@ pub struct Session {
     principal: Option<Arc<str>>,
     offer: Offer,
     intercepts: bool,
+    /// How many requests it has read, those of a refused batch included.
+    received: u64,
     handshake: Handshake,
     calls: Calls,
     subscriptions: Subscriptions,
@@ -59,6 +61,7 @@ impl Session {
             principal,
             offer: Offer::default(),
             intercepts: false,
+            received: 0,
             handshake: Handshake::default(),
             calls: Calls::default(),
             subscriptions: Subscriptions::default(),
@@ -67,6 +70,11 @@ impl Session {
             stall: Stall::default(),
             out: Output { options, outbox, events: VecDeque::new(), notified: None },
         }
+    }
+
+    /// The settings that it was made with.
+    pub fn options(&self) -> &Options {
+        &self.out.options
     }
 
     /// Says what the server has, for the capabilities that it declares from now on.

@@ -33,6 +33,7 @@ impl Session {
         let out = &mut self.out;
         match packet {
             Packet::Message(Message::Request(request)) => {
+                self.received += 1;
                 out.outbox.expect(batch);
                 let to = ReplyTo { id: request.id, via, batch };
                 self.request(now, to, request.method, request.params, paid);
@@ -56,7 +57,9 @@ impl Session {
                 packets.into_iter().for_each(|packet| self.receive(now, via, batch, packet, paid));
                 self.out.outbox.settle(via, batch, None);
             }
-            Packet::Batch(_) => {
+            Packet::Batch(packets) => {
+                let is_request = |it: &&Packet| matches!(it, Packet::Message(Message::Request(_)));
+                self.received += packets.iter().filter(is_request).count() as u64;
                 let error = RpcError::invalid_request("only MCP 2025-03-26 has batches");
                 out.outbox.settle(via, None, Some(Frame::error(None, error)));
             }
@@ -103,7 +106,7 @@ impl Session {
             Err(error) => return self.out.send(&to, Frame::error(Some(&to.id), error)),
         };
         let mut request = Request::new(method, params, version, self.principal.clone());
-        request.initialize = self.handshake.context(version);
+        (request.serial, request.initialize) = (self.received, self.handshake.context(version));
 
         match Own::of(&request.method, version.is_modern()) {
             Some(own) if !self.intercepts && !matches!(own, Own::Listen) => {
