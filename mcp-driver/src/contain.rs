@@ -4,7 +4,7 @@ use std::{
     any::Any,
     future::poll_fn,
     panic::{AssertUnwindSafe, catch_unwind},
-    pin::pin,
+    pin::{Pin, pin},
     task::Poll,
 };
 
@@ -32,16 +32,23 @@ pub(crate) async fn contain<T>(
     work: impl Future<Output = T>,
     stop: impl Future,
 ) -> Ending<T> {
-    let (mut work, mut stop) = (pin!(Some(work)), pin!(stop));
-    poll_fn(|cx| match catch(runtime, || work.as_mut().as_pin_mut().map(|it| it.poll(cx))) {
+    let (work, mut stop) = (pin!(Some(work)), pin!(stop));
+    let mut work = Contained(work, runtime);
+    poll_fn(|cx| match catch(runtime, || work.0.as_mut().as_pin_mut().map(|it| it.poll(cx))) {
         Some(Some(Poll::Ready(value))) => Poll::Ready(Ending::Returned(value)),
-        Some(_) => stop.as_mut().poll(cx).map(|_| {
-            catch(runtime, || work.set(None));
-            Ending::Stopped
-        }),
+        Some(_) => stop.as_mut().poll(cx).map(|_| Ending::Stopped),
         None => Poll::Ready(Ending::Panicked),
     })
     .await
+}
+
+/// Catches a panic as the work is dropped, also when it goes with the task that runs it.
+struct Contained<'a, F>(Pin<&'a mut Option<F>>, &'a dyn Runtime);
+
+impl<F> Drop for Contained<'_, F> {
+    fn drop(&mut self) {
+        catch(self.1, || self.0.set(None));
+    }
 }
 
 /// Calls a user's function. If that panics, the runtime is told and this gives `None`.

@@ -82,14 +82,14 @@ pub use transport::{Connecting, Transport};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::process::Escaping;
-    #[cfg(feature = "server")]
-    pub use crate::server::TaskRunner;
     pub use crate::{
         contain::panic_message,
         process::{Descriptor, Pipe, PipeReader, PipeWriter, Process, Spawned, System, Watched},
         stream::{MemoryPipeEnd, memory_pipe},
         sync::{Latch, Monitor, Mutex, Waiter},
     };
+    #[cfg(feature = "server")]
+    pub use crate::{runtime::HandlerStage, server::TaskRunner};
 }
 
 /// What an application needs, as opposed to a port. Adapter crates re-export all of it.

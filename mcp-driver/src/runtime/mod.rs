@@ -16,6 +16,8 @@ use std::{
 };
 
 use mcp_session::Error;
+#[cfg(feature = "server")]
+use mcp_session::server::Request;
 use web_time::{Instant, SystemTime};
 
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
@@ -27,6 +29,18 @@ pub use self::tokio::Tokio;
 
 /// A future on the heap that any thread may poll.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// A point that one run of a server's handler has reached.
+#[cfg(feature = "server")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HandlerStage {
+    /// Its arguments have been read, and it has been called.
+    Begins,
+    /// It has returned a result or an error. To stop for a question or a task is not to return.
+    Returns,
+    /// It has panicked, or its middleware has.
+    Panics,
+}
 
 /// An executor with timers.
 ///
@@ -79,6 +93,11 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     fn check_timers(&self) -> Result<(), Error> {
         Ok(())
     }
+
+    /// Hears how far the handler of a request has got. This is for the testkit alone.
+    #[cfg(feature = "server")]
+    #[doc(hidden)]
+    fn handler_reached(&self, _request: &Request, _stage: HandlerStage) {}
 }
 
 #[deny(clippy::missing_trait_methods)]
@@ -113,5 +132,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn check_timers(&self) -> Result<(), Error> {
         (**self).check_timers()
+    }
+
+    #[cfg(feature = "server")]
+    fn handler_reached(&self, request: &Request, stage: HandlerStage) {
+        (**self).handler_reached(request, stage);
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use mcp_proto::{Json, Limits, MemoryBudget};
-use mcp_session::server::Offer;
+use mcp_session::server::{ItemKind, Offer};
 
 use super::{
     caller::{Caller, TransportContext},
@@ -34,6 +34,13 @@ impl Server {
         }
         let (principal, context) = caller();
         Tree::of(self).view(&Caller { principal, context }).tool(name).cloned()
+    }
+
+    /// The names of its tools and of those of its mounts, whoever may see them.
+    #[doc(hidden)]
+    pub fn tool_names(&self) -> Vec<String> {
+        let tree = Tree::of(self);
+        tree.whole().items(ItemKind::Tool, None).map(|tool| tool.name().into()).collect()
     }
 
     /// The bounds on one incoming message, for a transport to read within.

@@ -15,7 +15,7 @@ use super::{
     state::{Call, Layer, Server},
     stop::Stop,
 };
-use crate::sync::Waiter;
+use crate::{runtime::HandlerStage, sync::Waiter};
 
 impl Call {
     /// Whether an earlier round of the call has reached this layer.
@@ -47,6 +47,11 @@ impl Call {
         let request = || self.1.as_ref().map_or(&self.0.request, |layer| &layer.request).clone();
         let layer = Layer { depth, server, request: renamed.unwrap_or_else(request) };
         Self(self.0.clone(), Some(Arc::new(layer)))
+    }
+
+    /// Tells the runtime, which is given the request as the client made it, with any mount's prefix.
+    pub(super) fn reach(&self, stage: HandlerStage) {
+        self.0.scope.clock.runtime().handler_reached(&self.0.request, stage);
     }
 
     /// Notes that this layer is running.

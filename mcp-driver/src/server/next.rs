@@ -78,7 +78,7 @@ impl Next {
         Box::pin(async move {
             let call = self.call;
             let next = Self { call: call.deeper(), index: self.index + 1, ..self };
-            run_layer(&call, || middleware(call.clone(), next), identity).await
+            run_layer(&call, || Ok(middleware(call.clone(), next)), identity, |_, _| {}).await
         })
     }
 

@@ -27,11 +27,8 @@ pub(super) fn erase<A, R>(
     write: impl Fn(&Call, R) -> Result<Object, Stop> + Clone + Send + Sync + 'static,
 ) -> Target {
     Target::Handler(Arc::new(move |call, variables| {
-        let (started, write) = (
-            read(&call, variables).map(|arguments| handler(call.clone(), arguments)),
-            write.clone(),
-        );
-        Box::pin(async move { write(&call, started?.await?) })
+        let (running, write) = (handler(call.clone(), read(&call, variables)?), write.clone());
+        Ok(Box::pin(async move { write(&call, running.await?) }))
     }))
 }
 

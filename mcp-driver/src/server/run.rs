@@ -13,7 +13,7 @@ use super::{
     state::{Call, Erased, Target},
     stop::{Reason, Stop},
 };
-use crate::{BoxFuture, contain::catch, sync::Waiter};
+use crate::{BoxFuture, contain::catch, runtime::HandlerStage, sync::Waiter};
 
 /// How a run has ended, for the machine that started it.
 pub(super) enum Ran {
@@ -39,37 +39,71 @@ pub(super) fn run_handler(
     handler: Erased,
     variables: Object,
 ) -> impl Future<Output = Outcome> {
-    run_layer(call, move || handler(call.clone(), variables), Outcome::Result)
+    run_layer(call, move || handler(call.clone(), variables), Outcome::Result, Call::reach)
 }
 
 /// Runs a user's future until it returns or panics, the call is aborted, or it awaits a question
-/// that has no answer. Every call has this future, so it is written by hand, to be small.
+/// that has no answer. Every call has this future, so it is written by hand, to be small. `reach` is
+/// told when it begins and when it returns.
 pub(super) fn run_layer<T>(
     call: &Call,
-    start: impl FnOnce() -> BoxFuture<'static, Result<T, Stop>>,
+    start: impl FnOnce() -> Result<BoxFuture<'static, Result<T, Stop>>, Stop>,
     finish: impl Fn(T) -> Outcome,
+    reach: impl Fn(&Call, HandlerStage),
 ) -> impl Future<Output = Outcome> {
-    let (mut start, mut work, mut waiter) = (Some(start), None, Waiter::default());
+    let (mut start, mut work, mut waiter) =
+        (Some(start), Work { call, future: None }, Waiter::default());
     poll_fn(move |cx| {
-        let runtime = &**call.0.scope.clock.runtime();
-        let polled = catch(runtime, || {
-            start.take().into_iter().for_each(|start| work = Some(start()));
-            work.as_mut().map_or(Poll::Pending, |work| work.as_mut().poll(cx))
+        let call = work.call;
+        let polled = catch(&**call.0.scope.clock.runtime(), || {
+            if let Some(start) = start.take() {
+                work.future = Some(start()?);
+                reach(call, HandlerStage::Begins);
+            }
+            let returned =
+                ready!(work.future.as_mut().map_or(Poll::Pending, |it| it.as_mut().poll(cx)));
+            if returned.as_ref().err().is_none_or(Stop::is_final) {
+                reach(call, HandlerStage::Returns);
+            }
+            Poll::Ready(returned)
         });
         let outcome = match polled {
             Some(Poll::Ready(Ok(value))) => finish(value),
             Some(Poll::Ready(Err(stop))) => stopped(call, stop),
             Some(Poll::Pending) => ready!(call.poll_interrupted(cx, &mut waiter))
                 .map_or(Outcome::Dropped, |stop| stopped(call, stop)),
-            // Its message may hold anything, and has gone to the panic hook.
-            None => internal("the handler panicked"),
+            None => {
+                call.reach(HandlerStage::Panics);
+                // Its message may hold anything, and has gone to the panic hook.
+                internal("the handler panicked")
+            }
         };
-        catch(runtime, || work = None);
+        work.drop_future();
         Poll::Ready(match call.leave() {
             Some(key) if outcome.is_final() => left_unasked(call, &key, outcome),
             _ => outcome,
         })
     })
+}
+
+/// Catches a panic as a user's future is dropped, also when it goes with the task that runs it.
+struct Work<'a, T> {
+    call: &'a Call,
+    future: Option<BoxFuture<'static, T>>,
+}
+
+impl<T> Work<'_, T> {
+    fn drop_future(&mut self) {
+        if let Some(future) = self.future.take() {
+            catch(&**self.call.0.scope.clock.runtime(), || drop(future));
+        }
+    }
+}
+
+impl<T> Drop for Work<'_, T> {
+    fn drop(&mut self) {
+        self.drop_future();
+    }
 }
 
 #[cold]

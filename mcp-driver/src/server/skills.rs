@@ -68,6 +68,6 @@ impl Server {
 
 fn serve(contents: ResourceContents) -> Target {
     Target::Handler(Arc::new(move |_, _| {
-        Box::pin(ready(Ok(ResourceResult::from(contents.clone()).into())))
+        Ok(Box::pin(ready(Ok(ResourceResult::from(contents.clone()).into()))))
     }))
 }

@@ -113,9 +113,10 @@ pub(super) enum Target {
     Tasks,
 }
 
-/// A handler with its types erased. It also takes the variables of a resource template.
-pub(super) type Erased =
-    Arc<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Object, Stop>> + Send + Sync>;
+/// A handler with its types erased. It also takes the variables of a resource template, and fails at
+/// once if it refuses its arguments.
+pub(super) type Erased = Arc<dyn Fn(Call, Object) -> Result<Running, Stop> + Send + Sync>;
+type Running = BoxFuture<'static, Result<Object, Stop>>;
 pub(super) type NotificationHandler =
     Arc<dyn Fn(Notification) -> BoxFuture<'static, ()> + Send + Sync>;
 pub(super) type WatchHandler = Box<dyn Fn(Server, String) -> BoxFuture<'static, ()> + Send + Sync>;

@@ -33,6 +33,11 @@ impl Stop {
         Self(Reason::Told(message.to_string()))
     }
 
+    /// Whether it ends the call, so that no later round follows.
+    pub(super) fn is_final(&self) -> bool {
+        !matches!(self.0, Reason::Ask | Reason::Task)
+    }
+
     pub(super) fn is_question(&self) -> bool {
         matches!(self.0, Reason::Ask)
     }

@@ -79,7 +79,7 @@ impl Front {
             background.spawn(notices::to_only_client(events, WeakServer::new(&server)));
         }
         let relay = Relay::new(upstream.clone(), changes.clone(), background.clone());
-        let relay: Erased = Arc::new(move |cx, _| Box::pin(relay.clone().serve(cx)));
+        let relay: Erased = Arc::new(move |cx, _| Ok(Box::pin(relay.clone().serve(cx))));
         Self { server, relay, changes, background }
     }
 }

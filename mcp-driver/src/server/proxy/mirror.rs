@@ -70,7 +70,7 @@ impl Mirror {
     fn if_offered(self: Arc<Self>) -> Target {
         Target::Handler(Arc::new(move |cx, variables| {
             match self.readings.peek(|it| hop::own_answer(cx.request(), it.server.as_deref())) {
-                Some(answer) => Box::pin(std::future::ready(answer.map_err(Into::into))),
+                Some(answer) => Ok(Box::pin(std::future::ready(answer.map_err(Into::into)))),
                 None => (self.relay)(cx, variables),
             }
         }))
