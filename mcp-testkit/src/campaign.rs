@@ -1,8 +1,6 @@
 //! Running a property over many seeds, and shrinking the first that fails.
 
 use std::{
-    cell::RefCell,
-    collections::BTreeMap,
     error::Error,
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -10,21 +8,16 @@ use std::{
 
 use mcp_driver::internal::panic_message;
 
-use crate::script::{self, HEADER, RECORD};
-
-thread_local! {
-    /// How often each state that this thread's campaign wants has been reached.
-    static REACHED: RefCell<BTreeMap<&'static str, u64>> = const { RefCell::new(BTreeMap::new()) };
-}
-
-/// Notes that a rare state has been reached, for [`Campaign::reaching`]. Call it from the campaign's
-/// own thread, where a simulation also runs its handlers. Outside a campaign it does nothing.
-pub fn reach(state: &str) {
-    REACHED
-        .with_borrow_mut(|counts| counts.get_mut(state).into_iter().for_each(|count| *count += 1));
-}
+use crate::{
+    script::{self, HEADER, RECORD},
+    tally::{Runs, Tally, Target},
+};
 
 /// Tries a property on the scripts of consecutive seeds.
+///
+/// It also fails if its simulations call a handler of yours that never once reaches its end, which
+/// is to return a result or an error. So a handler that deadlocks cannot pass, nor one whose
+/// arguments are always refused. Only simulations on the campaign's own thread are counted.
 ///
 /// Two environment variables override what the code says: `MCP_TESTKIT_CASES` for a long run, and
 /// `MCP_TESTKIT_SEED` for the first seed.
@@ -34,6 +27,7 @@ pub struct Campaign {
     seed: u64,
     cases: u64,
     rare_states: Vec<&'static str>,
+    endless: Vec<String>,
 }
 
 /// A property's failure, on the shortest script that could be found.
@@ -46,7 +40,7 @@ pub struct Failure {
 
 impl Default for Campaign {
     fn default() -> Self {
-        Self { seed: 0, cases: 256, rare_states: Vec::new() }
+        Self { seed: 0, cases: 256, rare_states: Vec::new(), endless: Vec::new() }
     }
 }
 
@@ -68,7 +62,7 @@ impl Campaign {
         self
     }
 
-    /// Fails the campaign unless some case has called [`reach`] with each of these states, so that it
+    /// Fails the campaign unless some case has called [`reach`](crate::reach) with each of these states, so that it
     /// cannot pass by never getting there. A replay of fewer cases is not held to that.
     ///
     /// ```
@@ -85,11 +79,20 @@ impl Campaign {
         self
     }
 
+    /// Lets these handlers pass although they never end, as one that waits until it is dropped, or
+    /// one that is only ever refused. Each is named by its tool, its prompt, the URI of its resource,
+    /// or else its method.
+    pub fn not_ending(mut self, handlers: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.endless.extend(handlers.into_iter().map(Into::into));
+        self
+    }
+
     /// Runs the property, which fails by an error or a panic.
     ///
     /// # Errors
     ///
-    /// If the property fails for some script, or a state of [`Self::reaching`] is never reached.
+    /// If the property fails for some script, a handler that is called never reaches its end, or a
+    /// state of [`Self::reaching`] is never reached.
     ///
     /// # Panics
     ///
@@ -98,25 +101,37 @@ impl Campaign {
         self,
         mut property: impl FnMut(&[u8]) -> Result<T, Box<dyn Error>>,
     ) -> Result<(), Failure> {
-        let mut attempt = |script: &[u8]| match catch_unwind(AssertUnwindSafe(|| property(script)))
+        let tally = Tally::default();
+        tally.with(|counts| counts.states.extend(self.rare_states.iter().map(|it| (*it, 0))));
+        let mut attempt = |script: &[u8]| match tally
+            .during(|| catch_unwind(AssertUnwindSafe(|| property(script))))
         {
             Ok(outcome) => outcome.err().map(|error| error.to_string()),
             Err(panic) => Some(panic_message(&*panic).into()),
         };
         let first = setting("MCP_TESTKIT_SEED").unwrap_or(self.seed);
         let cases = setting("MCP_TESTKIT_CASES").unwrap_or(self.cases);
-        REACHED.set(self.rare_states.iter().map(|state| (*state, 0)).collect());
         for case in 0..cases {
             let seed = first.wrapping_add(case);
             let script = script::from_seed(seed);
             if let Some(message) = attempt(&script) {
                 return Err(Failure { seed, script, message }.shrink(attempt));
             }
+            tally.with(|counts| {
+                let called = counts.handlers.values_mut().filter(|runs| runs.calls > 0);
+                called.for_each(|runs| runs.seed = runs.seed.or(Some(seed)));
+            });
         }
-        let counts = REACHED.take();
-        counts.iter().for_each(|(state, count)| println!("{count:>9} times: {state}"));
+
+        let (states, unended) = tally.with(|counts| {
+            counts.print();
+            (counts.states.clone(), counts.unended())
+        });
+        for (target, runs) in unended.iter().filter(|it| !self.endless.contains(&it.0.name)) {
+            confirm_unended(&tally, target, runs, &mut attempt)?;
+        }
         let missed: Vec<_> =
-            counts.into_iter().filter(|(_, count)| *count == 0).map(|it| it.0).collect();
+            states.into_iter().filter(|(_, count)| *count == 0).map(|it| it.0).collect();
         if missed.is_empty() || cases < self.cases {
             return Ok(());
         }
@@ -124,6 +139,27 @@ impl Campaign {
             format!("in {cases} cases these states were never reached: {}", missed.join("; "));
         Err(Failure { seed: first, script: Vec::new(), message })
     }
+}
+
+/// Shrinks a script that calls a handler which has never ended. That takes its faults away one by
+/// one, so a handler that was only unlucky ends on the way, and then it passes.
+fn confirm_unended(
+    tally: &Tally,
+    target: &Target,
+    runs: &Runs,
+    mut attempt: impl FnMut(&[u8]) -> Option<String>,
+) -> Result<(), Failure> {
+    let now = || tally.with(|counts| *counts.runs(target));
+    let reason = runs.why_unended(target);
+    let still_fails = |script: &[u8]| {
+        let before = Some(now()).filter(|it| it.ended == 0)?;
+        let is_called = attempt(script).is_none() && now().calls > before.calls;
+        is_called.then(|| tally.with(|counts| format!("{reason}\n{}", counts.timeline)))
+    };
+    let seed = runs.seed.unwrap_or_default();
+    let failure = Failure { seed, script: script::from_seed(seed), message: reason.clone() };
+    let failure = failure.shrink(still_fails);
+    if now().ended == 0 { Err(failure) } else { Ok(()) }
 }
 
 fn setting(name: &str) -> Option<u64> {

@@ -5,6 +5,7 @@
 //! | --- | --- |
 //! | a server's handlers under crashes, cancels and closes | [`Scenario`] in a [`Campaign`] |
 //! | one order of events, step by step | [`Simulator`] |
+//! | a host on `mcp-provider` against faulty servers | `FaultyServers`, with the feature `provider` |
 //! | a host against a server that misbehaves, or the reverse | [`Peer`] |
 //! | a host and a server together | [`pair`] on a [`VirtualRuntime`] |
 //! | a transport or a runtime of your own | [`contract`] |
@@ -12,7 +13,8 @@
 //! | a real server in any language, with its teardown | `server_check`, with the feature `server-check` |
 //! | from a fuzzer | [`drill`] and [`Scenario::from_script`] |
 //!
-//! The feature `proptest` adds the module `strategy`. With `http` and `provider`, the scenarios of
+//! The feature `proptest` adds the module `strategy`, and `tokio` lets the code under test use
+//! tokio's timers and tasks. With `http` and `provider`, the scenarios of
 //! [`Scenario::from_script`] also run those two crates.
 //! `mcp_driver`, below, stands for any crate that
 //! re-exports its API, such as `mcp_stdio_tokio`.
@@ -67,6 +69,8 @@ mod campaign;
 mod check;
 pub mod contract;
 pub mod drill;
+#[cfg(feature = "provider")]
+mod faulty_servers;
 mod live;
 mod script;
 #[cfg(feature = "server-check")]
@@ -74,12 +78,16 @@ pub mod server_check;
 mod sim;
 #[cfg(feature = "proptest")]
 pub mod strategy;
+mod tally;
 mod watch;
 
-pub use campaign::{Campaign, Failure, reach};
+pub use campaign::{Campaign, Failure};
 pub use check::{Checker, Guarantee, Timeline, Violation};
+#[cfg(feature = "provider")]
+pub use faulty_servers::FaultyServers;
 pub use live::{Act, Peer, VirtualRuntime, Watchdog, pair};
 #[cfg(feature = "provider")]
 pub use sim::ProviderOp;
 pub use sim::{Fault, Op, Run, Scenario, Setup, Simulator, Sink, Wire};
+pub use tally::reach;
 pub use watch::{WatchedClient, WatchedServer};

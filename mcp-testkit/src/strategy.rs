@@ -33,7 +33,17 @@ pub fn json() -> impl Strategy<Value = Json> {
     })
 }
 
-/// Any JSON object.
+/// The arguments that fit a tool's input schema, which are often at an edge: empty, zero, at a bound,
+/// or outside ASCII. They shrink towards the simplest. If none are found, they are empty.
+pub fn arguments(schema: impl Into<Json>) -> impl Strategy<Value = Object> {
+    let schema = schema.into();
+    collection::vec(any::<u8>(), 0..64).prop_map(move |choices| {
+        let mut choices = choices.into_iter();
+        crate::sim::draw(&schema, |_| choices.next().unwrap_or(0).into())
+    })
+}
+
+/// Any JSON object. A tool will refuse nearly all of them, so for that use [`arguments`].
 pub fn object() -> impl Strategy<Value = Object> {
     object_of(json())
 }
@@ -73,7 +83,7 @@ pub fn scenario() -> impl Strategy<Value = Scenario> {
     script().prop_map(|script| Scenario::from_script(&script))
 }
 
-/// Any scenario whose requests are these.
+/// Any scenario whose requests are these, with arguments for each [drawn call](Op::drawn_call).
 pub fn scenario_with(requests: Vec<Op>) -> impl Strategy<Value = Scenario> {
     script().prop_map(move |script| Scenario::from_script_with(&script, &requests))
 }

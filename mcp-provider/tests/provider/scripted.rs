@@ -75,7 +75,8 @@ fn server_without_tools_is_not_asked_for_them_and_one_that_cannot_list_them_fail
 
 #[test]
 fn tools_of_a_server_that_declares_no_capabilities_are_offered() {
-    let modern = Peer::new(Version::V2026_07_28);
+    let greeting = json!({ "supportedVersions": ["2026-07-28"], "capabilities": {} });
+    let modern = Peer::new(Version::V2026_07_28).on("server/discover", [reply(greeting)]);
     for peer in [declaring(json!({})), declaring(json!({ "logging": {} })), modern] {
         let peer = peer.on("tools/list", [tools(&["a"])]).on("tools/call", [reply(json!({}))]);
         let (runtime, provider) = start(&peer);

@@ -9,7 +9,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mcp_driver::{BoxFuture, Runtime, internal::Mutex};
+use mcp_driver::{
+    BoxFuture, Request, Runtime,
+    internal::{HandlerStage, Mutex},
+};
 
 /// The tasks of any number of runtimes, each of which can be suspended or shut down alone. Clones
 /// are the same executor. Nothing is woken or dropped under its lock.
@@ -38,7 +41,11 @@ struct State {
     last_key: u64,
     seeds: u64,
     panics: Vec<String>,
+    handler_watch: Option<HandlerWatch>,
 }
+
+/// Is told how far each handler gets, and when.
+type HandlerWatch = Arc<dyn Fn(Duration, &Request, HandlerStage) + Send + Sync>;
 
 struct Task {
     runtime: u64,
@@ -66,6 +73,7 @@ impl Executor {
             last_key,
             seeds,
             panics,
+            handler_watch: None,
         })))
     }
 
@@ -94,6 +102,16 @@ impl Executor {
             }
         }
         true
+    }
+
+    /// Whether [`Self::run_one`] would poll a task.
+    pub(crate) fn can_run(&self) -> bool {
+        let state = self.0.lock();
+        state.woken.iter().any(|id| !state.suspended.contains(&state.tasks[id].runtime))
+    }
+
+    pub(crate) fn watch_handlers(&self, watch: HandlerWatch) {
+        self.0.lock().handler_watch = Some(watch);
     }
 
     /// Wakes every task for no reason, which a future must put up with.
@@ -263,6 +281,11 @@ impl Runtime for Handle {
         let panics = &mut self.executor.0.lock().panics;
         // Nobody may ever ask for them.
         panics.extend((panics.len() < 16).then(|| message.into()));
+    }
+
+    fn handler_reached(&self, request: &Request, stage: HandlerStage) {
+        let watch = self.executor.0.lock().handler_watch.clone();
+        watch.inspect(|watch| watch(self.executor.elapsed(), request, stage));
     }
 }
 

@@ -15,6 +15,7 @@ use mcp_driver::Runtime;
 
 use super::{
     executor::{Executor, Handle},
+    guest::{Guest, NoGuest},
     watchdog::PATIENCE,
 };
 
@@ -57,6 +58,19 @@ impl VirtualRuntime {
     /// If everything waits and no timer is set, which would be a hang on another runtime. So it
     /// does once it has run for two minutes of real time, as when timers wake each other for ever.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.block_on_beside(&NoGuest, future)
+    }
+
+    #[cfg(feature = "provider")]
+    pub(crate) fn executor(&self) -> &Executor {
+        &self.executor
+    }
+
+    pub(crate) fn block_on_beside<T>(
+        &self,
+        guest: &(dyn Guest + 'static),
+        future: impl Future<Output = T>,
+    ) -> T {
         let main = Arc::new(Main {
             handle: self.handle.clone(),
             is_due: true.into(),
@@ -69,12 +83,16 @@ impl VirtualRuntime {
             assert!(is_in_time, "the future is not ready after {PATIENCE:?} of real time");
             if main.is_due.swap(false, Ordering::Relaxed) {
                 main.is_woken.store(false, Ordering::Relaxed);
-                if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                let poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
+                if let Poll::Ready(value) = guest.within(poll) {
                     return value;
                 }
-            } else if !self.executor.run_one(|_| 0) {
-                let due = self.executor.next_timer().expect("every task waits for ever");
-                self.executor.advance_to(due);
+            } else if !guest.within(|| self.executor.run_one(|_| 0)) {
+                guest.settle();
+                if !self.executor.can_run() {
+                    let due = self.executor.next_timer().expect("every task waits for ever");
+                    guest.advance(&self.executor, due);
+                }
             }
         }
     }

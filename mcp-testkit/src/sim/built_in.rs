@@ -26,9 +26,9 @@ use super::{
     world::{Boot, World, versions},
 };
 use crate::{
-    campaign::reach,
     check::stack::{CONCURRENCY, TASK_TTL, WorkFact},
     live::executor::Handle,
+    tally::reach,
     watch::CALL,
 };
 

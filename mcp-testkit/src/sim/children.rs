@@ -25,8 +25,8 @@ use super::{
     world::{Reaped, World},
 };
 use crate::{
-    campaign::reach,
     check::stack::{ChildState, SystemFact},
+    tally::reach,
 };
 
 /// The system as the host sees it. Clones are the same.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use mcp_driver::Server;
 use mcp_proto::{Object, method};
 
 use super::{
     built_in::BuiltIn,
     children::Children,
     deployment::Deployment,
-    host::Host,
+    host::{Answer, Host},
+    own::Own,
     scenario::{Fault, Op, Wire},
     sockets::Sockets,
     stack::{Results, Stack},
@@ -31,7 +31,7 @@ pub(super) struct ClientStack {
 
 pub(super) enum Servers {
     BuiltIn(Arc<BuiltIn>),
-    Own(Box<dyn FnMut() -> Server>),
+    Own(Own),
 }
 
 impl ClientStack {
@@ -65,13 +65,18 @@ impl ClientStack {
 impl Stack for ClientStack {
     fn perform(&mut self, op: &Op) {
         match op {
-            Op::Request { method, params, repeatable, timeout } => {
+            Op::Request { method, params, repeatable, timeout, .. } => {
+                if let Servers::Own(own) = &self.servers {
+                    own.note_call(method, params);
+                }
                 self.host.call(method, params, *repeatable, *timeout);
             }
             Op::Subscribe => self.host.subscribe(),
             Op::Cancel(back) => self.host.cancel(*back, false),
             Op::Drop(back) => self.host.cancel(*back, true),
-            Op::Answer(consents) => drop(self.host.answer(*consents)),
+            Op::Answer(true) => drop(self.host.answer(Answer::Own)),
+            Op::Answer(false) => drop(self.host.answer(Answer::Error)),
+            Op::AnswerWith(it) => drop(self.host.answer(Answer::With(Box::new(it.clone())))),
             Op::Close => self.host.close(),
             Op::DropDriver => {
                 self.world.record(HostFact::RuntimeShutsDown);
@@ -92,7 +97,7 @@ impl Stack for ClientStack {
         for boot in boots {
             let server = match &mut self.servers {
                 Servers::BuiltIn(built_in) => built_in.server(&boot),
-                Servers::Own(make) => make(),
+                Servers::Own(own) => own.server(),
             };
             (boot.serve)(server);
         }
@@ -118,7 +123,7 @@ impl Stack for ClientStack {
     }
 
     fn awaits_calls(&mut self) -> bool {
-        while self.host.answer(true) {}
+        while self.host.answer(Answer::Own) {}
         self.host.awaits_calls()
     }
 
@@ -154,6 +159,9 @@ impl Stack for ClientStack {
     }
 
     fn take_results(&mut self) -> Results {
+        if let Servers::Own(own) = &self.servers {
+            own.note_end(self.world.checker.verdict().unwrap_or_default());
+        }
         self.host.take_results(self.last_call)
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use mcp_proto::{Era, Object, method};
 
 use super::{
+    arguments::{holds_choices, is_call},
     built_in::{SKILL, TOOLS, WATCHED},
     scenario::{Fault, Op, Scenario, Setup, Sink, Wire},
 };
@@ -23,6 +24,9 @@ impl Scenario {
     }
 
     /// The same, with its calls drawn from `requests` if there are any. The server is then a child.
+    ///
+    /// The script also chooses the arguments of each [drawn call](Op::drawn_call), and how the
+    /// client's user [answers](Setup::answers).
     pub fn from_script_with(script: &[u8], requests: &[Op]) -> Self {
         let header = script::header(script);
         let [.., variation, wire, faults, tools, ending] = header;
@@ -36,9 +40,18 @@ impl Scenario {
             #[cfg(feature = "http")]
             let wires = [&wires[..], super::http::WIRES].concat();
             (setup.wire, setup.variation) = (pick(wire, &wires), variation);
+        } else {
+            setup.answers = tools;
         }
         let menu = Menu { setup: &setup, requests, faults, tools };
-        let mut ops: Vec<_> = script::records(script).iter().flat_map(|it| menu.ops(*it)).collect();
+        let (records, draws) = (script::records(script), requests.iter().any(Op::is_drawn));
+        let mut ops = Vec::new();
+        for (at, record) in records.iter().enumerate().filter(|it| !(draws && holds_choices(it.1)))
+        {
+            let mut spelled = menu.ops(*record);
+            spelled.iter_mut().for_each(|op| op.draw(*record, &records[at + 1..]));
+            ops.extend(spelled);
+        }
         // These endings are a close.
         if ending % 32 == 29 && menu.has_room() {
             ops.extend(burst(5000));
@@ -103,8 +116,8 @@ impl Menu<'_> {
         // No stop ends exactly on a deadline.
         let stop = span(a) + Duration::from_micros(1);
         vec![match kind % 64 {
-            0..16 if self.requests.is_empty() => self.call(record),
-            0..16 => pick(a, self.requests),
+            _ if is_call(&record) && self.requests.is_empty() => self.call(record),
+            _ if is_call(&record) => pick(a, self.requests),
             16..25 => Op::Wait(span(a)),
             25..33 => Op::Step(pick(a, &[1, 1, 2, 3, 5, 8, 13, 20, 30, 100, 1000])),
             33..35 => Op::Poll(usize::from(a % 8)),

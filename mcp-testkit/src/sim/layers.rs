@@ -6,7 +6,7 @@ use futures_lite::future::yield_now;
 use mcp_driver::{Call, Next, Outcome, Server, ServerBuilder, Stop};
 use mcp_proto::method;
 
-use crate::campaign::reach;
+use crate::tally::reach;
 
 /// The prefix of a second mount, whose tools and prompts are hidden from everyone.
 const HIDDEN: &str = "hidden";

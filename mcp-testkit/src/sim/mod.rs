@@ -4,6 +4,7 @@
 //! or a `provider` at its top. The `host` is that client's user.
 //! A `deployment` is how the client reaches its servers, each of which is a `process`.
 
+mod arguments;
 mod built_in;
 mod children;
 mod client_stack;
@@ -14,6 +15,7 @@ mod host;
 #[cfg(feature = "http")]
 mod http;
 mod layers;
+mod own;
 mod pipe;
 mod play;
 mod process;
@@ -30,6 +32,8 @@ mod store;
 mod wiretap;
 mod world;
 
+#[cfg(feature = "proptest")]
+pub(crate) use arguments::draw;
 #[cfg(feature = "provider")]
 pub use provider::ProviderOp;
 pub use run::Run;

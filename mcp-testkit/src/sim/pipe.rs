@@ -11,7 +11,7 @@ use mcp_driver::internal::{Descriptor, Mutex, Watched};
 use mcp_session::child::Reader;
 
 use super::world::World;
-use crate::{campaign::reach, live::executor::Handle};
+use crate::{live::executor::Handle, tally::reach};
 
 /// One registration with an edge-triggered reactor. An event is delivered by a task of its own, so
 /// it can come later than a timer that was due after it.

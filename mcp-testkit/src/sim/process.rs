@@ -17,9 +17,9 @@ use super::{
     world::{Boot, World},
 };
 use crate::{
-    campaign::reach,
     check::stack::{SystemFact, WorkFact},
     live::executor::Handle,
+    tally::reach,
 };
 
 const LAST_WORDS: &[u8] = b"fatal: giving up\n";

@@ -1,8 +1,8 @@
 //! What a simulation is made of.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
-use mcp_proto::{Era, Json, Object, method};
+use mcp_proto::{Era, Json, Object, method, types::ElicitResult};
 
 /// The settings of a simulation. Every deadline is at its default.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +35,10 @@ pub struct Setup {
     pub layered: bool,
     /// Whether a panic in your own handler only fails its call, and not the run. Default: no.
     pub handlers_may_panic: bool,
+    /// The seed of how the client's user answers an elicitation. With 0, the default, they accept
+    /// each, and give a form the simplest content that fits its schema. With any other they draw
+    /// the content from the schema, and decline one question in eight and cancel another.
+    pub answers: u8,
     /// How the client reaches its server. Default: as a child.
     pub wire: Wire,
     /// Which woken task runs next. With 0, the default, it is the one that has waited longest. Any
@@ -65,6 +69,7 @@ impl Default for Setup {
             memory_budget: 512 << 20,
             layered: false,
             handlers_may_panic: false,
+            answers: 0,
             wire: Wire::Child,
             order: 0,
             spurious_polls: false,
@@ -125,12 +130,14 @@ pub enum Op {
         repeatable: bool,
         /// Its own deadline.
         timeout: Option<Duration>,
+        /// The schema from which a script is to draw its arguments. See [`Op::drawn_call`].
+        schema: Option<Arc<Json>>,
     },
     /// The host subscribes to the lists and to one resource.
     Subscribe,
     /// The host cancels an unfinished call or subscription, counted from the newest.
     Cancel(usize),
-    /// The host answers the oldest open question, with consent or with an error.
+    /// The host answers the oldest open question: as [`Setup::answers`] says, or with an error.
     Answer(bool),
     /// The host closes the client.
     Close,
@@ -150,6 +157,8 @@ pub enum Op {
     Poll(usize),
     /// The host is stopped for this long, as by SIGSTOP, while its server goes on.
     Suspend(Duration),
+    /// The host gives this answer to the oldest open question, whether or not it fits.
+    AnswerWith(ElicitResult),
     /// Something happens to the provider. A simulation that has none ignores it.
     #[cfg(feature = "provider")]
     Provider(super::ProviderOp),
@@ -244,7 +253,13 @@ pub struct Scenario {
 impl Op {
     /// A call of any method.
     pub fn request(method: &str, params: Object) -> Self {
-        Self::Request { method: method.into(), params, repeatable: false, timeout: None }
+        Self::Request {
+            method: method.into(),
+            params,
+            repeatable: false,
+            timeout: None,
+            schema: None,
+        }
     }
 
     /// A call of a tool.
@@ -312,7 +327,7 @@ impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Request { method, params, .. } => {
-                write!(f, "{method} {:.80}", params.to_string())
+                write!(f, "{method} {:.400}", params.to_string())
             }
             other => write!(f, "{other:?}"),
         }

@@ -8,6 +8,7 @@ use mcp_session::Time;
 use super::{
     built_in::{BuiltIn, ON_PURPOSE},
     client_stack::{ClientStack, Servers},
+    own::Own,
     run::Run,
     scenario::{Op, Setup},
     stack::Stack,
@@ -16,6 +17,7 @@ use super::{
 use crate::{
     Violation,
     check::stack::{SimulatorFact, SystemFact, WorkFact},
+    live::guest::{Guest, NoGuest},
     script::Dice,
 };
 
@@ -54,6 +56,7 @@ const CATCH_UP: Duration = Duration::from_millis(200);
 pub struct Simulator {
     pub(super) world: Arc<World>,
     pub(super) stack: Box<dyn Stack>,
+    pub(super) guest: Box<dyn Guest>,
     order: Dice,
     lagged_until: Option<Time>,
 }
@@ -74,15 +77,18 @@ impl Simulator {
     ///
     /// Its handlers run in virtual time: they may wait with `Call::sleep` and for each other, but
     /// not for IO, threads or another runtime's timers. A crash drops them where they are. The
-    /// client declares that it can fill in forms.
+    /// client [answers](Setup::answers) elicitations, has the one root `file:///project`, and gives
+    /// each request for sampling the same short text.
     pub fn hosting(setup: Setup, server: impl FnMut() -> Server + 'static) -> Self {
-        Self::with(setup, |world| Box::new(ClientStack::new(world, Servers::Own(Box::new(server)))))
+        Self::with(setup, |world| {
+            Box::new(ClientStack::new(world, Servers::Own(Own::new(world, Box::new(server)))))
+        })
     }
 
     fn with(setup: Setup, stack: impl FnOnce(&Arc<World>) -> Box<dyn Stack>) -> Self {
         let (order, world) = (Dice::new(setup.order), World::new(setup));
         world.checker.note(Time::ZERO, format_args!("{:?}", world.setup));
-        Self { stack: stack(&world), order, lagged_until: None, world }
+        Self { stack: stack(&world), guest: Box::new(NoGuest), order, lagged_until: None, world }
     }
 
     /// The virtual time.
@@ -114,6 +120,7 @@ impl Simulator {
     pub(super) fn guarded(&mut self, act: impl FnOnce(&mut Self)) {
         if !self.world.checker.is_broken() {
             self.world.checker.clone().contain(|| act(self));
+            self.note_panics();
         }
     }
 
@@ -124,7 +131,7 @@ impl Simulator {
             Op::Wait(span) => self.wait_while(*span, |_| true),
             Op::Lag(span) => self.stop_host(*span, false),
             Op::Suspend(span) => self.stop_host(*span, true),
-            _ => self.stack.perform(op),
+            _ => self.guest.within(|| self.stack.perform(op)),
         }
     }
 
@@ -133,7 +140,7 @@ impl Simulator {
         self.world.checker.note(self.now(), "the faults stop");
         self.stack.calm();
         self.wait_while(Duration::from_secs(3 * 3600), |this| this.stack.awaits_calls());
-        if self.stack.heal() {
+        if self.guest.within(|| self.stack.heal()) {
             self.wait_while(REST, |_| true);
             self.stack.probe().iter().for_each(|op| self.apply(op));
             let may_tick = self.stack.may_tick();
@@ -186,6 +193,8 @@ impl Simulator {
             }
         }
         world.executor.advance_to(end);
+        self.follow_processes();
+        self.guest.catch_up();
         runtimes.iter().for_each(|runtime| runtime.suspend(false));
         self.lagged_until = Some(self.now());
         if !servers_run && span >= STORE_TIMEOUT {
@@ -197,7 +206,7 @@ impl Simulator {
     fn advance(&self, end: Duration) -> bool {
         let executor = &self.world.executor;
         let has_time = executor.elapsed() < end;
-        executor.advance_to(executor.next_timer().map_or(end, |due| due.min(end)));
+        self.guest.advance(executor, executor.next_timer().map_or(end, |due| due.min(end)));
         has_time
     }
 
@@ -229,26 +238,44 @@ impl Simulator {
 
     /// Polls one woken task: the one at `place`, or else the one that the setup's order picks.
     fn turn(&mut self, place: Option<usize>) -> bool {
-        let world = &*self.world;
-        let choose = |count| place.unwrap_or_else(|| self.order.below(count));
-        if world.checker.is_broken() || !world.executor.run_one(choose) {
+        if self.world.checker.is_broken() {
             return false;
         }
-        self.stack.boot();
-        for message in world.executor.take_panics() {
+        self.follow_processes();
+        if self.guest.has_tasks() && (!self.world.executor.can_run() || self.order.below(4) == 0) {
+            self.guest.settle();
+        }
+        let choose = |count| place.unwrap_or_else(|| self.order.below(count));
+        let has_run = self.guest.within(|| self.world.executor.run_one(choose));
+        if has_run {
+            self.follow_processes();
+            self.guest.within(|| self.stack.boot());
+        }
+        self.note_panics();
+        has_run
+    }
+
+    fn follow_processes(&mut self) {
+        let boots = &self.world.boots;
+        self.guest.follow(&|| boots.lock().iter().map(|boot| boot.runtime.clone()).collect());
+    }
+
+    fn note_panics(&self) {
+        let world = &self.world;
+        let handlers = world.executor.take_panics().into_iter().map(|it| ("a handler", it));
+        let tasks = self.guest.take_panics().into_iter().map(|it| ("a task", it));
+        for (who, message) in handlers.chain(tasks) {
             if message != ON_PURPOSE && !world.setup.handlers_may_panic {
-                world
-                    .checker
-                    .panicked(&format!("a handler: {message}; see `Setup::handlers_may_panic`"));
+                let advice = "see `Setup::handlers_may_panic`";
+                world.checker.panicked(&format!("{who}: {message}; {advice}"));
             }
         }
-        true
     }
 }
 
 impl Drop for Simulator {
     fn drop(&mut self) {
-        self.world.checker.contain(|| self.world.executor.shut_down());
+        self.world.checker.contain(|| self.guest.within(|| self.world.executor.shut_down()));
         let boots = std::mem::take(&mut *self.world.boots.lock());
         drop(boots);
     }

@@ -8,7 +8,7 @@ use mcp_driver::{
 };
 
 use super::{pipe::Tap, scenario::Sink, world::World};
-use crate::{campaign::reach, check::stack::SystemFact};
+use crate::{check::stack::SystemFact, tally::reach};
 
 const SLOW_WRITE: Duration = Duration::from_millis(200);
 /// How much of a child's stderr its errors and its report carry.

@@ -8,7 +8,7 @@ use mcp_proto::{RpcError, types::TaskStatus};
 use mcp_session::Time;
 
 use super::{scenario::Fault, world::World};
-use crate::{campaign::reach, check::stack::WorkFact, watch::CALL};
+use crate::{check::stack::WorkFact, tally::reach, watch::CALL};
 
 /// Clones are the same store.
 #[derive(Clone)]

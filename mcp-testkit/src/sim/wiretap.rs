@@ -10,11 +10,11 @@ use mcp_proto::{Limits, Message, Packet, RequestId, method};
 
 use super::{pipe::Tap, world::World};
 use crate::{
-    campaign::reach,
     check::{
         Reply,
         stack::{SystemFact, WorkFact},
     },
+    tally::reach,
     watch::CALL,
 };
 

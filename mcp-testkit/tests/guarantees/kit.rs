@@ -144,3 +144,56 @@ fn dropping_the_runtime_fails_a_call_over_a_pair() {
 fn hang_on_the_virtual_runtime_is_a_panic() {
     VirtualRuntime::new().block_on(std::future::pending::<()>());
 }
+
+#[test]
+fn peer_answers_by_the_first_pattern_that_matches_and_each_has_its_own_turns() {
+    let reply = |text: &str| [Act::Reply(mcp_driver::types::ToolResult::from(text).into())];
+    let json = |text: &str| text.parse::<mcp_driver::Json>().unwrap();
+    let deep = json(r#"{"name":"a","arguments":{"n":[1]}}"#);
+    let peer = Peer::new(Version::V2025_11_25)
+        .on_matching("tools/call", deep.clone(), reply("first"))
+        .on_matching("tools/call", json(r#"{"name":"a"}"#), reply("any a"))
+        .on_matching("tools/call", deep, reply("later"));
+    let runtime = VirtualRuntime::new();
+    let client = Client::builder().build(peer.connector(runtime.handle()));
+    let call = |name, it| runtime.block_on(client.call_tool(name, json(it))).map(|it| it.text());
+    let arguments = [r#"{"m":0,"n":[1]}"#, r#"{"n":[1,2]}"#, "{}", r#"{"n":[1]}"#, r#"{"n":[1]}"#];
+    let texts = arguments.map(|it| call("a", it).unwrap());
+    assert_eq!(texts, ["first", "any a", "any a", "later", "later"]);
+    assert!(call("b", "{}").unwrap_err().to_string().contains("no script matches"));
+}
+
+#[test]
+fn peer_fails_to_start_and_closes_slowly() {
+    let (runtime, delay) = (VirtualRuntime::new(), Duration::from_secs(3));
+    let peer = Peer::new(Version::V2025_11_25).failing_to_start(1, "no node").closing_after(delay);
+    let client = Client::builder().build(peer.connector(runtime.handle()));
+    let error = runtime.block_on(client.ping()).unwrap_err();
+    assert_eq!((error.kind(), peer.links()), (ErrorKind::Connect, 0));
+    assert!(error.to_string().contains("no node"), "{error}");
+    runtime.block_on(client.ping()).unwrap();
+    let before = runtime.elapsed();
+    runtime.block_on(client.close());
+    assert_eq!(runtime.elapsed() - before, delay);
+}
+
+#[test]
+fn peer_declares_what_it_has_scripts_for() {
+    let declared = |version, methods: &[&str]| {
+        let peer = methods.iter().fold(Peer::new(version), |peer, method| peer.on(method, []));
+        let runtime = VirtualRuntime::new();
+        let client = runtime.block_on(Client::connect(peer.connector(runtime.handle()))).unwrap();
+        Object::from(client.server().unwrap().capabilities.clone()).to_string()
+    };
+    for version in [Version::V2025_06_18, Version::V2026_07_28] {
+        assert_eq!(declared(version, &[]), "{}");
+        assert_eq!(
+            declared(version, &["tools/list", "prompts/get"]),
+            r#"{"tools":{},"prompts":{}}"#
+        );
+        assert_eq!(
+            declared(version, &["resources/subscribe", "completion/complete", "logging/setLevel"]),
+            r#"{"resources":{"subscribe":true},"completions":{},"logging":{}}"#
+        );
+    }
+}

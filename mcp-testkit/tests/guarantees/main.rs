@@ -3,8 +3,13 @@
 mod broken_runtimes;
 mod broken_transports;
 mod campaigns;
+mod handlers;
+#[cfg(feature = "provider")]
+mod hosts;
 mod kit;
 mod middleware;
+#[cfg(feature = "tokio")]
+mod on_tokio;
 #[cfg(feature = "proptest")]
 mod properties;
 mod raw;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcp_proto::{Era, Frame, Limits, Packet};
+use mcp_proto::{Era, Frame, Limits, Object, Packet};
 use mcp_session::{Input, Time, server};
 use mcp_testkit::{Checker, Fault, Op, Run, Scenario, Sink, WatchedServer, strategy};
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -121,4 +121,19 @@ proptest! {
         while server.poll_transmit().is_some() {}
         checker.verdict()?;
     }
+}
+
+#[test]
+fn arguments_from_the_schema_all_reach_a_typed_handler_which_arbitrary_objects_never_do() {
+    use proptest::{strategy::ValueTree, test_runner::TestRunner};
+
+    use crate::handlers::{bookings_from, hotel};
+
+    fn reached(arguments: impl Strategy<Value = Object>) -> usize {
+        let mut runner = TestRunner::deterministic();
+        let call = |_| Op::tool("book", arguments.new_tree(&mut runner).unwrap().current());
+        bookings_from((0..500).map(call)).len()
+    }
+    let schema = hotel(Default::default()).tool_definition("book").unwrap()["inputSchema"].clone();
+    assert_eq!((reached(strategy::object()), reached(strategy::arguments(schema))), (0, 500));
 }

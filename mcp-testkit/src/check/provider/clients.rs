@@ -12,11 +12,11 @@ use super::{
     fact::{Ending, Name, Program, ProviderFact, Status, View},
 };
 use crate::{
-    campaign::reach,
     check::{
         ruling::Ruling,
         stack::{StackFact, SystemFact},
     },
+    tally::reach,
 };
 
 /// How long a close may take to reach a child's stdin.

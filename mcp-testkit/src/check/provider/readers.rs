@@ -6,7 +6,7 @@ use super::{
     conditions::Conditions,
     fact::{Listing, Name, ProviderFact, Status, View},
 };
-use crate::{campaign::reach, check::ruling::Ruling};
+use crate::{check::ruling::Ruling, tally::reach};
 
 #[derive(Default)]
 pub(super) struct ReaderRules {

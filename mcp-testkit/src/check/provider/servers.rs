@@ -10,7 +10,7 @@ use super::{
     conditions::{Conditions, Server, TTL},
     fact::{Answer, Listing, Name, Program, ProviderFact, Request, View},
 };
-use crate::{campaign::reach, check::ruling::Ruling};
+use crate::{check::ruling::Ruling, tally::reach};
 
 /// The longest that the fetch of an announced change is put off.
 const LONGEST_GAP: Duration = Duration::from_secs(30);

@@ -30,8 +30,14 @@ impl Manner {
             .cancel_on(&self.token)
             .on_progress(move |_| world.record(HostFact::Progress { call }));
         if call.is_multiple_of(2) {
-            let capabilities =
-                ClientCapabilities::new().elicitation(Object::new().with("form", Object::new()));
+            let form = Object::new().with("form", Object::new());
+            let capabilities = match asked.is_built_in {
+                true => ClientCapabilities::new().elicitation(form),
+                false => ClientCapabilities::new()
+                    .elicitation(form.with("url", Object::new()))
+                    .sampling(Object::new().with("tools", Object::new()))
+                    .roots(Object::new()),
+            };
             future = future.on_question(capabilities, move |method, params| {
                 asked.clone().answer_any(method.to_string(), params)
             });

@@ -2,6 +2,8 @@
 
 mod manner;
 mod observer;
+mod person;
 mod user;
 
+pub(super) use person::Answer;
 pub(super) use user::Host;

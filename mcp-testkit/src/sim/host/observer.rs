@@ -18,14 +18,15 @@ use mcp_proto::{
 };
 use mcp_session::{Error, Exit, Report, Step};
 
+use super::person::{Answer, Person};
 use crate::{
-    campaign::reach,
     check::stack::{HostFact, SystemFact},
     live::executor::TaskId,
     sim::{
         built_in::{ROOT, WATCHED},
         world::World,
     },
+    tally::reach,
     watch::CALL,
 };
 
@@ -34,6 +35,8 @@ pub(super) type Outcome = Result<Object, Error>;
 pub(super) struct Observer {
     pub(super) world: Arc<World>,
     pub(super) state: Mutex<State>,
+    pub(super) person: Mutex<Person>,
+    pub(super) is_built_in: bool,
 }
 
 #[derive(Default)]
@@ -42,7 +45,7 @@ pub(super) struct State {
     pub(super) open: BTreeMap<u64, Open>,
     pub(super) outcomes: BTreeMap<u64, Option<Outcome>>,
     pub(super) reports: Vec<Report>,
-    pub(super) questions: VecDeque<(u64, Arc<Latch<bool>>)>,
+    pub(super) questions: VecDeque<(u64, Arc<Latch<Answer>>)>,
 }
 
 pub(super) struct Open {
@@ -64,9 +67,20 @@ impl Observer {
             }
             Err(error) => HostFact::Fails { call, trouble: error.into() },
         });
+        match &outcome {
+            Ok(result) => self.note(format_args!("call {call} gives {result}")),
+            Err(error) => self.note(format_args!("call {call} fails: {error}")),
+        }
         let mut state = self.state.lock();
         state.open.remove(&call);
         state.outcomes.entry(call).and_modify(|it| *it = Some(outcome));
+    }
+
+    /// Adds to the timeline of a user's own server what the rules have no need of.
+    fn note(&self, text: std::fmt::Arguments<'_>) {
+        if !self.is_built_in {
+            self.world.checker.note(self.world.now(), format_args!("{:.400}", text.to_string()));
+        }
     }
 
     pub(super) async fn follow(&self, client: Client, call: u64) -> Result<(), Error> {
@@ -107,10 +121,13 @@ impl Observer {
         self.world.record(HostFact::Asked { question, call: asked.message.parse().ok() });
         self.state.lock().questions.push_back((question, consent.clone()));
         let _open = OpenQuestion(&self, question);
-        match consent.wait().await {
-            true => Ok(ElicitResult::accept(Object::new())),
-            false => Err(RpcError::internal("no")),
-        }
+        let answer = match consent.wait().await {
+            Answer::Own => self.person.lock().answer(&asked),
+            Answer::With(answer) => *answer,
+            Answer::Error => return Err(RpcError::internal("no")),
+        };
+        self.note(format_args!("the user answers {}", Object::from(answer.clone())));
+        Ok(answer)
     }
 
     pub(super) async fn read_events(self: Arc<Self>, mut events: Events) {
@@ -164,7 +181,7 @@ pub(super) fn roots() -> Vec<Root> {
 
 /// The name of its model shows which request it answers.
 pub(super) fn sample(asked: &SamplingRequest) -> SamplingResult {
-    SamplingResult::new(Role::Assistant, "", asked.max_tokens.to_string())
+    SamplingResult::new(Role::Assistant, "A sampled reply.", asked.max_tokens.to_string())
 }
 
 /// Takes a question off the list if its handler is dropped.

@@ -18,12 +18,13 @@ use mcp_session::{Cancellation, Canceller, Delivery, Error, Report};
 use super::{
     manner::Manner,
     observer::{Observer, Open, Outcome, State, roots, sample},
+    person::{Answer, Person},
 };
 use crate::{
-    campaign::reach,
     check::stack::{HostFact, Request},
     live::executor::Handle,
     sim::{built_in::TOOLS, world::World},
+    tally::reach,
 };
 
 pub(in crate::sim) struct Host {
@@ -32,7 +33,6 @@ pub(in crate::sim) struct Host {
     /// Where the futures of calls are awaited, which outlives the client's runtime.
     pub(in crate::sim) callers: Handle,
     observer: Arc<Observer>,
-    is_built_in: bool,
     last_call: u64,
 }
 
@@ -42,17 +42,20 @@ impl Host {
         connector: Box<dyn Connector>,
         is_built_in: bool,
     ) -> Self {
-        let (observer, setup) =
-            (Arc::new(Observer { world: world.clone(), state: Mutex::default() }), &world.setup);
+        let (setup, state) = (&world.setup, Mutex::default());
+        let person = Mutex::new(Person::new(setup.answers));
+        let observer = Arc::new(Observer { world: world.clone(), state, person, is_built_in });
         let asked = observer.clone();
         let mut builder = Client::builder()
             .info(Implementation::new("simulator"))
             .max_in_flight(setup.max_in_flight)
             .log_level(LogLevel::Info)
-            .on_elicit(move |question| asked.clone().answer(question));
+            .on_elicit(move |question| asked.clone().answer(question))
+            .roots(roots)
+            .on_sample(|asked| async move { Ok(sample(&asked)) });
         builder = setup.client_era.into_iter().fold(builder, ClientBuilder::era);
-        if is_built_in {
-            builder = builder.roots(roots).on_sample(|asked| async move { Ok(sample(&asked)) });
+        if !is_built_in {
+            builder = builder.elicit_urls().sample_with_tools();
         }
         if setup.health_check {
             builder = builder
@@ -64,7 +67,7 @@ impl Host {
             let mut trace = client.trace();
             callers.start(Box::pin(async move { while trace.next().await.is_some() {} }));
         }
-        Self { client: Some(client), callers, observer, is_built_in, last_call: 0 }
+        Self { client: Some(client), callers, observer, last_call: 0 }
     }
 
     /// Makes a call, and gives its number.
@@ -78,7 +81,7 @@ impl Host {
         let Some(client) = self.client.clone() else { return 0 };
         self.last_call += 1;
         let (call, name) = (self.last_call, params["name"].as_str().map(String::from));
-        let is_echoed = self.is_built_in && method == method::CALL_TOOL;
+        let is_echoed = self.observer.is_built_in && method == method::CALL_TOOL;
         let echo = (is_echoed && TOOLS.contains(&name.as_deref().unwrap_or_default()))
             .then(|| params["arguments"].clone());
         let request = Request { method: method.into(), name, repeatable, timeout };
@@ -100,7 +103,7 @@ impl Host {
             repeatable,
             timeout,
         };
-        let work = match self.is_built_in {
+        let work = match self.observer.is_built_in {
             true => manner.typed(client, method, params.clone()),
             false => manner.make(client.request(method, params.clone()), |it| it),
         };
@@ -156,12 +159,13 @@ impl Host {
     }
 
     /// Answers the oldest open question. False if there is none.
-    pub(in crate::sim) fn answer(&self, consents: bool) -> bool {
-        let Some((question, answer)) = self.observer.state.lock().questions.pop_front() else {
+    pub(in crate::sim) fn answer(&self, answer: Answer) -> bool {
+        let Some((question, waiting)) = self.observer.state.lock().questions.pop_front() else {
             return false;
         };
+        let consents = !matches!(answer, Answer::Error);
         self.observer.world.record(HostFact::Answers { question, consents });
-        answer.set(consents);
+        waiting.set(answer);
         true
     }
 

@@ -13,7 +13,7 @@ use mcp_http::{
 use mcp_session::Time;
 
 use super::{issuer::Issuer, network::Network, person::Person, plan::Grant, replica::LOCAL_URL};
-use crate::{campaign::reach, check::stack::HttpFact, sim::world::World};
+use crate::{check::stack::HttpFact, sim::world::World, tally::reach};
 
 pub(super) struct Account {
     pub(super) issuer: Arc<Issuer>,

@@ -15,11 +15,11 @@ use super::{
     replica::PATH,
 };
 use crate::{
-    campaign::reach,
     check::stack::HttpFact,
     live::executor::Handle,
     script::pick,
     sim::{built_in::SPEND, process::Process},
+    tally::reach,
 };
 
 /// Each manner asks for more than this, which is the server's budget in a crowded scenario.

@@ -11,7 +11,7 @@ use mcp_http::{
 use mcp_proto::Object;
 
 use super::{keys, network::Network, replica::LOCAL_URL};
-use crate::{campaign::reach, check::stack::HttpFact, live::executor::TaskId};
+use crate::{check::stack::HttpFact, live::executor::TaskId, tally::reach};
 
 pub(super) const ISSUER: &str = "http://localhost:9000";
 const PORT: u16 = 9000;

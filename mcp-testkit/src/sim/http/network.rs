@@ -24,10 +24,10 @@ use super::{
     tap::taps,
 };
 use crate::{
-    campaign::reach,
     check::stack::{DIAL_TIMEOUT, HttpFact, SystemFact},
     live::executor::Handle,
     sim::{pipe::Readiness, world::World},
+    tally::reach,
 };
 
 pub(super) const SERVER_PORT: u16 = 8000;

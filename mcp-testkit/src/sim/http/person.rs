@@ -8,7 +8,7 @@ use mcp_http::LoginPrompt;
 use url::Url;
 
 use super::{issuer::Issuer, network::Network, plan::Grant};
-use crate::{campaign::reach, check::stack::HttpFact};
+use crate::{check::stack::HttpFact, tally::reach};
 
 /// How long the person takes over the first login, and over each later one. The second is longer
 /// than a call's deadline, which must stand still meanwhile.

@@ -14,9 +14,9 @@ use super::{
     replica::{MAX_BODY_SIZE, ORIGIN, PATH},
 };
 use crate::{
-    campaign::reach,
     check::stack::{HttpFact, READ_TIMEOUT},
     script::pick,
+    tally::reach,
 };
 
 /// How much later than its deadline a stranger may get its due.

@@ -6,7 +6,6 @@ use mcp_driver::internal::Mutex;
 use mcp_proto::Message;
 
 use crate::{
-    campaign::reach,
     check::{
         Reply,
         stack::{HttpFact, SystemFact, WorkFact},
@@ -16,6 +15,7 @@ use crate::{
         wiretap::{Lines, read_fact},
         world::World,
     },
+    tally::reach,
 };
 
 /// The latest request on a connection.
