@@ -3,6 +3,5 @@
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/blocking.md")]
-#[doc = include_str!("../../docs/guarantees.md")]
 #[doc = include_str!("../../docs/porting.md")]
 struct Manual;

@@ -32,6 +32,7 @@ pub fn end_within_a_minute() {
 #[doc = include_str!("../../docs/hosts.md")]
 #[doc = include_str!("../../docs/config.md")]
 #[doc = include_str!("../../docs/models.md")]
+#[doc = include_str!("../../docs/campaigns.md")]
 #[doc = include_str!("../../docs/schemas.md")]
 #[doc = include_str!("../../docs/rmcp.md")]
 #[doc = include_str!("../../docs/check.md")]
