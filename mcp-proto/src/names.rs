@@ -124,7 +124,7 @@ pub mod method {
         TASK_CHANGED = "notifications/tasks",
     }
 
-    /// Gives the member of a result that holds the items, for a method that returns pages.
+    /// Gives the member of a result that holds the items, for a core method that returns pages.
     ///
     /// Such a result has a `nextCursor` unless it is the last. Send that as `cursor` for the next.
     #[doc(alias("Cursor", "PaginatedRequest", "PaginatedRequestParams", "PaginatedResult"))]
@@ -132,9 +132,19 @@ pub mod method {
         match method {
             LIST_TOOLS => Some("tools"),
             LIST_PROMPTS => Some("prompts"),
-            LIST_RESOURCES | READ_DIRECTORY => Some("resources"),
-            LIST_SKILLS => Some("skills"),
+            LIST_RESOURCES => Some("resources"),
             LIST_RESOURCE_TEMPLATES => Some("resourceTemplates"),
+            _ => None,
+        }
+    }
+
+    /// As [`list_member`], for the Skills extension. To a program that does not use the extension,
+    /// these are custom methods, whose pages it follows by itself.
+    #[doc(hidden)]
+    pub fn skills_list_member(method: &str) -> Option<&'static str> {
+        match method {
+            LIST_SKILLS => Some("skills"),
+            READ_DIRECTORY => Some("resources"),
             _ => None,
         }
     }

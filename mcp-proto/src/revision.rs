@@ -83,8 +83,9 @@ impl Version {
             method::ELICIT => return,
             _ => {}
         }
-        let cacheable = method::list_member(method).is_some()
-            || matches!(method, method::READ_RESOURCE | method::GET_SKILL | method::DISCOVER);
+        let cacheable =
+            method::list_member(method).or(method::skills_list_member(method)).is_some()
+                || matches!(method, method::READ_RESOURCE | method::GET_SKILL | method::DISCOVER);
         if self.is_modern() {
             result.insert("resultType", "complete");
             if cacheable {

@@ -4,7 +4,10 @@ use mcp_proto::{
     Object, method,
     types::{ResourceList, Skill, SkillList, SkillResult},
 };
-use mcp_session::{Error, skills::FileRead};
+use mcp_session::{
+    Error,
+    skills::{FileRead, entry_for},
+};
 
 use super::{
     call::{CallFuture, Start},
@@ -35,10 +38,14 @@ impl Client {
     }
 
     /// Gets the current entry of a skill, listed or not, by the URI of its `SKILL.md`.
+    ///
+    /// It fails as [`Unverified`](crate::ErrorKind::Unverified) if the entry has another URI.
     #[doc(alias = "skills/get")]
     pub fn get_skill(&self, uri: &str) -> CallFuture<Skill> {
-        let params = Object::new().with("uri", uri);
-        self.skills_request(method::GET_SKILL, params, |it| Ok(decode::<SkillResult>(it)?.skill))
+        let (params, uri) = (Object::new().with("uri", uri), uri.to_owned());
+        self.skills_request(method::GET_SKILL, params, move |it| {
+            entry_for(&uri, decode::<SkillResult>(it)?.skill)
+        })
     }
 
     /// Reads a skill's `SKILL.md`, and checks its size, digest and frontmatter against the entry.
@@ -71,7 +78,7 @@ impl Client {
         &self,
         method: &'static str,
         params: Object,
-        decode: fn(Object) -> Result<T, Error>,
+        decode: impl Fn(Object) -> Result<T, Error> + Send + 'static,
     ) -> CallFuture<T> {
         let mut call = CallFuture::new(self, Start::Request(method.into(), params), decode);
         call.options.needs_skills = true;

@@ -76,7 +76,7 @@ impl Server {
                 trees.iter().map(|tree| tree.view(caller)).any(|mounted| {
                     let kinds = ItemKind::ALL.into_iter().filter(|kind| kind.change() == list);
                     let mut items = kinds.flat_map(|kind| mounted.items(kind, None));
-                    items.any(|item| view.may_hear_of_item(path, item.under(prefix)))
+                    items.any(|item| view.may_hear_of_mounted(path, &mounted, &item.under(prefix)))
                 })
             });
         }

@@ -109,6 +109,7 @@ impl Next {
                 }
             }
         };
+        let is_delegated = !matches!(step, Step::Reply(_));
         let mut outcome = match step {
             Step::Reply(reply) => reply.into(),
             Step::Perform(Target::Handler(it), variables) => {
@@ -120,12 +121,21 @@ impl Next {
             Step::Mounts(servers, name) => pass_on(&call, servers, name).await,
         };
         // A tool's result names nothing that is listed.
-        if let Outcome::Result(result) = &mut outcome
-            && request.method() != method::CALL_TOOL
-        {
-            Tree::of(call.server()).view(&caller).filter(request, result);
+        if request.method() == method::CALL_TOOL {
+            return outcome;
         }
-        outcome
+        let tree = Tree::of(call.server());
+        let refusal = match &mut outcome {
+            Outcome::Result(result) => tree.view(&caller).filter(request, result).err(),
+            Outcome::Error(_) | Outcome::Failure(_) if is_delegated => {
+                tree.view(&caller).refusal(request)
+            }
+            _ => None,
+        };
+        if refusal.is_some() && outcome.is_error() {
+            tracing::debug!(?outcome, "the caller is told only that there is no such thing");
+        }
+        refusal.map_or(outcome, Outcome::Error)
     }
 }
 

@@ -74,8 +74,11 @@ fn read_skill(folder: &Path, prefix: &str) -> Result<Bundle, Error> {
 
 fn read_file(root: &Path, path: &Path, bytes_left: &mut usize) -> Result<Vec<u8>, Error> {
     let target = path.canonicalize().map_err(unreadable(path))?;
-    if !target.starts_with(root) {
+    let Ok(inside) = target.strip_prefix(root) else {
         return Err(invalid(path, "it is a link that leads out of the skill's folder"));
+    };
+    if inside.iter().any(has_dot) {
+        return Err(invalid(path, "it is a link to or through a name that starts with a dot"));
     } else if !target.is_file() {
         return Err(invalid(path, "it is not a regular file, or a link to one"));
     }
@@ -92,7 +95,7 @@ fn children(folder: &Path) -> Result<Vec<(String, PathBuf)>, Error> {
     for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
         let entry = entry.map_err(unreadable(folder))?;
         let (name, path) = (entry.file_name(), entry.path());
-        if !name.as_encoded_bytes().starts_with(b".") {
+        if !has_dot(&name) {
             all.push((
                 name.into_string().map_err(|_| invalid(&path, "its name is not UTF-8"))?,
                 path,
@@ -101,6 +104,10 @@ fn children(folder: &Path) -> Result<Vec<(String, PathBuf)>, Error> {
     }
     all.sort();
     Ok(all)
+}
+
+fn has_dot(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 fn joined(folder: &str, name: &str) -> String {

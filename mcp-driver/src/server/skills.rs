@@ -14,7 +14,8 @@ use super::{
 };
 
 /// A skill is a folder of instructions for a model. Each of its files becomes a resource, and a caller
-/// is shown the skill only if it can read all of them. Adding one under a URI that is taken replaces it.
+/// is shown the skill only if it can read all of them. To hide its `SKILL.md` hides them all. Adding
+/// one under a URI that is taken replaces it.
 impl Server {
     /// Adds a skill from memory.
     ///
@@ -43,7 +44,8 @@ impl Server {
     /// # Errors
     ///
     /// As [`Self::skill`], and if there is no skill, a file cannot be read, a skill's name is not its
-    /// folder's, or a symbolic link leads out of a skill's folder. Nothing is then added.
+    /// folder's, or a symbolic link leads out of a skill's folder or to a name that is left out.
+    /// Nothing is then added.
     pub fn skills_from(&self, folder: impl AsRef<Path>) -> Result<&Self, Error> {
         self.set_skills(skill_folders::read(folder.as_ref())?)
     }

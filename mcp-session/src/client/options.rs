@@ -155,8 +155,9 @@ pub struct CallOptions {
     /// Members to add to the request's `_meta`, such as trace context.
     #[doc(alias = "_meta")]
     pub meta: Object,
-    /// Whether to fail unsent if the server does not declare the Skills extension, or for
-    /// `resources/directory/read` its `directoryRead`.
+    /// Whether it is a call of the Skills extension, which only reads, has its pages joined, and
+    /// fails unsent if the server does not declare its method.
+    #[doc(hidden)]
     pub needs_skills: bool,
 }
 

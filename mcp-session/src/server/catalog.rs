@@ -330,7 +330,15 @@ impl<H> Catalog<H> {
     /// Removes the skill that was added with this URI for its `SKILL.md`, with all of its files.
     pub fn remove_skill(&mut self, uri: &str) -> Vec<H> {
         let files = self.skills.remove(uri);
-        files.iter().filter_map(|file| self.remove_resource(file)).collect()
+        // Only `SKILL.md` is recorded: whoever could see any of the files could see that one, and
+        // with the entry gone nothing would tell that it hid the others.
+        let (own, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| *file == uri);
+        let touched = self.touched.take();
+        let mut displaced: Vec<_> =
+            others.iter().filter_map(|it| self.remove_resource(it)).collect();
+        self.touched = touched;
+        displaced.extend(own.iter().filter_map(|it| self.remove_resource(it)));
+        displaced
     }
 }
 

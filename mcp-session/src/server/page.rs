@@ -29,7 +29,9 @@ pub(super) fn page<'a, I: Iterator<Item = Item<'a>>>(
         last = Some(item.name);
         definition
     });
-    let member = method::list_member(request.method()).unwrap_or_default();
+    let method = request.method();
+    let member =
+        method::list_member(method).or(method::skills_list_member(method)).unwrap_or_default();
     let mut result = Object::new().with(member, listed.collect::<Json>());
     if let Some(last) = rest.next().and(last) {
         result.insert("nextCursor", format!("{CURSOR}{last}"));

@@ -1,7 +1,7 @@
 //! The entries of a server's skills, and the answers to the methods of the Skills extension.
 //!
 //! A skill's files are ordinary resources. An entry names all of them, so a caller is shown a skill
-//! only while it can read every one.
+//! only while it can read every one. A hidden `SKILL.md` also hides the other files.
 
 use alloc::{collections::BTreeMap, format, string::String, sync::Arc};
 #[cfg(feature = "skills")]
@@ -25,6 +25,17 @@ pub(super) struct Skills {
     /// The folders of the skills that were added, each with a final `/`. None is inside another.
     #[cfg(feature = "skills")]
     roots: BTreeSet<String>,
+}
+
+impl Skills {
+    /// The URI of the `SKILL.md` of each skill whose folder has this URI in it.
+    pub(super) fn around<'a>(&'a self, uri: &'a str) -> impl Iterator<Item = &'a str> {
+        let slashes = uri.match_indices('/').take_while(move |_| !self.entries.is_empty());
+        let entry = move |(at, _): (usize, &str)| {
+            self.entries.get_key_value(&format!("{}/SKILL.md", &uri[..at]))
+        };
+        slashes.filter_map(entry).map(|it| it.0.as_str())
+    }
 }
 
 #[cfg(feature = "skills")]
@@ -68,6 +79,12 @@ pub(super) fn serves(method: &str, offer: Offer) -> bool {
     offer.skills && is_method(method)
 }
 
+/// The skill or the directory that a request asks for.
+pub(super) fn uri(request: &Request) -> Option<&str> {
+    let names_one = matches!(request.method(), method::GET_SKILL | method::READ_DIRECTORY);
+    names_one.then(|| request.params()["uri"].as_str())?
+}
+
 /// The URIs of an entry's files.
 pub(super) fn files(entry: &Json) -> impl Iterator<Item = &str> {
     entry["resources"].as_array().unwrap_or_default().iter().filter_map(|it| it["uri"].as_str())
@@ -94,8 +111,7 @@ pub(super) fn answer<'a>(
             shown.map(|it| Item::defined_by(ItemKind::Resource, it))
         });
     }
-    let uri = request.params()["uri"].as_str();
-    let uri = uri.ok_or_else(|| RpcError::invalid_params("`uri` must be a string"))?;
+    let uri = uri(request).ok_or_else(|| RpcError::invalid_params("`uri` must be a string"))?;
     if request.method() == method::GET_SKILL {
         let entry = tables.iter().find_map(|it| it.entries.get(uri)).filter(|it| is_shown(it));
         let entry = entry.ok_or_else(|| missing(request.method(), uri))?;

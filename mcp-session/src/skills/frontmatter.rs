@@ -161,6 +161,7 @@ fn number(text: &str) -> Option<Json> {
     }
     let float: f64 = text.parse().ok()?;
     // What JSON spells alike keeps its digits.
-    let exact = text.parse().ok().or_else(|| text.parse::<i64>().ok().map(Json::from));
+    let exact =
+        text.parse().ok().or_else(|| alloc::format!("{}", text.parse::<i128>().ok()?).parse().ok());
     Some(exact.unwrap_or_else(|| float.into()))
 }

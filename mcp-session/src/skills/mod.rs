@@ -27,4 +27,4 @@ mod verify;
 
 #[cfg(feature = "server")]
 pub use files::{Bundle, SkillFiles};
-pub use verify::FileRead;
+pub use verify::{FileRead, entry_for};

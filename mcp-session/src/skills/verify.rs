@@ -86,6 +86,20 @@ impl FileRead {
     }
 }
 
+/// Gives back the entry with which a server has answered `skills/get` for `uri`.
+///
+/// # Errors
+///
+/// [`ErrorKind::Unverified`] if it is that of another skill.
+#[doc(hidden)]
+pub fn entry_for(uri: &str, skill: Skill) -> Result<Skill, Error> {
+    if percent_decode_str(uri).eq(percent_decode_str(&skill.uri)) {
+        return Ok(skill);
+    }
+    let message = format!("the server gave the entry of `{:.200}` for `{uri:.200}`", skill.uri);
+    Err(Error::new(ErrorKind::Unverified, message).with_delivery(Delivery::MaybeExecuted))
+}
+
 /// The URI of a skill's folder with a final `/`, if its entry has the name of that folder.
 fn root(skill: &Skill) -> Result<&str, String> {
     let folder = skill.uri.strip_suffix("/SKILL.md").ok_or("its URI does not end in /SKILL.md")?;
@@ -151,6 +165,17 @@ fn is_same(a: &Json, b: &Json) -> bool {
         (Json::Array(a), Json::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
         }
-        _ => a == b || a.as_f64().is_some_and(|a| Some(a) == b.as_f64()),
+        (Json::Number(_), Json::Number(_)) => decimal(a) == decimal(b),
+        _ => a == b,
+    }
+}
+
+/// One spelling for each number. An integer keeps all its digits, which a float could not hold.
+fn decimal(number: &Json) -> String {
+    let text = format!("{number}");
+    match number.as_f64() {
+        Some(0.0) => "0".into(),
+        Some(float) if text.contains(['.', 'e', 'E']) => format!("{float}"),
+        _ => text,
     }
 }

@@ -25,8 +25,11 @@ pub(super) fn front(settings: ServerBuilder, inner: &Server) -> Server {
 async fn outermost(cx: Call, next: Next) -> Result<Outcome, Stop> {
     yield_now().await;
     let outcome = next.run().await;
+    let asked = cx.request().method();
     match &outcome {
-        Outcome::Result(list) if method::list_member(cx.request().method()).is_some() => {
+        Outcome::Result(list)
+            if method::list_member(asked).or(method::skills_list_member(asked)).is_some() =>
+        {
             assert!(!list.to_string().contains(HIDDEN), "something hidden is listed: {list}");
         }
         Outcome::Dropped => reach("middleware sees its handler dropped"),

@@ -3,8 +3,8 @@
 use std::{fs, future::ready, os::unix::fs::symlink, path::Path};
 
 use mcp_driver::{
-    Call, Client, Delivery, ErrorCode, ErrorKind, Json, Object, Server, SkillFiles, Version,
-    types::*,
+    Call, Client, Delivery, ErrorCode, ErrorKind, Json, Object, RpcError, Server, SkillFiles,
+    Version, types::*,
 };
 use mcp_tests::Runtime;
 use serde_json::{Value, json};
@@ -65,6 +65,11 @@ fn entry(frontmatter: Value, resources: Value) -> Skill {
 fn write(folder: &Path, path: &str, text: &str) {
     fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
     fs::write(folder.join(path), text).unwrap();
+}
+
+fn link_to(top: &Path, target: &str) {
+    write(&top.join("b"), target, "secret");
+    symlink(target, top.join("b/x")).unwrap();
 }
 
 on_both! {
@@ -173,10 +178,68 @@ on_both! {
         let (client, _) = join(runtime, &server, client(MODERN)).await;
         assert_eq!(listed(&client).await, all[..1]);
         assert_eq!(client.read_directory("skill://a").await.unwrap().resources.len(), 2);
-        client.read_directory("skill://secret").await.unwrap_err();
-        for uri in all {
-            assert_eq!(client.get_skill(uri).await.is_ok(), uri == all[0]);
+        let error = client.read_directory("skill://secret").await.unwrap_err();
+        assert_eq!(error.rpc(), Some(&RpcError::invalid_params("no such directory: skill://secret")));
+        client.get_skill(all[0]).await.unwrap();
+        for uri in &all[1..] {
+            let error = client.get_skill(uri).await.unwrap_err();
+            assert_eq!(error.rpc().unwrap().code, ErrorCode::INVALID_PARAMS);
+            assert_eq!(error.rpc().unwrap().message, format!("no such skill: {uri}"));
         }
+
+        server.method("resources/directory/read", move |_: Call, _: Object| {
+            ready(Ok(ResourceList::new().resources(vec![Resource::new("skill://b/secret.md", "")])))
+        });
+        assert_eq!(client.read_directory("skill://b").await.unwrap_err().rpc().unwrap().code, ErrorCode::INVALID_PARAMS);
+    }
+
+    async fn a_hidden_skill_md_hides_the_files_of_its_skill_and_no_others(runtime) {
+        let files = ["SKILL.md", "logo.png", "partial/SKILL.md", "partial/x"].map(|it| format!("skill://billing/refunds/{it}"));
+        for (hidden, expected) in [
+            (0, [false; 4]),
+            (1, [true, false, true, true]),
+            (2, [true, true, false, false]),
+        ] {
+            let hidden = files[hidden].clone();
+            let server = Server::builder(Implementation::new("hiding")).visible(move |_, item| item.name() != hidden).build();
+            server.skill(refunds().file("partial/x", "")).unwrap();
+            let (client, _) = join(runtime, &server, client(MODERN)).await;
+            let listed = client.list_resources().await.unwrap().resources;
+            for (uri, is_visible) in files.iter().zip(expected) {
+                assert_eq!(listed.iter().any(|it| it.uri == *uri), is_visible, "{uri}");
+                assert_eq!(client.read_resource(uri).await.is_ok(), is_visible, "{uri}");
+            }
+        }
+    }
+
+    async fn a_mounts_generated_skills_need_the_outer_server_to_declare_them_and_have_none(runtime) {
+        let declaring = || Server::builder(Implementation::new("own")).extension(mcp_proto::SKILLS_EXTENSION, Object::new()).build();
+        let (inner, silent, outer) = (declaring(), Server::new("silent", "1"), declaring());
+        inner.method("skills/list", |_: Call, _: Object| ready(Ok(SkillList::new().skills(vec![entry(json!({}), json!("dynamic"))]))));
+        let (unaware, _) = join(runtime, silent.mount("", &inner).unwrap(), client(MODERN)).await;
+        assert_eq!(unaware.list_skills().await.unwrap_err().kind(), ErrorKind::Incompatible);
+        let (client, _) = join(runtime, outer.mount("", &inner).unwrap(), client(MODERN)).await;
+        assert_eq!(listed(&client).await, ["skill://a/SKILL.md"]);
+        outer.skill(SkillFiles::new(skill_md("git"))).unwrap();
+        assert_eq!(listed(&client).await, ["skill://git/SKILL.md"]);
+    }
+
+    async fn a_raw_request_gets_one_page_and_its_cursor(runtime) {
+        let (client, wire) = join(runtime, &server(), client(MODERN)).await;
+        for (method, member) in [("skills/list", "skills"), ("resources/directory/read", "resources")] {
+            let page = client.request(method, Object::new().with("uri", "skill://billing/refunds")).await.unwrap();
+            assert_eq!((page[member].as_array().unwrap().len(), sent(&wire, method)), (2, 1));
+            assert!(page["nextCursor"].as_str().is_some() && mcp_proto::method::list_member(method).is_none());
+        }
+    }
+
+    async fn the_entry_of_another_skill_is_refused(runtime) {
+        let server = server();
+        server.method("skills/get", |_: Call, _: Object| ready(Ok(SkillResult::new(entry(json!({}), json!("dynamic"))))));
+        let (client, _) = join(runtime, &server, client(MODERN)).await;
+        client.get_skill("skill://%61/SKILL.md").await.unwrap();
+        let error = client.get_skill(REFUNDS).await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Unverified && error.to_string().contains("entry of `skill://a/"), "{error}");
     }
 
     async fn a_method_that_the_server_has_not_declared_is_not_sent(runtime) {
@@ -277,7 +340,9 @@ on_both! {
 #[test]
 fn a_bad_folder_is_named_and_adds_nothing() {
     type Spoil = fn(&Path);
-    let cases: [(Spoil, &str); 8] = [
+    let cases: [(Spoil, &str); 10] = [
+        (|it| link_to(it, ".env"), "b/x: it is a link to or through a name that starts with a dot"),
+        (|it| link_to(it, "sub/.git/config"), "starts with a dot"),
         (
             |it| symlink("../a/SKILL.md", it.join("b/x")).unwrap(),
             "b/x: it is a link that leads out",
@@ -346,6 +411,26 @@ fn a_bad_skill_is_refused_with_the_cause() {
     let full = (1..512).fold(good(), |skill, n| skill.file(n.to_string(), ""));
     server.skill(full.clone()).unwrap();
     assert_eq!(server.skill(full.file("more", "")).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn numbers_of_frontmatter_are_compared_with_all_their_digits() {
+    for (written, listed, is_same) in [
+        ("9007199254740993", "9007199254740993", true),
+        ("9007199254740993", "9007199254740992", false),
+        ("9007199254740993", "9007199254740992.0", false),
+        ("+18446744073709551617", "18446744073709551617", true),
+        ("18446744073709551617", "18446744073709551616", false),
+        ("1e20", "100000000000000000000", true),
+        ("-0.0", "0", true),
+    ] {
+        let text = format!("---\nname: a\ndescription: b\nn: {written}\n---\n");
+        let mut skill = entry(json!({ "name": "a", "description": "b" }), json!("dynamic"));
+        skill.frontmatter.insert("n", listed.parse::<Json>().unwrap());
+        let read = mcp_session::skills::FileRead::new(&skill, "SKILL.md").unwrap();
+        let verified = read.verify(ResourceResult::from(&*text).into());
+        assert_eq!(verified.is_ok(), is_same, "{written} and {listed}");
+    }
 }
 
 #[test]

@@ -42,7 +42,8 @@ pub(in crate::client) enum Kind {
 
 impl Kind {
     pub(in crate::client) fn request(method: &str, options: &CallOptions) -> Self {
-        match method::list_member(method) {
+        let of_skills = method::skills_list_member(method).filter(|_| options.needs_skills);
+        match method::list_member(method).or(of_skills) {
             _ if options.single_exchange => Self::Single,
             Some(member) => Self::List(Box::new(Pages::new(member))),
             None => Self::Request { detach: options.detach },
@@ -228,7 +229,9 @@ impl Call {
             _ if self.owner != Owner::User => 0,
             Delivery::NotSent => 3,
             Delivery::Refused => 1,
-            Delivery::MaybeExecuted => u8::from(self.repeatable || only_reads(self.method())),
+            Delivery::MaybeExecuted => {
+                u8::from(self.repeatable || self.needs_skills || only_reads(self.method()))
+            }
         }
     }
 }
@@ -239,13 +242,6 @@ fn only_reads(method: &str) -> bool {
     list_member(method).is_some()
         || matches!(
             method,
-            DISCOVER
-                | PING
-                | READ_RESOURCE
-                | GET_PROMPT
-                | COMPLETE
-                | GET_TASK
-                | UPDATE_TASK
-                | GET_SKILL
+            DISCOVER | PING | READ_RESOURCE | GET_PROMPT | COMPLETE | GET_TASK | UPDATE_TASK
         )
 }

@@ -87,7 +87,7 @@ impl<'a, H> View<'a, H> {
     }
 
     fn allows(&self, item: &Item<'_>) -> bool {
-        self.rule.as_ref().is_none_or(|rule| rule(item))
+        self.rule.as_ref().is_none_or(|rule| rule(item) && self.allows_skills_around(item, rule))
     }
 
     /// Whether the rule allows something that has no definition.

@@ -11,6 +11,18 @@ impl<H> View<'_, H> {
         self.passed_up(path, item).is_some()
     }
 
+    /// As that, for an item of a server that it has mounted or unmounted. The skills of one that is
+    /// gone are known only to `mounted`.
+    pub fn may_hear_of_mounted(
+        &self,
+        path: &[usize],
+        mounted: &View<'_, H>,
+        item: &Item<'_>,
+    ) -> bool {
+        let may_hear = |item: &Item<'_>| self.may_hear_of_item(path, item.clone());
+        may_hear(item) && mounted.allows_skills_around(item, &may_hear)
+    }
+
     /// Whether every server on `path` lets the caller know that a resource has changed.
     pub fn may_hear_of_resource(&self, path: &[usize], uri: &str) -> bool {
         let below = |(at, rest): (&usize, _)| self.mounts[*at].1.may_hear_of_resource(rest, uri);

@@ -59,9 +59,13 @@ impl<'a, H> View<'a, H> {
     }
 
     /// Takes what is hidden out of a result, and keeps it out of shared caches.
-    pub fn filter(&self, request: &Request, result: &mut Object) {
+    ///
+    /// # Errors
+    ///
+    /// If the result is a skill or a directory that is hidden as a whole.
+    pub fn filter(&self, request: &Request, result: &mut Object) -> Result<(), RpcError> {
         if !self.has_rule() {
-            return;
+            return Ok(());
         }
         let (method, listed) = (request.method(), ItemKind::listed_by(request.method()));
         if let Some((kind, member)) = listed.zip(method::list_member(method))
@@ -74,10 +78,11 @@ impl<'a, H> View<'a, H> {
         {
             contents.retain(|it| it["uri"].as_str().is_none_or(|uri| self.may_hear_of(uri)));
         }
-        self.filter_skills(method, result);
+        self.filter_skills(request, result)?;
         if result.has("cacheScope") {
             result.insert("cacheScope", CacheScope::Private);
         }
+        Ok(())
     }
 
     /// Takes what is hidden out of the session's own answer to a subscription.
@@ -169,7 +174,7 @@ impl<'a, H> View<'a, H> {
     }
 
     /// Whether it or one of its mounts has a handler for this very method.
-    fn serves(&self, method: &str) -> bool {
+    pub(super) fn serves(&self, method: &str) -> bool {
         self.catalog.method(method).is_some() || self.mounts.iter().any(|it| it.1.serves(method))
     }
 }
