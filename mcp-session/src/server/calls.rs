@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, format, string::String, sync::Arc};
 
 use mcp_proto::{
-    Frame, Notification, Object, RequestId, RpcError, meta, method,
+    ErrorCode, Frame, Notification, Object, RequestId, RpcError, meta, method,
     types::{LogMessage, Progress},
 };
 
@@ -181,7 +181,11 @@ impl Calls {
                 self.resume_if_answered(open.call);
             }
             (_, Err(error)) => {
-                let message = format!("the client could not answer `{}`: {error}", open.key);
+                // Whoever shows this error adds its code, so the client's is named only if it differs.
+                let code = (error.code != ErrorCode::INTERNAL_ERROR)
+                    .then(|| format!(" (error {})", error.code.0));
+                let (key, code, words) = (&open.key, code.unwrap_or_default(), &error.message);
+                let message = format!("the client could not answer `{key}`{code}: {words:.2000}");
                 self.fail_unanswered(now, out, open.call, message);
             }
             (None, _) => {}

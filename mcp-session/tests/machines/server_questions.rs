@@ -236,6 +236,13 @@ fn a_legacy_call_is_told_why_it_gets_no_answer() {
     server.feed(json!({ "id": id, "result": 5 }));
     assert!(failure(&mut server).contains("the client could not answer `a`"));
 
+    for (call, code, words) in [(4, -32603, "`a`: no\""), (5, -1, "`a` (error -1): no\"")] {
+        let id = two_questions(&mut server, call)[0]["id"].take();
+        server.feed(json!({ "id": id, "error": { "code": code, "message": "no" } }));
+        let error = failure(&mut server);
+        assert!(error.contains(words) && error.matches("-32603").count() == 1, "{error}");
+    }
+
     let run = server.start(legacy(3, "tools/call", json!({})));
     server.input(Input::Eof);
     assert!(
