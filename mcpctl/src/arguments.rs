@@ -7,7 +7,12 @@ use crate::{args::Word, failure::Failure, output::note};
 
 /// Gives `K=V` the types of the tool's schema. A tool that is not listed may still be there.
 pub(crate) fn of_tool(words: &[Word], tool: Option<&Tool>) -> Result<Object, Failure> {
-    let form = Form::new(tool.map_or(&Json::Null, |tool| &tool.input_schema));
+    typed(words, tool.map_or(&Json::Null, |tool| &tool.input_schema))
+}
+
+/// Gives `K=V` the types of an object's schema.
+pub(crate) fn typed(words: &[Word], schema: &Json) -> Result<Object, Failure> {
+    let form = Form::new(schema);
     join(words, |name, texts| {
         if form.field(name).is_none() && !form.fields().is_empty() {
             let known: Vec<_> = form.fields().iter().map(|field| &*field.name).collect();
@@ -25,10 +30,7 @@ pub(crate) fn untyped(words: &[Word]) -> Result<Object, Failure> {
 
 /// Takes the value of `K=V` for a string.
 pub(crate) fn strings(words: &[Word]) -> Result<Object, Failure> {
-    join(words, |name, texts| match texts {
-        [text] => Ok(Some((*text).into())),
-        _ => Err(Failure::Usage(format!("`{name}` takes exactly one value"))),
-    })
+    join(words, |_, texts| Ok(texts.last().map(|text| (*text).into())))
 }
 
 /// Lays later words over earlier ones. `read` gets all the texts of one name together, and gives
@@ -47,7 +49,10 @@ pub(crate) fn join<E>(
                 object.clone().into_iter().for_each(|(name, value)| joined.insert(name, value));
             }
             Word::Text(name, _) if texts(&words[place + 1..], name).is_empty() => {
-                if let Some(value) = read(name, &texts(words, name))? {
+                let sets =
+                    |word: &Word| matches!(word, Word::Exact(it) | Word::Stdin(it) if it.has(name));
+                let since = words[..place].iter().rposition(sets).unwrap_or(0);
+                if let Some(value) = read(name, &texts(&words[since..], name))? {
                     joined.insert(name.clone(), value);
                 }
             }

@@ -75,7 +75,7 @@ fn perform(cli: &Cli, interruption: &Interruption) -> Result<(), Failure> {
         return bridge::run(cli, args, &runtime, interruption);
     }
 
-    let answers = Answers::of(&cli.action)?;
+    let answers = Answers::of(&cli.action, cli.json)?;
     save::prepare(cli)?;
     if let Some(files) = cli.action.files() {
         return runtime.block_on(host::run(cli, files, answers, interrupted));

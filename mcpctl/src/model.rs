@@ -10,6 +10,8 @@ use mcp_driver::{
 use mcp_schema::{ModelCall, Profile, Toolset};
 
 use crate::{
+    args::Word,
+    arguments,
     failure::Failure,
     output::{note, print},
 };
@@ -40,8 +42,23 @@ pub(crate) fn resolve(
     profile: Profile,
     tools: Vec<impl Borrow<Tool>>,
     name: &str,
-    arguments: Object,
+    words: &[Word],
 ) -> Result<(String, Object), Failure> {
-    let call = Toolset::new(profile, tools).resolve(&ModelCall::new("", name, arguments));
+    let tools = Toolset::new(profile, tools);
+    let schema = tools.declarations().iter().find_map(|it| declared_schema(it, name));
+    let arguments = arguments::typed(words, schema.unwrap_or(&Json::Null))?;
+    let call = tools.resolve(&ModelCall::new("", name, arguments));
     call.map(|call| (call.name, call.arguments)).map_err(Failure::message)
+}
+
+/// The schema of the arguments in a declaration, if that has this name. Some APIs wrap the
+/// declaration, or the schema, in another object.
+fn declared_schema<'a>(declaration: &'a Json, name: &str) -> Option<&'a Json> {
+    let with_members = |outer: &'a Json| {
+        [outer]
+            .into_iter()
+            .chain(outer.as_object().into_iter().flat_map(Object::iter).map(|it| it.1))
+    };
+    let named = with_members(declaration).find(|it| it["name"] == name)?;
+    with_members(named).flat_map(with_members).find(|it| it["properties"].as_object().is_some())
 }

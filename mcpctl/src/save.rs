@@ -20,6 +20,9 @@ use crate::{
     render,
 };
 
+/// The most files of one result that are saved. A small message can hold very many empty ones.
+const MAX_FILES: usize = 1000;
+
 /// Makes the folder before any call, whose result might not be had a second time.
 pub(crate) fn prepare(cli: &Cli) -> Result<(), Failure> {
     let Some(folder) = cli.action.save_folder() else { return Ok(()) };
@@ -37,15 +40,28 @@ pub(crate) fn show<T: HasBlobs>(
         return Ok(render::show(&result, cli.json, plain)?);
     };
     let exact = cli.json.then(|| result.clone().into());
-    let (mut folder, mut unsaved) = (Folder { path, taken: HashMap::new() }, 0);
-    result.replace_blobs(&mut |blob| match folder.save(blob) {
-        Ok(line) => Some(line).inspect(|line| exact.iter().for_each(|_| note(line))),
-        Err(error) => {
-            note(format_args!("cannot save {}: {error}", blob.file_name()));
+    let mut folder = Folder { path, taken: HashMap::new() };
+    let (mut count, mut unsaved) = (0, 0);
+    result.replace_blobs(&mut |blob| {
+        count += 1;
+        if count > MAX_FILES {
             unsaved += 1;
-            None
+            return None;
+        }
+        match folder.save(blob) {
+            Ok(line) => Some(line).inspect(|line| exact.iter().for_each(|_| note(line))),
+            Err(error) => {
+                note(format_args!("cannot save {}: {error}", blob.file_name()));
+                unsaved += 1;
+                None
+            }
         }
     });
+    if count > MAX_FILES {
+        note(format_args!(
+            "the result has {count} files, and only the first {MAX_FILES} are saved"
+        ));
+    }
     let shown = exact.map_or_else(|| plain(&result), print);
     match unsaved {
         0 => Ok(shown?),

@@ -65,7 +65,7 @@ pub(crate) async fn run(cli: &Cli, client: &Client) -> Result<(), Failure> {
             let (tool, arguments) = match *profile {
                 Some(profile) => {
                     let tools = model::offered(&list, server.version);
-                    model::resolve(profile, tools, tool, arguments::strings(&arguments.words)?)?
+                    model::resolve(profile, tools, tool, &arguments.words)?
                 }
                 None => (tool.clone(), arguments::of_tool(&arguments.words, find(&list, tool))?),
             };

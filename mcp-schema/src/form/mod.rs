@@ -68,7 +68,7 @@ impl Form {
     ///
     /// A text is a string if the schema takes that string, and otherwise JSON, `yes` or `no`, or the
     /// title of a choice. Where the schema names no type, JSON comes first. An array is one text
-    /// that holds it as JSON, or one text for each item.
+    /// that holds it as JSON, or one text for each item. For anything else, the last text counts.
     ///
     /// # Errors
     ///

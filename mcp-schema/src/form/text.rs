@@ -36,7 +36,10 @@ impl Reader<'_, '_> {
                 let item = |(index, text): (_, &&str)| self.best(&array.item(index), text);
                 Json::Array(texts.iter().enumerate().map(item).collect::<Result<_, _>>()?)
             }
-            (None, None) => return Ok(Err(refuse(self.name, "takes exactly one value"))),
+            (None, None) => match texts.last() {
+                Some(text) => self.best(ids, text)?,
+                None => return Ok(Err(refuse(self.name, "needs a value"))),
+            },
         };
         Ok(self.checker.check_member(ids, self.name, &value).map(|()| value).map_err(invalid))
     }

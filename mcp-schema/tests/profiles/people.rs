@@ -64,6 +64,7 @@ fn text_becomes_the_value_that_the_schema_wants() {
         ("zip", &["true"], r#""true""#),
         ("days", &["123456789012345678901234567890"], "123456789012345678901234567890"),
         ("days", &["null"], "null"),
+        ("days", &["0", "5"], "5"),
         ("sure", &["No"], "false"),
         ("sure", &["true"], "true"),
         ("colour", &["Green"], r#""g""#),
@@ -86,7 +87,7 @@ fn text_becomes_the_value_that_the_schema_wants() {
 fn a_refusal_names_the_field_and_the_cause() {
     for (name, texts, cause) in [
         ("zip", &["1"][..], "`zip` must"),
-        ("zip", &["ab", "cd"], "`zip` takes exactly one value"),
+        ("days", &["1", "0"], "`days` must be at least 1"),
         ("days", &["0"], "`days` must be at least 1"),
         ("ids", &["1", "x"], "`ids[1]` must be an integer"),
         ("ids", &["1.5"], "`ids[0]` must be an integer, and is a number"),

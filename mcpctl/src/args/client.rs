@@ -19,7 +19,7 @@ const LEVELS: [&str; 8] =
 #[command(next_help_heading = HEADING)]
 pub(crate) struct ClientOptions {
     /// Answer each elicitation: K=V for a field, JSON, @FILE, accept, decline, cancel, ask or off
-    /// [default: ask on a terminal, else off]
+    /// [default: ask if stdin, stdout and stderr are terminals and there is no --json, else off]
     #[arg(long, value_name = "ANSWER", value_parser = answer)]
     pub(crate) elicit: Vec<Answer>,
     /// Offer this folder, or this file: URI, as a root

@@ -171,9 +171,9 @@ impl Host<'_> {
             }
             Action::Call { tool, arguments, profile, .. } => {
                 let (tool, arguments) = if let Some(profile) = *profile {
-                    let arguments = arguments::strings(&arguments.words)?;
                     let started = self.provider.wait_all(self.max_wait).await;
-                    let resolved = model::resolve(profile, registry.snapshot(), tool, arguments);
+                    let resolved =
+                        model::resolve(profile, registry.snapshot(), tool, &arguments.words);
                     // A tool is unknown if its server has not started, which is the better reason.
                     resolved.map_err(|it| started.map_or_else(Failure::from, |()| it))?
                 } else {

@@ -38,11 +38,11 @@ enum Source {
 }
 
 impl Answers {
-    pub(crate) fn of(action: &Action) -> Result<Self, Failure> {
+    pub(crate) fn of(action: &Action, is_json: bool) -> Result<Self, Failure> {
         let Some(options) = action.server().map(|server| &server.client) else {
             return Ok(Self::default());
         };
-        let elicitation = Source::of(action, &options.elicit)?.map(Arc::new);
+        let elicitation = Source::of(action, is_json, &options.elicit)?.map(Arc::new);
         Ok(Self { elicitation, roots: options.root.clone() })
     }
 
@@ -62,13 +62,17 @@ impl Answers {
 }
 
 impl Source {
-    fn of(action: &Action, given: &[Answer]) -> Result<Option<Self>, Failure> {
+    fn of(action: &Action, is_json: bool, given: &[Answer]) -> Result<Option<Self>, Failure> {
         let is_stdin_taken = matches!(action, Action::Batch { .. })
             || action.arguments().is_some_and(Arguments::uses_stdin);
         // What a server lists may depend on what its client can do, and should not depend on where
         // the list is printed. So only the commands that can be asked offer this unbidden.
         let can_be_asked = action.arguments().is_some() || matches!(action, Action::Read { .. });
-        let has_person = io::stdin().is_terminal() && io::stderr().is_terminal();
+        // A script that takes the output may well have been started from a terminal.
+        let has_person = !is_json
+            && io::stdin().is_terminal()
+            && io::stdout().is_terminal()
+            && io::stderr().is_terminal();
         let fields = |answer: &Answer| match answer {
             Answer::Action(ElicitAction::Accept) => Ok(None),
             Answer::Fields(word) => Ok(Some(word.clone())),

@@ -26,6 +26,13 @@ fn words_get_the_types_of_the_tools_schema_and_later_ones_win() {
     let rig = Rig::new("modern", "tokio", "stdio");
     assert_eq!(rig.stdout("prompt greet n=5 at=@home"), r#"user: {"n":"5","at":"@home"}"#);
     assert_eq!(rig.stdout("call mirror zip=1 days=2 --for anthropic"), r#"{"zip":"1","days":2}"#);
+    assert_eq!(rig.stdout("prompt greet n=5 n=6"), r#"user: {"n":"6"}"#);
+    assert_eq!(rig.stdout("call mirror tags=a tags:=[] tags=b"), r#"{"tags":["b"]}"#);
+    let profiles = mcp_schema::Profile::ALL.iter().map(|it| format!(" --for {it}"));
+    for option in profiles.chain([String::new()]) {
+        let words = format!("call mirror zip=1 days=3 days=5 tags=a tags=b{option}");
+        assert_eq!(rig.stdout(&words), r#"{"zip":"1","days":5,"tags":["a","b"]}"#, "{option}");
+    }
     let (stdout, stderr) = rig.run("call mirror zpi=1 days:=\"x\"", "", 0);
     assert_eq!(stdout, "{\"zpi\":1,\"days\":\"x\"}\n");
     assert_has(&stderr, r#"no argument "zpi", only ["zip", "days", "tags"]"#);
@@ -37,7 +44,7 @@ fn wrong_words_are_refused_with_their_cause() {
     fs::write(rig.folder.path().join("list.json"), "[]").unwrap();
     for (words, cause) in [
         ("call mirror days=0", "`days` must be at least 1; write days:=JSON"),
-        ("call mirror zip=1 zip=2", "`zip` takes exactly one value"),
+        ("call mirror zip=1 tags=c tags=a --for openai", "`tags[0]` must be one of"),
         ("call mirror zip", "expected K=V"),
         ("call mirror =1", "the name before `=` is empty"),
         ("call mirror zip:=x", "invalid JSON"),
@@ -148,6 +155,15 @@ fn blobs_are_saved_inside_the_folder_and_over_no_file_or_link() {
         assert_eq!(files, [&b"mine"[..], &[1, 2], &[3]]);
         assert!(!rig.folder.path().join("outside").exists());
     }
+}
+
+#[test]
+fn files_past_the_limit_are_reported_and_not_saved() {
+    let rig = Rig::new("modern", "tokio", "stdio");
+    let (_, stderr) = rig.run("call many --save out", "", 1);
+    assert_has(&stderr, "has 1002 files, and only the first 1000 are saved");
+    assert_has(&stderr, "2 of the result's files could not be saved");
+    assert_eq!(fs::read_dir(rig.folder.path().join("out")).unwrap().count(), 1000);
 }
 
 #[test]

@@ -30,6 +30,14 @@ impl Session {
         Self { child: child.unwrap(), terminal, shown: Vec::new() }
     }
 
+    /// Has the terminal for its stdout too.
+    fn start_by_hand(rig: &Rig, words: &str) -> Self {
+        let (terminal, inner) = terminal::open();
+        let copy = || inner.try_clone().unwrap();
+        let child = rig.command(words).stdin(copy()).stdout(copy()).stderr(copy()).spawn();
+        Self { child: child.unwrap(), terminal, shown: Vec::new() }
+    }
+
     /// Reads on until the terminal shows `text`, and then types.
     fn after(&mut self, text: &str, keys: &str) -> &mut Self {
         let start = self.shown.len();
@@ -54,7 +62,7 @@ impl Session {
 #[test]
 fn a_person_fills_in_a_form_field_by_field_and_can_correct_it() {
     for rig in everywhere() {
-        let mut session = Session::start(&rig, "call %form");
+        let mut session = Session::start(&rig, "call %form --elicit ask");
         session.after("fill in the form? [yes, decline, cancel]> ", "y\n");
         session.after("name> ", "\n").after("needs a value", "").after("name> ", "007\n");
         session.after("age> ", "-1\n").after("must be at least 0", "").after("age> ", "41\n");
@@ -76,20 +84,34 @@ fn a_person_fills_in_a_form_field_by_field_and_can_correct_it() {
 fn a_person_can_decline_cancel_or_interrupt_and_is_shown_a_url() {
     for rig in [Rig::new("legacy", "tokio", "stdio"), Rig::new("modern", "smol", "http")] {
         let ended = |answer: &str| (Some(0), answer.to_owned());
-        let form = || Session::start(&rig, "call form");
+        let form = || Session::start(&rig, "call form --elicit ask");
         assert_eq!(form().after("form?", "\nd\n").end(), ended("decline null"));
         assert_eq!(
             form().after("form?", "y\n").after("name> ", "\x04").end(),
             ended("cancel null")
         );
-        let mut visit = Session::start(&rig, "call visit");
+        let mut visit = Session::start(&rig, "call visit --elicit ask");
         visit.after(PLACE, "").after("https://bank.example@", "").after("open it?", "y\n");
         assert_eq!(visit.end(), ended("accept null"));
-        assert_eq!(Session::start(&rig, "call form --elicit off").end(), ended("cannot ask"));
 
         let mut session = form();
         kill_process(Pid::from_child(&session.after("form?", "").child), Signal::INT).unwrap();
         assert_eq!(session.end().0, Some(130));
+    }
+}
+
+#[test]
+fn a_person_is_asked_by_default_only_if_no_program_takes_the_output() {
+    let rig = Rig::new("modern", "tokio", "stdio");
+    assert_eq!(Session::start(&rig, "call form").end(), (Some(0), "cannot ask".into()));
+    for (words, shown, keys, answer) in [
+        ("call form", "form?", "d\n", "decline null"),
+        ("call form --json --elicit ask", "form?", "d\n", "decline null"),
+        ("call form --json", "", "", "cannot ask"),
+        ("call form --elicit off", "", "", "cannot ask"),
+    ] {
+        let mut session = Session::start_by_hand(&rig, words);
+        assert!(session.after(shown, keys).after(answer, "").child.wait().unwrap().success());
     }
 }
 

@@ -52,6 +52,9 @@ pub(super) fn server() -> Server {
         let images = ["*", "AQI="].map(|data| Content::from(ImageContent::new(data, "image/png")));
         Ok(images.to_vec())
     });
+    server.raw_tool("many", |_: Call, ()| async {
+        Ok(vec![Content::from(ImageContent::new("", "image/png")); 1002])
+    });
     questions(&server);
 
     server.resource(Resource::new("note://a", "a"), |_: Call, ()| async {
