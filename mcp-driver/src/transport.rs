@@ -175,6 +175,10 @@ impl<C: Connector> Connector for Authenticated<C> {
             async move { Ok(Box::new(Authenticated { inner: opening.await?, principal }) as _) },
         )
     }
+
+    fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
+        self.inner.child_command()
+    }
 }
 
 // A method left to its default would hide what the link says.

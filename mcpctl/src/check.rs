@@ -36,7 +36,10 @@ pub(crate) async fn run(cli: &Cli, args: &CheckArgs, runtime: &Runtime) -> Resul
         note("no tool was called; name one that is safe to call many times with --call");
     }
     match report.has_breach() {
-        true => Err(Failure::message("the server breaks the specification")),
+        true if report.findings.iter().any(|it| it.breaks_must) => {
+            Err(Failure::message("the server breaks the specification"))
+        }
+        true => Err(Failure::message("the server has a fault that harms a host")),
         false if args.strict && !report.findings.is_empty() => {
             Err(Failure::message("there is advice, and --strict was given"))
         }

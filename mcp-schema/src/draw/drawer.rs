@@ -6,6 +6,7 @@ use core::mem;
 
 use mcp_proto::{Json, Object};
 
+use super::addresses::{self, Texts};
 use super::choices::Choices;
 use super::heights::{Heights, MAX_HEIGHT};
 use super::scalars::{self, counts};
@@ -31,6 +32,8 @@ pub(super) struct Drawer<'a, 'c> {
     choices: &'a mut Choices<'c>,
     depth: usize,
     values: usize,
+    /// The addresses that stand for text in the member that is being drawn, if its name asks for one.
+    addresses: Option<Texts>,
 }
 
 impl<'a, 'c> Drawer<'a, 'c> {
@@ -43,7 +46,7 @@ impl<'a, 'c> Drawer<'a, 'c> {
     ) -> Option<Json> {
         let mut checker = Checker::new(schema, &Json::Null);
         mem::swap(&mut checker.budget, budget);
-        let mut drawer = Self { checker, heights, choices, depth: 0, values: 0 };
+        let mut drawer = Self { checker, heights, choices, depth: 0, values: 0, addresses: None };
         let value = drawer.value(&[Id::ROOT], types);
         mem::swap(&mut drawer.checker.budget, budget);
         value.ok()?
@@ -128,7 +131,9 @@ impl<'a, 'c> Drawer<'a, 'c> {
         let candidates = match (alternative.values(&mut self.checker.budget)?, kind) {
             (Some(listed), _) => listed.into_iter().cloned().collect(),
             (None, Types::ARRAY | Types::OBJECT) => return self.container(ids, alternative, kind),
-            (None, _) => scalars::candidates(alternative, kind, &mut self.checker.budget)?,
+            (None, _) => {
+                scalars::candidates(alternative, kind, self.addresses, &mut self.checker.budget)?
+            }
         };
         let (mut fitting, mut seen) = (Vec::new(), BTreeSet::new());
         for value in candidates.into_iter().filter(|it| kind.allows(it)) {
@@ -248,7 +253,10 @@ impl<'a, 'c> Drawer<'a, 'c> {
         let Checker { patterns, budget, .. } = &mut self.checker;
         budget.spend(name.len())?;
         let ids = alternative.member(name, Some(0), patterns, budget)?;
-        self.inner(&ids)
+        let outer = mem::replace(&mut self.addresses, addresses::for_name(name));
+        let value = self.inner(&ids);
+        self.addresses = outer;
+        value
     }
 
     /// Names for members besides the properties, if the schema invites any or needs them.

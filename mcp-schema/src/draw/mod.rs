@@ -26,6 +26,7 @@
 //! assert_eq!((&*wrong.value.to_string(), &*wrong.reason), ("{}", "it must have `name`"));
 //! ```
 
+mod addresses;
 mod choices;
 mod drawer;
 mod heights;
@@ -56,7 +57,11 @@ const MAX_EDGES: usize = 1024;
 ///
 /// The work and the size of a value are bounded for any schema, and values stay small where the
 /// schema leaves them free: a number within ±1,000, a string up to 1,024 characters, and a few
-/// items. A host name or an address is one that is reserved for examples.
+/// items.
+///
+/// Where a string's `format` or its property's name, such as `url` or `host`, shows it to be an
+/// address, it is one that is reserved for examples. A `default`, an example or a match of a
+/// `pattern` that looks like an address is never drawn. The values of `enum` and `const` are.
 #[derive(Clone, Debug)]
 pub struct Values {
     schema: Schema,

@@ -4,6 +4,7 @@ use alloc::{format, string::String, vec, vec::Vec};
 
 use mcp_proto::{Json, Number};
 
+use super::addresses::{self, Texts};
 use super::matching::matches;
 use crate::budget::{Budget, Exhausted};
 use crate::schema::{Alternative, Types};
@@ -20,20 +21,29 @@ const TEXTS: [&str; 8] =
 pub(super) fn candidates(
     alternative: &Alternative<'_>,
     kind: Types,
+    by_name: Option<Texts>,
     budget: &mut Budget,
 ) -> Result<Vec<Json>, Exhausted> {
     let mut all = match kind {
         Types::NULL => return Ok(vec![Json::Null]),
         Types::BOOLEAN => return Ok(vec![false.into(), true.into()]),
-        Types::STRING => texts(alternative, budget)?.into_iter().map(Json::from).collect(),
+        Types::STRING => texts(alternative, by_name, budget)?.into_iter().map(Json::from).collect(),
         _ => numbers(alternative, budget)?,
     };
+    let mut formats = plain(alternative, "format").filter_map(|it| formatted(it.as_str()?));
+    let is_address = |text: &&str| addresses::reserved().any(|it| it == *text);
+    if kind == Types::STRING && (by_name.is_some() || formats.any(|it| it.iter().any(is_address))) {
+        return Ok(all);
+    }
     // What the author suggests is the likeliest to get past a tool's own checks.
     let examples = plain(alternative, "examples").filter_map(Json::as_array).flatten();
     let suggested: Vec<_> = plain(alternative, "default").chain(examples).take(3).collect();
     budget.spend(suggested.iter().map(|it| size(it)).sum())?;
     let place = all.len().min(3);
-    all.splice(place..place, suggested.into_iter().cloned());
+    all.splice(
+        place..place,
+        suggested.into_iter().filter(|it| !it.as_str().is_some_and(addresses::is_in)).cloned(),
+    );
     Ok(all)
 }
 
@@ -50,7 +60,11 @@ pub(super) fn counts(alternative: &Alternative<'_>, [min, max]: [&str; 2]) -> (u
     )
 }
 
-fn texts(alternative: &Alternative<'_>, budget: &mut Budget) -> Result<Vec<String>, Exhausted> {
+fn texts(
+    alternative: &Alternative<'_>,
+    by_name: Option<Texts>,
+    budget: &mut Budget,
+) -> Result<Vec<String>, Exhausted> {
     let (least, most) = counts(alternative, ["minLength", "maxLength"]);
     budget.spend(least.saturating_mul(4))?;
     let is_base64 = plain(alternative, "contentEncoding").any(|it| *it == "base64");
@@ -71,8 +85,19 @@ fn texts(alternative: &Alternative<'_>, budget: &mut Budget) -> Result<Vec<Strin
     let has_matches = !texts.is_empty();
     let free = TEXTS.iter().filter(|text| !has_matches || text.is_ascii());
     let padded: Vec<_> = texts.iter().map(|text| resize(text, least)).collect();
-    texts.extend(padded.into_iter().chain(free.map(|text| resize(text, least))));
-    texts.push(resize("", MAX_LENGTH.max(least)));
+    texts.extend(padded);
+    let count = texts.len();
+    texts.retain(|text| !addresses::is_in(text));
+    if texts.len() < count || (has_matches && by_name.is_some()) {
+        texts.splice(..0, addresses::reserved().map(String::from));
+    }
+    match by_name {
+        Some(reserved) => drop(texts.splice(..0, reserved.iter().map(|&it| it.into()))),
+        None => {
+            texts.extend(free.map(|text| resize(text, least)));
+            texts.push(resize("", MAX_LENGTH.max(least)));
+        }
+    }
     Ok(texts)
 }
 

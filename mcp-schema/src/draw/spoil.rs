@@ -139,8 +139,9 @@ fn past(keyword: &str, bound: &Json, filler: &Json) -> Option<Json> {
         "minimum" => Some(shifted(-1)),
         "maximum" | "multipleOf" => Some(shifted(1)),
         "exclusiveMinimum" | "exclusiveMaximum" => Some(bound.clone()),
-        "minLength" => Some("a".repeat(length(-1)?).into()),
-        "maxLength" => Some("a".repeat(length(1)?).into()),
+        // Letters could be taken for the name of a host.
+        "minLength" => Some("?".repeat(length(-1)?).into()),
+        "maxLength" => Some("?".repeat(length(1)?).into()),
         "minItems" => array(length(-1)?),
         "maxItems" => array(length(1)?),
         _ => None,

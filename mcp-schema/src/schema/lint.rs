@@ -11,6 +11,9 @@ use crate::profile::Profile;
 use crate::value::clip;
 
 const MAX_LINTS: usize = 64;
+const IN_DRAFT_4: &str = "$ref additionalProperties allOf anyOf definitions description enum format \
+    maxItems maxLength maxProperties maximum minItems minLength minProperties minimum multipleOf not \
+    oneOf pattern patternProperties properties title uniqueItems";
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
 /// One problem of a schema. It is displayed as one line that is safe to print.
@@ -19,6 +22,8 @@ const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "ob
 pub struct Lint {
     /// Whether the schema is not valid JSON Schema. If it is valid, a model API refuses it.
     pub is_invalid: bool,
+    /// Whether the schema names no draft, and one before 2020-12 allows what is invalid in that.
+    pub fits_older_draft: bool,
     message: String,
 }
 
@@ -77,6 +82,19 @@ fn form_of(name: &str) -> Option<Form> {
     keywords::find(name).map(|it| it.1).or(is_store.then_some(Form::SchemasByName))
 }
 
+/// Whether a draft before 2020-12 allows this, which that one does not.
+fn fits_older_draft(keyword: &str, value: &Json) -> bool {
+    match keyword {
+        "items" => value.as_array().is_some_and(|all| {
+            all.iter().all(|it| it.as_object().is_some() || it.as_bool().is_some())
+        }),
+        "exclusiveMinimum" | "exclusiveMaximum" | "required" => value.as_bool().is_some(),
+        "type" => *value == "any",
+        // A keyword that a draft does not have may be followed by anything.
+        _ => !IN_DRAFT_4.split(' ').any(|it| it == keyword),
+    }
+}
+
 struct Linter<'a> {
     /// The schema's `$schema`, which is empty for draft 2020-12.
     dialect: &'a str,
@@ -86,7 +104,7 @@ struct Linter<'a> {
 impl Linter<'_> {
     fn add(&mut self, is_invalid: bool, message: String) {
         if self.lints.len() < MAX_LINTS {
-            self.lints.push(Lint { is_invalid, message });
+            self.lints.push(Lint { is_invalid, fits_older_draft: false, message });
         }
     }
 
@@ -108,7 +126,15 @@ impl Linter<'_> {
     fn subschema(&mut self, place: &str, schema: &Object, is_branch: bool) {
         for (name, value) in schema.iter() {
             if let Some(due) = form_of(name).and_then(|form| self.malformed(name, form, value)) {
-                self.add(true, format!("`{place}/{name}` must be {due}"));
+                let is_older = fits_older_draft(name, value);
+                if self.lints.len() < MAX_LINTS && !(is_older && self.dialect.contains("/draft-03"))
+                {
+                    self.lints.push(Lint {
+                        is_invalid: true,
+                        fits_older_draft: is_older && self.dialect.is_empty(),
+                        message: format!("`{place}/{name}` must be {due}"),
+                    });
+                }
             }
         }
         let has = |names: &[&str]| names.iter().any(|name| schema.get(name).is_some());

@@ -148,3 +148,35 @@ fn no_schema_makes_the_work_or_the_value_large() {
         drawn.for_each(|it| assert!(it.to_string().len() < 100_000, "{schema}"));
     }
 }
+
+#[test]
+fn no_real_host_is_named() {
+    let real = "https://real.test/";
+    for (name, mut property) in [
+        ("url", json!({})),
+        ("baseURL", json!({ "default": "real" })),
+        ("db_host", json!({ "examples": ["real"] })),
+        ("ip_addresses", json!({})),
+        ("webhook", json!({ "pattern": "^https?://" })),
+        ("where", json!({ "format": "hostname", "default": "real" })),
+        ("where", json!({ "format": "uri", "default": real })),
+    ] {
+        property["type"] = "string".into();
+        let list = json!({ "type": "array", "minItems": 1, "items": property });
+        for schema in [property, list] {
+            for edge in edges(json!({ "required": [name], "properties": { name: schema } })) {
+                let texts =
+                    edge[name].as_array().cloned().unwrap_or_else(|| vec![edge[name].clone()]);
+                for text in texts.iter().map(|it| it.as_str().unwrap()).filter(|it| !it.is_empty())
+                {
+                    let reserved = ["example.invalid", "192.0.2.1", "2001:db8::1"];
+                    assert!(reserved.iter().any(|it| text.contains(it)), "{edge}");
+                }
+            }
+        }
+    }
+    for suggested in [real, "localhost:80", "10.0.0.1", "api.real.com", "notes.txt"] {
+        let all = edges(json!({ "type": "string", "default": suggested }));
+        assert_eq!(all.contains(&suggested.into()), suggested == "notes.txt");
+    }
+}

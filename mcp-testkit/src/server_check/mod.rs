@@ -16,7 +16,8 @@
 //! ```
 //!
 //! **Only tools that are marked read-only, or named with [`ServerCheck::call`] or
-//! [`ServerCheck::call_with`], are called.** The mark is the server's own claim.
+//! [`ServerCheck::call_with`], are called.** The mark is the server's own claim, and is read again
+//! in each run and whenever the server says that its list has changed.
 
 mod machine;
 mod report;
@@ -65,7 +66,8 @@ impl ServerCheck {
         self
     }
 
-    /// Allows many calls of this tool with exactly these arguments.
+    /// Allows many calls of this tool with exactly these arguments, and with no others even if it is
+    /// read-only. A report leaves out their values, but shows what the server sent back.
     pub fn call_with(mut self, tool: impl Into<String>, arguments: Object) -> Self {
         self.options.calls.push((tool.into(), Some(arguments)));
         self

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use mcp_proto::{Json, Object, Printable, Version};
 
-use super::Rule;
+use super::{Rule, rule::Level};
 
 /// What a check did and found.
 ///
@@ -37,8 +37,10 @@ pub struct Report {
 pub struct Finding {
     /// The rule that was broken.
     pub rule: Rule,
-    /// Whether it breaks a MUST of the specification. If not, it is advice.
+    /// Whether it breaks a MUST of the specification or harms a host. If not, it is advice.
     pub is_breach: bool,
+    /// Whether it breaks a MUST of the specification, in which case it is also a breach.
+    pub breaks_must: bool,
     /// The revision in which it was first seen.
     pub version: Version,
     /// What happened, in one line.
@@ -56,7 +58,7 @@ impl Report {
         Self { findings, unconfirmed, versions, called, left_out, notes, seed, runs: 0 }
     }
 
-    /// Whether any finding breaks a MUST of the specification.
+    /// Whether any finding is a breach: it breaks a MUST of the specification, or harms a host.
     pub fn has_breach(&self) -> bool {
         self.findings.iter().any(|it| it.is_breach)
     }
@@ -70,8 +72,13 @@ impl Report {
 
 impl Finding {
     pub(super) fn new(rule: Rule, version: Version, message: String) -> Self {
-        let (timeline, stderr) = Default::default();
-        Self { rule, is_breach: rule.is_must(), version, message, timeline, stderr }
+        let (timeline, stderr, is_breach, breaks_must) = Default::default();
+        let message = Printable::line(&message).to_string();
+        Self { rule, is_breach, breaks_must, version, message, timeline, stderr }.at(rule.level())
+    }
+
+    pub(super) fn at(self, level: Level) -> Self {
+        Self { is_breach: level != Level::Advice, breaks_must: level == Level::Must, ..self }
     }
 
     fn level(&self) -> &'static str {
@@ -81,7 +88,12 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} ({}, {}): {}", self.rule, self.level(), self.version, self.message)?;
+        let level = match (self.breaks_must, self.is_breach) {
+            (true, _) => "breach of a MUST",
+            (false, true) => "breach that harms a host",
+            (false, false) => "advice",
+        };
+        writeln!(f, "{} ({level}, {}): {}", self.rule, self.version, self.message)?;
         self.timeline.iter().try_for_each(|line| writeln!(f, "  {line}"))?;
         self.stderr.iter().try_for_each(|line| writeln!(f, "  stderr | {line}"))?;
         write!(f, "  To mend: {}", self.rule.mend())
@@ -110,7 +122,11 @@ impl fmt::Display for Report {
         self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
         let breaches = self.findings.iter().filter(|it| it.is_breach).count();
         let (advice, Self { runs, seed, .. }) = (self.findings.len() - breaches, self);
-        write!(f, "Breaches: {breaches}. Advice: {advice}. Runs: {runs}. Seed: {seed}.")
+        let musts = self.findings.iter().filter(|it| it.breaks_must).count();
+        write!(
+            f,
+            "Breaches: {breaches} ({musts} of a MUST). Advice: {advice}. Runs: {runs}. Seed: {seed}."
+        )
     }
 }
 
@@ -121,6 +137,7 @@ impl From<&Finding> for Json {
         let object = Object::new()
             .with("rule", finding.rule.to_string())
             .with("level", finding.level())
+            .with("breaks_must", finding.breaks_must)
             .with("era", finding.version.era().to_string())
             .with("revision", finding.version.as_str())
             .with("message", &finding.message)
@@ -133,8 +150,10 @@ impl From<&Finding> for Json {
 
 impl From<&Report> for Json {
     fn from(report: &Report) -> Self {
-        let called = report.called.iter().map(|(name, count)| (name.clone(), *count as u64));
-        let left_out = report.left_out.iter().map(|(name, reason)| (name.clone(), *reason));
+        // JSON leaves some control characters as they are.
+        let safe = |name: &str| Printable::line(name).to_string();
+        let called = report.called.iter().map(|(name, count)| (safe(name), *count as u64));
+        let left_out = report.left_out.iter().map(|(name, reason)| (safe(name), *reason));
         let object = Object::new()
             .with("findings", Json::from_iter(&report.findings))
             .with("unconfirmed", Json::from_iter(&report.unconfirmed))

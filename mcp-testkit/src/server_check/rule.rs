@@ -32,89 +32,106 @@ pub enum Rule {
     BadMessage,
     /// It sent progress that did not increase, or was for no request that was running.
     BadProgress,
-    /// In the modern era, it answered on stdout well after it had read the cancellation.
+    /// In the modern era, it answered or sent progress on stdout well after it had read the cancellation.
     IgnoresCancel,
     /// A tool's name is repeated, or has characters that the specification advises against.
     ToolName,
+    /// It declared tools, resources or prompts, and answered the request for their list with an error.
+    ListFails,
+}
+
+/// How grave a fault is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Level {
+    /// A breach of a MUST of the specification.
+    Must,
+    /// A breach that breaks no MUST, but harms a host.
+    Harm,
+    Advice,
 }
 
 impl Rule {
-    /// The rule's name, whether breaking it breaks a MUST of the specification, and how to mend that.
-    fn entry(self) -> (&'static str, bool, &'static str) {
+    /// The rule's name, how grave it is to break it unless the judge knows more, and how to mend that.
+    fn entry(self) -> (&'static str, Level, &'static str) {
         match self {
             Self::StdoutNoise => (
                 "stdout-noise",
-                true,
+                Level::Must,
                 "Write logs on stderr, and see that libraries and child processes do too. Each line of stdout must be one message.",
             ),
             Self::IgnoresEof => (
                 "ignores-eof",
-                false,
+                Level::Harm,
                 "Exit when stdin ends. Stop the timers, threads and calls that keep the process alive.",
             ),
             Self::IgnoresTerm => (
                 "ignores-term",
-                false,
+                Level::Harm,
                 "Let the handler of SIGTERM exit, or do without one. A host's next step is SIGKILL.",
             ),
             Self::Survivor => (
                 "survivor",
-                false,
+                Level::Harm,
                 "End the processes that the server started, both when stdin ends and on SIGTERM. Some hosts signal only the server itself.",
             ),
             Self::DirtyExit => (
                 "dirty-exit",
-                false,
+                Level::Harm,
                 "Exit with status 0 when asked to end. Hosts report any other status as a failure.",
             ),
             Self::Crash => (
                 "crash",
-                true,
+                Level::Harm,
                 "Catch the failure, answer with an error if there was a request, and go on serving.",
             ),
             Self::NoAnswer => (
                 "no-answer",
-                true,
+                Level::Must,
                 "Answer each request that is not cancelled, with an error if need be. If the server is only slow, allow it a longer timeout.",
             ),
             Self::DoubleAnswer => (
                 "double-answer",
-                true,
+                Level::Must,
                 "Send one response for each id. Look for a path on which both the work and a handler of errors or cancellations reply.",
             ),
             Self::OutputSchema => (
                 "output-schema",
-                true,
+                Level::Must,
                 "Give each result a `structuredContent` that fits a valid `outputSchema`, or set `isError`.",
             ),
             Self::InputSchema => (
                 "input-schema",
-                true,
+                Level::Must,
                 "Make it a valid JSON Schema of one plain object. A model API refuses a whole request for one tool that it dislikes.",
             ),
             Self::StrayAnswer => (
                 "stray-answer",
-                true,
+                Level::Must,
                 "Repeat each request's id exactly, in its own type, and never answer a notification.",
             ),
             Self::BadMessage => (
                 "bad-message",
-                true,
+                Level::Must,
                 "Send only the messages that the schema of the revision in use describes.",
             ),
             Self::BadProgress => (
                 "bad-progress",
-                true,
+                Level::Must,
                 "Use the request's own token, make each value larger than the last, and stop before the answer.",
             ),
             Self::IgnoresCancel => (
                 "ignores-cancel",
-                false,
+                Level::Advice,
                 "Stop the work of a cancelled request if that can be done, and send nothing more for it.",
+            ),
+            Self::ListFails => (
+                "list-fails",
+                Level::Harm,
+                "Answer with a list, which may be empty, or do not declare the capability.",
             ),
             Self::ToolName => (
                 "tool-name",
-                false,
+                Level::Advice,
                 "Give each tool a name of its own, of letters, digits, `_`, `-` and `.`.",
             ),
         }
@@ -125,7 +142,7 @@ impl Rule {
         self.entry().2
     }
 
-    pub(super) fn is_must(self) -> bool {
+    pub(super) fn level(self) -> Level {
         self.entry().1
     }
 

@@ -176,7 +176,7 @@ mod unix {
             "tools/list" => answer(id, page(params["cursor"].is_null())),
             "tools/call" if params["name"] == "find" => find(id, params),
             "tools/call" if params["name"] == "nap" => nap(id.clone()),
-            "tools/call" => panic!("a tool was called that is not read-only"),
+            "tools/call" => panic!("a tool that is not read-only got {}", params["arguments"]),
             _ if has("code-is-text") => refuse(id, "unknown"),
             _ => refuse(id, -32601),
         }

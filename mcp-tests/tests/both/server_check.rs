@@ -3,7 +3,9 @@
 use std::{path::Path, thread, time::Duration};
 
 use axum::{Router, body::Bytes, http::StatusCode, routing::post};
-use mcp_driver::{Command, Connector, Dialer, Era, ErrorKind, Json, Object, Runtime as _, Tokio};
+use mcp_driver::{
+    Call, Command, Connector, Dialer, Era, ErrorKind, Json, Object, Runtime as _, Tokio,
+};
 use mcp_http::{Endpoint, HttpConnector, server::HttpServer};
 use mcp_testkit::{
     VirtualRuntime, Watchdog, pair,
@@ -79,6 +81,8 @@ fn each_fault_is_named_alone_and_sound_servers_pass() {
                 let [finding] = &report.findings[..] else { panic!("{fault}: {report}") };
                 let text = finding.to_string();
                 assert!(finding.rule == rule && text.contains(evidence), "{fault}: {report}");
+                let is_advice = matches!(rule, Rule::InputSchema | Rule::IgnoresCancel);
+                assert_eq!(report.has_breach(), !is_advice, "{fault}: {report}");
                 for pid in text.split("(pid ").skip(1).filter_map(|it| it.split([',', ')']).next())
                 {
                     assert!(!Path::new("/proc").join(pid).exists(), "{fault} left {pid} behind");
@@ -120,10 +124,10 @@ fn tool_that_is_not_read_only_is_called_only_when_named_and_only_as_given() {
     let check = quick().call_with("erase", Object::new().with("dry_run", true));
     let report = checked(check, "smol", broken("")).unwrap();
     let [finding] = &report.findings[..] else { panic!("{report}") };
-    assert!(
-        finding.to_string().contains(r#"{"name":"erase","arguments":{"dry_run":true}}"#),
-        "{report}"
-    );
+    assert!(finding.to_string().contains(r#"not read-only got {"dry_run":true}"#), "{report}");
+
+    let child = Runtime::start("smol").child(broken("")).with_principal("someone");
+    assert!(child.child_command().is_some());
 
     let error = checked(quick().call("erased"), "smol", broken("")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
@@ -150,6 +154,30 @@ fn our_server_passes_in_virtual_time_and_a_seed_repeats_its_run() {
     assert_eq!(report.to_string(), simulated(7).to_string());
 }
 
+#[test]
+fn link_that_closes_in_a_call_leaves_it_with_no_answer() {
+    let runtime = VirtualRuntime::new();
+    let (handle, other) = (runtime.handle(), runtime.handle());
+    let dial = move |_| {
+        let ((near, far), server) = (pair(handle.clone(), 61), showcase(|it| it));
+        let (tell, told) = smol::channel::bounded::<()>(1);
+        server.tool::<(), ()>("hang_up", move |_: Call, ()| {
+            tell.close();
+            std::future::pending()
+        });
+        let serve = async move { drop(server.serve(far).await) };
+        handle.spawn(Box::pin(smol::future::or(
+            async move { told.recv().await.unwrap_or(()) },
+            serve,
+        )));
+        async { Ok(near) }
+    };
+    let check = ServerCheck::new().era(Era::Modern).call_with("hang_up", Object::new());
+    let report = runtime.block_on(check.run(Dialer::new(dial, move || other.clone()))).unwrap();
+    let [finding] = &report.findings[..] else { panic!("{report}") };
+    assert!(finding.rule == Rule::NoAnswer && finding.message.contains("closed"), "{report}");
+}
+
 async fn over_http<F: Future<Output = std::io::Result<()>> + Send + 'static>(
     check: ServerCheck,
     serve: impl FnOnce(tokio::net::TcpListener) -> F,
@@ -173,7 +201,8 @@ async fn our_http_server_passes() {
         |listener| async move { http.serve_until(listener, std::future::pending::<()>()).await };
     let report = over_http(with_showcase_calls(ServerCheck::new()), serve).await;
     assert_clean(&report, 2);
-    assert!(report.notes.is_empty(), "{report}");
+    // Which tools count as slow depends on the machine's load.
+    assert!(report.notes.iter().all(|it| it.contains("slow")), "{report}");
 }
 
 /// A legacy server whose tool gets the status that `status` gives for its text.

@@ -16,7 +16,7 @@ pub(crate) struct CheckArgs {
     /// The seed from which arguments are drawn
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(crate) seed: u64,
-    /// Fail on advice too, and not only on a breach of the specification
+    /// Fail on advice too, and not only on a breach
     #[arg(long)]
     pub(crate) strict: bool,
     /// How long the server has to exit once it is asked to [default: 3]

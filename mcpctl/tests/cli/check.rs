@@ -8,10 +8,10 @@ use std::{
 use mcp_driver::Json;
 use rustix::process::{Pid, Signal, kill_process};
 
-/// A modern server with one tool, which runs `$1` when its stdin has ended.
+/// A modern server with one tool, which is named `$2` or `t`. It runs `$1` when its stdin has ended.
 const SERVER: &str = r#"while read -r line; do case $line in '{"jsonrpc":"2.0","id":'*'"params"'*)
 id=${line#*\"id\":}
-printf '{"jsonrpc":"2.0","id":%s,"result":{"supportedVersions":["2026-07-28"],"tools":[{"name":"t","inputSchema":{"type":"object"}}]}}\n' "${id%%,*}"
+printf '{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","content":[],"supportedVersions":["2026-07-28"],"tools":[{"name":"%s","inputSchema":{"type":"object"}}]}}\n' "${id%%,*}" "${2:-t}"
 esac; done; eval "$1""#;
 
 fn check(args: &[&str], script: &[&str]) -> Command {
@@ -28,24 +28,30 @@ fn check(args: &[&str], script: &[&str]) -> Command {
 #[test]
 fn status_is_1_on_a_breach_and_on_advice_only_if_strict() {
     let _watchdog = mcp_testkit::Watchdog::start();
-    let cases: [(&[&str], _, _, &[_]); 4] = [
-        (&["--call", r#"t {"a": 1}"#], ":", 0, &[]),
-        (&["--runtime", "smol"], "echo bye", 1, &["stdout-noise"]),
-        (&[], "exit 4", 0, &["dirty-exit"]),
-        (&["--strict"], "exit 4", 1, &["dirty-exit"]),
+    let cases: [(&[&str], &[&str], _, &[_]); 5] = [
+        (&["--call", r#"t {"a": 1}"#], &[":"], 0, &[]),
+        (&["--runtime", "smol"], &["echo bye"], 1, &[("stdout-noise", "breach", true)]),
+        (&[], &["exit 4"], 1, &[("dirty-exit", "breach", false)]),
+        (&[], &[":", "t?"], 0, &[("tool-name", "advice", false)]),
+        (&["--strict"], &[":", "t?"], 1, &[("tool-name", "advice", false)]),
     ];
-    let start = |(args, last, ..): &(&[&str], _, _, _)| {
-        check(&[&["--json"], *args].concat(), &[SERVER, "sh", *last]).spawn().unwrap()
+    let start = |(args, words, ..): &(&[&str], &[&str], _, _)| {
+        check(&[&["--json"], *args].concat(), &[&[SERVER, "sh"], *words].concat()).spawn().unwrap()
     };
     for (child, (args, _, status, rules)) in cases.each_ref().map(start).into_iter().zip(cases) {
         let output = child.wait_with_output().unwrap();
         let report: Json = String::from_utf8(output.stdout).unwrap().parse().unwrap();
-        let found =
-            report["findings"].as_array().unwrap().iter().filter_map(|it| it["rule"].as_str());
+        let found = report["findings"].as_array().unwrap().iter().filter_map(|it| {
+            Some((it["rule"].as_str()?, it["level"].as_str()?, it["breaks_must"].as_bool()?))
+        });
         let mut found = Vec::from_iter(found);
         found.dedup();
         assert_eq!((output.status.code(), &*found), (Some(status), rules), "{report}");
-        assert_eq!(report["left_out"]["t"].is_null(), args.contains(&"--call"), "{report}");
+        assert_eq!(
+            report["left_out"].as_object().unwrap().is_empty(),
+            args.contains(&"--call"),
+            "{report}"
+        );
     }
 }
 

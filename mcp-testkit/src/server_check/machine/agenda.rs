@@ -157,7 +157,7 @@ impl Agenda {
             Job::Survey(era) if outcome.greeted.is_none() => {
                 return self.unspoken.push((era, outcome));
             }
-            Job::Survey(era) => self.spoken(era, &mut outcome),
+            Job::Survey(era) => self.spoken(era, &outcome),
             Job::Play(about, _) => self.played(about, &trial, &mut outcome),
             Job::Surveyed | Job::Plan(_) => {}
         }
@@ -179,12 +179,16 @@ impl Agenda {
         }
     }
 
-    fn spoken(&mut self, era: Era, outcome: &mut Outcome) {
+    fn spoken(&mut self, era: Era, outcome: &Outcome) {
         let Some((version, start)) = outcome.greeted else { return };
         self.report.versions.push(version);
         self.start = start;
-        let listing =
-            Listing::read(std::mem::take(&mut outcome.tools), version, &self.options.calls);
+        let listing = Listing::read(&outcome.catalog, version, &self.options.calls);
+        if outcome.catalog.is_cut {
+            self.report.note(format!(
+                "the list of tools in the {era} era was not read to its end, so only named tools were called"
+            ));
+        }
         for finding in listing.findings {
             let listed = self.report.findings.iter().filter(|it| it.rule == finding.rule);
             if listed.count() == MAX_LISTED {
@@ -238,12 +242,20 @@ impl Agenda {
     fn plan(&mut self, era: Era) {
         let mut answered = std::mem::take(&mut self.answered);
         answered.retain(|it| !self.avoided.contains(&(era, it.0.name())));
-        for (about, trial) in plan::faults(era, self.medium, &answered).into_iter().rev() {
+        let (trials, spared) = plan::faults(era, self.medium, &answered);
+        if !spared.is_empty() {
+            let names = Vec::from_iter(spared.iter().map(Request::name)).join(", ");
+            self.report.note(format!(
+                "there are too many slow tools, so no slow call was cancelled or interrupted of {names}"
+            ));
+        }
+        for (about, trial) in trials.into_iter().rev() {
             self.jobs.push_front(Job::Play(about, trial));
         }
     }
 
     fn played(&mut self, about: &'static str, trial: &Trial, outcome: &mut Outcome) {
+        std::mem::take(&mut outcome.notes).into_iter().for_each(|it| self.report.note(it));
         for tool in outcome.answered.iter().filter_map(|it| it.0.tool.as_ref()) {
             self.report.called.entry(tool.name.clone()).and_modify(|count| *count += 1);
         }

@@ -43,7 +43,8 @@ impl Ledger {
         let Some(entry) = self.0.get_mut(id) else { return };
         (entry.answered, entry.has_succeeded) = (Some(now), has_succeeded);
         let asked = entry.asked;
-        for entry in self.0.values_mut().filter(|it| it.cancelled.is_some_and(|at| at <= asked)) {
+        let others = self.0.iter_mut().filter(|it| it.0 != id).map(|it| it.1);
+        for entry in others.filter(|it| it.cancelled.is_some_and(|at| at <= asked)) {
             entry.cancel_read.get_or_insert(now);
         }
     }

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use mcp_proto::{Json, Object, Version, types::Tool};
+use mcp_proto::{Object, Version, types::Tool};
+use mcp_schema::draw::Values;
 
-use super::{plan::Callable, timeline::shown};
-use crate::server_check::{Finding, Rule};
+use super::{catalog::Catalog, plan::Callable, timeline::shown};
+use crate::server_check::{Finding, Rule, rule::Level};
 
 const MAX_CALLED_TOOLS: usize = 64;
 
@@ -20,14 +21,14 @@ pub(super) struct Listing {
 impl Listing {
     /// `calls` names the tools that the user allows, each with its only arguments or with none.
     pub(super) fn read(
-        entries: Vec<Json>,
+        catalog: &Catalog,
         version: Version,
         calls: &[(String, Option<Object>)],
     ) -> Self {
         let (mut listing, mut tools) = (Self::default(), Vec::new());
-        for entry in entries {
+        for entry in &catalog.entries {
             let text = shown(&entry.to_string());
-            match Tool::try_from(entry) {
+            match Tool::try_from(entry.clone()) {
                 Ok(tool) => tools.push(tool),
                 Err(error) => {
                     let message =
@@ -37,15 +38,15 @@ impl Listing {
             }
         }
         let mut seen = BTreeSet::new();
-        let repeated: BTreeSet<_> =
-            tools.iter().map(|it| it.name.clone()).filter(|it| !seen.insert(it.clone())).collect();
         for tool in tools {
-            let is_repeated = repeated.contains(&tool.name);
-            listing.judge(&tool, version, is_repeated);
-            if seen.remove(&tool.name) {
-                listing.admit(tool, version, is_repeated, calls);
+            listing.judge(&tool, version, catalog.is_repeated(&tool.name));
+            if seen.insert(tool.name.clone()) {
+                listing.admit(tool, version, catalog, calls);
             }
         }
+        let unseen = calls.iter().filter(|it| catalog.is_cut && !seen.contains(&it.0));
+        let reason = "it is not in the part of the list that was read";
+        listing.left_out.extend(unseen.map(|it| (it.0.clone(), reason)));
         listing
     }
 
@@ -78,7 +79,14 @@ impl Listing {
         {
             let is_input = rule == Rule::InputSchema;
             let lints = mcp_schema::lint(schema).into_iter().filter(|it| it.is_invalid || is_input);
-            let mut problems = Vec::from_iter(lints.map(|it| (it.is_invalid, it.to_string())));
+            // Earlier revisions do not say which draft a schema is of.
+            let is_any_draft = version < Version::V2025_11_25;
+            let mut problems = Vec::from_iter(lints.map(|it| {
+                match it.is_invalid && it.fits_older_draft && is_any_draft {
+                    true => (false, format!("{it} in draft 2020-12, which hosts may assume")),
+                    false => (it.is_invalid, it.to_string()),
+                }
+            }));
             if schema["type"] != "object" && (is_input || !version.is_modern()) {
                 problems.insert(0, (true, "it must have \"type\": \"object\"".into()));
             }
@@ -91,7 +99,8 @@ impl Listing {
                 more => format!(" (and {more} more)"),
             };
             let message = format!("in the {member} of `{name}`, {}{more}", shown(problem));
-            let finding = Finding { is_breach: *is_breach, ..Finding::new(rule, version, message) };
+            let level = if *is_breach { Level::Must } else { Level::Advice };
+            let finding = Finding::new(rule, version, message).at(level);
             self.find(finding, &shown(&schema.to_string()));
         }
     }
@@ -100,26 +109,29 @@ impl Listing {
         &mut self,
         tool: Tool,
         version: Version,
-        is_repeated: bool,
+        catalog: &Catalog,
         calls: &[(String, Option<Object>)],
     ) {
         let named =
             Vec::from_iter(calls.iter().filter(|it| it.0 == tool.name).map(|it| it.1.clone()));
-        // Of two tools with one name, the one that runs may not be the one that is marked.
-        let is_read_only = !is_repeated
-            && tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true));
+        let (is_named, may_draw) = (!named.is_empty(), named.is_empty() || named.contains(&None));
+        let given = Vec::from_iter(named.into_iter().flatten());
         let needs_task =
             version == Version::V2025_11_25 && tool.extra["execution"]["taskSupport"] == "required";
-        let reason = match () {
-            () if needs_task => "it runs only as an experimental task",
-            () if named.is_empty() && !is_read_only => "it is not marked read-only",
-            () if named.is_empty() && self.callable.len() >= MAX_CALLED_TOOLS => {
+        let reason = match catalog.objection(&tool.name).filter(|_| !is_named) {
+            _ if needs_task => "it runs only as an experimental task",
+            Some(objection) => objection,
+            None if !is_named && self.callable.len() >= MAX_CALLED_TOOLS => {
                 "there are too many tools"
             }
-            () => {
-                let may_draw = is_read_only || named.contains(&None);
-                let given = named.into_iter().flatten().collect();
-                return self.callable.push(Callable { tool: Arc::new(tool), given, may_draw });
+            None if given.is_empty()
+                && Values::objects(&tool.input_schema).fitting(|_| 0).is_none() =>
+            {
+                "no arguments could be drawn for it"
+            }
+            None => {
+                let tool = Arc::new(tool);
+                return self.callable.push(Callable { tool, is_named, given, may_draw });
             }
         };
         self.left_out.push((tool.name, reason));

@@ -6,6 +6,7 @@
 
 mod agenda;
 mod arguments;
+mod catalog;
 mod event;
 mod judge;
 mod ledger;
@@ -16,6 +17,9 @@ mod outcome;
 mod plan;
 mod player;
 mod shrink;
+mod spans;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod trial;
 mod waits;

@@ -24,9 +24,15 @@ pub(super) enum Op {
     Pause(Duration),
     /// Acts on the answer to the handshake.
     Greeted,
+    /// Asks for the list of tools from its start.
+    List,
     /// Acts on a page of tools.
     Listed,
-    /// Sends the request that the ending is to interrupt, if there is one.
+    /// Replaces the timeline so far with one line.
+    Started,
+    /// Begins the step with this index, if its calls are allowed.
+    Step(usize),
+    /// Sends the requests that the ending is to interrupt, if there are any.
     Interrupt,
     End,
 }

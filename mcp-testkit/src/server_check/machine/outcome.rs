@@ -1,11 +1,11 @@
 //! What a player hands back.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use mcp_proto::{Json, Version};
 use mcp_session::{Error, ErrorKind};
 
-use super::{judge::Sighting, trial::Request};
+use super::{catalog::Catalog, judge::Sighting, trial::Request};
 
 /// What became of a trial.
 #[derive(Default)]
@@ -13,7 +13,9 @@ pub(crate) struct Outcome {
     /// The revision that was agreed on, and how long that took.
     pub(super) greeted: Option<(Version, Duration)>,
     pub(super) capabilities: Json,
-    pub(super) tools: Vec<Json>,
+    pub(super) catalog: Catalog,
+    /// The steps that were left out, and why.
+    pub(super) notes: BTreeSet<String>,
     /// The error with which a transport refused the handshake.
     pub(super) refusal: Option<Error>,
     pub(super) sightings: Vec<Sighting>,

@@ -8,17 +8,16 @@ use mcp_proto::{
 use mcp_session::{ExchangeId, Transmit};
 
 use super::{
+    catalog::Catalog,
     event::{Action, Event},
     judge::Judge,
     ops::{self, Op},
     outcome::Outcome,
     timeline::shown,
-    trial::{Ending, IdForm, Medium, Request, Trial},
+    trial::{Ending, IdForm, Medium, Request, Step, Trial},
     waits::Waits,
 };
 
-const MAX_PAGES: usize = 32;
-const MAX_TOOLS: usize = 1024;
 /// How many of a server's own requests are answered.
 const MAX_REPLIES: usize = 256;
 /// A tool that has taken this long in all is given no more drawn arguments.
@@ -48,7 +47,6 @@ pub(crate) struct Player {
     next_step: usize,
     /// The request that was opened last, and its answer.
     last: (ExchangeId, RequestId, Json),
-    pages: usize,
     replies: usize,
     has_exited: bool,
     actions: VecDeque<Action>,
@@ -69,7 +67,6 @@ impl Player {
             deadline: None,
             next_step: 0,
             last: (ExchangeId::new(0), 0.into(), Json::Null),
-            pages: 0,
             replies: 0,
             has_exited: false,
             actions: VecDeque::new(),
@@ -94,7 +91,8 @@ impl Player {
 
     pub(crate) fn finish(self) -> Outcome {
         let (timeline, sightings) = (self.judge.timeline.excerpt(None), self.judge.sightings);
-        Outcome { timeline, sightings, answered: self.judge.ledger.into_answered(), ..self.outcome }
+        let (capabilities, answered) = (self.judge.capabilities, self.judge.ledger.into_answered());
+        Outcome { timeline, sightings, capabilities, answered, ..self.outcome }
     }
 
     pub(crate) fn handle(&mut self, now: Duration, event: Event) {
@@ -154,7 +152,14 @@ impl Player {
     }
 
     fn receive(&mut self, now: Duration, message: Json) {
+        self.outcome.catalog.is_stale |= message["method"] == method::TOOLS_CHANGED;
         let Some(id) = RequestId::from_json(&message["id"]) else { return };
+        let asked = self.judge.ledger.0.get(&id).map(|it| &it.request);
+        if asked.is_some_and(|it| it.method == method::LIST_TOOLS && !it.params.has("cursor"))
+            && let Some(tools) = message["result"].get("tools")
+        {
+            self.outcome.catalog.compare(tools);
+        }
         let may_reply = self.phase == Phase::Playing && !self.judge.version.is_modern();
         match message["method"].as_str() {
             None if id == self.last.1 && self.last.2.is_null() => self.last.2 = message,
@@ -209,15 +214,52 @@ impl Player {
     }
 
     fn begin_step(&mut self) {
-        let (index, ledger) = (self.next_step, &self.judge.ledger);
-        let Some(step) = self.trial.steps.get(index) else {
-            return self.ops.extend([Op::Pause(self.waits.settle), Op::Interrupt]);
-        };
+        let index = self.next_step;
         self.next_step += 1;
-        if step.drawn_for().is_none_or(|tool| ledger.spent_on(tool) < TOOL_TIME) {
-            self.judge.step = Some(index);
-            self.ops.extend(ops::of_step(step.clone()));
+        let (requests, op) = match self.trial.steps.get(index) {
+            Some(step) => (step.requests(), Op::Step(index)),
+            None if index == self.trial.steps.len() => {
+                return self.ops.push_back(Op::Pause(self.waits.settle));
+            }
+            None => (&self.trial.during[..], Op::Interrupt),
+        };
+        if self.outcome.catalog.is_stale && requests.iter().any(|it| it.needs_mark().is_some()) {
+            self.ops.push_back(Op::List);
         }
+        self.ops.push_back(op);
+    }
+
+    fn play_step(&mut self, index: usize) {
+        let mut step = self.trial.steps[index].clone();
+        let is_allowed = match &mut step {
+            Step::Overlap(all) => {
+                all.retain(|it| self.allows(it));
+                true
+            }
+            step => step.requests().iter().all(|it| self.allows(it)),
+        };
+        if let Some(tool) =
+            step.drawn_for().filter(|it| self.judge.ledger.spent_on(it) >= TOOL_TIME)
+        {
+            let tool = shown(tool);
+            let note =
+                format!("the tool `{tool}` is slow, so some of its drawn calls were skipped");
+            self.outcome.notes.insert(note);
+        } else if is_allowed {
+            self.judge.step = Some(index);
+            self.ops.extend(ops::of_step(step));
+        }
+    }
+
+    /// Whether the latest list of tools allows this request. If it does not, that is noted.
+    fn allows(&mut self, request: &Request) -> bool {
+        let catalog = &self.outcome.catalog;
+        let changing = catalog.is_stale.then_some("the list of tools keeps changing");
+        let objection = request.needs_mark().and_then(|name| catalog.objection(name).or(changing));
+        let Some(why) = objection else { return true };
+        let name = request.name();
+        self.outcome.notes.insert(format!("calls of {name} were skipped when listed again: {why}"));
+        false
     }
 
     /// How long an operation still has to wait at most, unless it can be performed.
@@ -276,12 +318,21 @@ impl Player {
                 self.act(now, Event::Garbled(bytes), Action::Send(Transmit::send(None, frame)));
             }
             Op::Greeted => self.greeted(now),
-            Op::Listed => self.listed(now),
+            Op::List => {
+                self.outcome.catalog = Catalog::default();
+                self.ask_for_page(Request::probe());
+            }
+            Op::Listed => self.listed(),
+            Op::Started => {
+                self.judge.timeline.sum_up(now, "  the server has started and listed its tools");
+            }
+            Op::Step(index) => self.play_step(index),
             Op::Interrupt => {
                 self.judge.step = None;
-                let during = self.trial.during.clone().map(|it| (ops::halfway(&it), it));
-                self.ops.extend(during.into_iter().flat_map(|(wait, it)| [Op::Open(it), wait]));
-                self.ops.push_back(Op::End);
+                let mut during = self.trial.during.clone();
+                during.retain(|it| self.allows(it));
+                let wait = during.iter().min_by_key(|it| it.takes).map(ops::halfway);
+                self.ops.extend(during.into_iter().map(Op::Open).chain(wait).chain([Op::End]));
             }
             Op::End => self.end(now, self.trial.ending),
             Op::Await | Op::AwaitNews(_) | Op::Pause(_) => {}
@@ -321,27 +372,25 @@ impl Player {
             });
             return;
         };
-        self.outcome.capabilities = result["capabilities"].clone();
+        self.judge.capabilities = result["capabilities"].clone();
         (self.judge.version, self.outcome.greeted) = (version, Some((version, now)));
         if !version.is_modern() {
             self.ops.push_back(Op::Notify(method::INITIALIZED, Object::new()));
         }
-        self.ops.extend([Op::Open(Request::probe()), Op::Await, Op::Listed]);
+        self.ops.extend([Op::List, Op::Started]);
     }
 
-    fn listed(&mut self, now: Duration) {
-        let (page, tools) = (&self.last.2["result"], &mut self.outcome.tools);
-        let listed = page["tools"].as_array().unwrap_or_default();
-        tools.extend(listed.iter().take(MAX_TOOLS - tools.len()).cloned());
-        self.pages += 1;
-        match page["nextCursor"].as_str().filter(|_| self.pages < MAX_PAGES) {
-            Some(cursor) => {
-                let next = Request::new(method::LIST_TOOLS, Object::new().with("cursor", cursor));
-                self.ops.extend([Op::Open(next), Op::Await, Op::Listed]);
-            }
-            None => {
-                self.judge.timeline.sum_up(now, "  the server has started and listed its tools")
-            }
+    fn ask_for_page(&mut self, request: Request) {
+        for op in [Op::Listed, Op::Await, Op::Open(request)] {
+            self.ops.push_front(op);
+        }
+    }
+
+    fn listed(&mut self) {
+        let is_declared = self.judge.declares("tools");
+        if let Some(cursor) = self.outcome.catalog.add_page(&self.last.2["result"], is_declared) {
+            let params = Object::new().with("cursor", cursor);
+            self.ask_for_page(Request::new(method::LIST_TOOLS, params));
         }
     }
 

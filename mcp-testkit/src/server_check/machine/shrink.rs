@@ -83,9 +83,10 @@ fn simpler(trial: &Trial, suspect: Option<usize>) -> Vec<Trial> {
         all.extend([&steps[index..=index], &[], &steps[..=index]].map(|it| bare.with_steps(it)));
     }
     all.push(trial.with_steps([]));
-    all.push(Trial { during: None, ..trial.clone() });
+    all.push(Trial { during: Vec::new(), ..trial.clone() });
     all.push(Trial { ending: Ending::Eof, ..trial.clone() });
-    if let Some(request) = &trial.during {
+    for request in &trial.during {
+        all.push(Trial { during: vec![request.clone()], ..trial.clone() });
         all.push(bare.with_steps([steps, &[Step::Ask(request.clone())][..]].concat()));
     }
     let mut size = steps.len();
@@ -119,9 +120,11 @@ fn with_fewer_arguments(request: &Request) -> impl Iterator<Item = Request> {
     let arguments = request.params["arguments"].as_object().filter(|_| !request.is_given);
     arguments.into_iter().flat_map(|it| it.iter()).take(8).filter_map(|(name, _)| {
         let mut fewer = request.clone();
-        fewer.params.get_mut("arguments").and_then(Json::as_object_mut)?.remove(name);
+        let arguments = fewer.params.get_mut("arguments").and_then(Json::as_object_mut)?;
+        arguments.remove(name);
         // Without it the tool might wait for as long as its default says.
-        (!super::arguments::is_duration(request.tool.as_ref()?, name)).then_some(fewer)
+        let is_brief = super::spans::brief(request.tool.as_ref()?, arguments.clone()) == *arguments;
+        is_brief.then_some(fewer)
     })
 }
 

@@ -23,6 +23,12 @@ impl Timeline {
             Event::Asked(id, request) if request.params.is_empty() => {
                 format!("> {} (id {id})", request.method)
             }
+            // What the user gave may be a secret, and a report is often shared.
+            Event::Asked(id, request) if request.is_given => {
+                let mut params = request.params.clone();
+                params.update("arguments", |it| it.iter_mut().for_each(|it| *it.1 = "…".into()));
+                format!("> {} (id {id}) {params}", request.method)
+            }
             Event::Asked(id, request) => {
                 format!("> {} (id {id}) {}", request.method, request.params)
             }

@@ -18,8 +18,8 @@ pub(super) struct Trial {
     pub(super) era: Era,
     pub(super) steps: Vec<Step>,
     pub(super) ending: Ending,
-    /// The request in the middle of which the ending comes.
-    pub(super) during: Option<Request>,
+    /// The requests in the middle of which the ending comes.
+    pub(super) during: Vec<Request>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +61,8 @@ pub(crate) struct Request {
     pub(super) params: Object,
     pub(super) id: IdForm,
     pub(super) tool: Option<Arc<Tool>>,
+    /// The user named the tool, so it needs no mark.
+    pub(super) is_named: bool,
     /// The user gave the arguments, and may have allowed no others.
     pub(super) is_given: bool,
     /// How long it took to be answered when it was first sent.
@@ -88,7 +90,7 @@ impl Medium {
 impl Trial {
     /// Only the handshake, the listing of tools and the plainest ending.
     pub(super) fn bare(era: Era) -> Self {
-        Self { era, steps: Vec::new(), ending: Ending::Eof, during: None }
+        Self { era, steps: Vec::new(), ending: Ending::Eof, during: Vec::new() }
     }
 
     pub(super) fn with_steps(&self, steps: impl Into<Vec<Step>>) -> Self {
@@ -96,11 +98,21 @@ impl Trial {
     }
 
     pub(super) fn is_bare_but_for_its_ending(&self) -> bool {
-        self.steps.is_empty() && self.during.is_none()
+        self.steps.is_empty() && self.during.is_empty()
     }
 }
 
 impl Step {
+    pub(super) fn requests(&self) -> &[Request] {
+        match self {
+            Self::Ask(request) | Self::Split(request) | Self::Cancel(request, _) => {
+                std::slice::from_ref(request)
+            }
+            Self::Overlap(all) => all,
+            Self::Notify(..) | Self::Garble(_) => &[],
+        }
+    }
+
     /// The tool that it calls with arguments that were drawn, if that is all that it does.
     pub(super) fn drawn_for(&self) -> Option<&str> {
         let Self::Ask(request) = self else { return None };
@@ -110,7 +122,10 @@ impl Step {
     /// Steps of one family are taken to meet the same fault, so once one of them has stopped the
     /// server the others are left out.
     pub(super) fn family(&self) -> String {
+        const OF_TEXT: &str = "cancellations of string ids";
         match self {
+            Self::Cancel(request, _) if request.id == IdForm::Text => OF_TEXT.into(),
+            Self::Notify(_, params) if params["requestId"].as_str().is_some() => OF_TEXT.into(),
             Self::Ask(request) if request.id != IdForm::Number => "unusual ids".into(),
             Self::Ask(request) => request.name(),
             Self::Split(_) => "split writes".into(),
@@ -125,7 +140,7 @@ impl Step {
 impl Request {
     pub(super) fn new(method: &'static str, params: Object) -> Self {
         let (id, takes) = (IdForm::Number, Duration::ZERO);
-        Self { method, params, id, tool: None, is_given: false, takes }
+        Self { method, params, id, tool: None, is_named: false, is_given: false, takes }
     }
 
     pub(super) fn call(tool: &Arc<Tool>, arguments: Option<Object>) -> Self {
@@ -139,10 +154,14 @@ impl Request {
         Self::new(method::LIST_TOOLS, Object::new())
     }
 
+    /// The tool that it calls, if only its mark allows that.
+    pub(super) fn needs_mark(&self) -> Option<&str> {
+        self.tool.as_ref().filter(|_| !self.is_named).map(|tool| &*tool.name)
+    }
+
     /// How long its arguments seem to ask the tool to take.
     pub(super) fn asks_for_seconds(&self) -> f64 {
-        let span =
-            |tool: &Arc<Tool>| super::arguments::longest_span(tool, &self.params["arguments"]);
+        let span = |tool: &Arc<Tool>| super::spans::longest(tool, &self.params["arguments"]);
         self.tool.as_ref().map_or(0.0, span)
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use mcp_driver::{Connecting, Transport};
 use mcp_proto::{Message, Packet};
-use mcp_session::{Error, ErrorKind, ExchangeId, Input, Transmit};
+use mcp_session::{Delivery, Error, ErrorKind, ExchangeId, Input, Transmit};
 
 use super::Wire;
 use crate::server_check::machine::{Action, Event};
@@ -26,13 +26,21 @@ impl LinkWire {
     }
 
     fn take(&mut self, input: Input) {
-        let lost = |why| Event::Lost(Error::new(ErrorKind::Disconnected, why));
+        let ended = |why| Error::new(ErrorKind::Disconnected, why);
+        // A link has ended each request that it knows to be unsent before it reports its own end.
+        let has_sent_all = self.unsent.is_empty();
+        let lost = |error: Error| match error.kind() {
+            ErrorKind::Disconnected if has_sent_all => {
+                Event::Lost(error.with_delivery(Delivery::MaybeExecuted))
+            }
+            _ => Event::Lost(error),
+        };
         self.events.push_back(match input {
             Input::Packet { via, packet, .. } => return self.take_packet(via, packet),
             Input::Ended { id, error, .. } => Event::Failed(id.number().into(), error),
-            Input::Lost(error) => Event::Lost(error),
-            Input::Expired => lost("the server ended the session"),
-            Input::Eof => lost("the server closed the connection"),
+            Input::Lost(error) => lost(error),
+            Input::Expired => Event::Lost(ended("the server ended the session")),
+            Input::Eof => lost(ended("the server closed the connection")),
             Input::Closed(_) => {
                 self.link = None;
                 gone()

@@ -1,5 +1,6 @@
 //! The rules, applied to a trial's events one at a time.
 
+mod results;
 #[cfg(test)]
 mod tests;
 
@@ -14,10 +15,10 @@ use super::{
     timeline::{Timeline, shown},
     trial::Medium,
 };
-use crate::server_check::{Finding, Rule};
+use crate::server_check::{Finding, Rule, rule::Level};
 
 const SIGTERM: i32 = 15;
-/// An answer this soon after its cancellation was read may have been on its way already.
+/// A message this soon after its cancellation was read may have been on its way already.
 const CROSSING: Duration = Duration::from_millis(200);
 /// A call whose last progress is this recent is slow, and not stuck.
 const RECENT: Duration = Duration::from_secs(5);
@@ -42,6 +43,7 @@ impl Sighting {
 pub(super) struct Judge {
     medium: Medium,
     pub(super) version: Version,
+    pub(super) capabilities: Json,
     /// The step that is being played.
     pub(super) step: Option<usize>,
     pub(super) ledger: Ledger,
@@ -62,6 +64,7 @@ impl Judge {
         Self {
             medium,
             version,
+            capabilities: Json::Null,
             step: None,
             ledger: Ledger::default(),
             timeline: Timeline::default(),
@@ -106,6 +109,9 @@ impl Judge {
             Event::Received(Json::Array(batch)) if self.version == Version::V2025_03_26 => {
                 batch.iter().for_each(|message| self.message(now, message));
             }
+            // This is how some refuse the broken line `[]`.
+            Event::Received(Json::Array(batch))
+                if self.has_garbled && batch.iter().all(|it| self.answers_garble(it)) => {}
             Event::Received(message) => self.message(now, message),
             Event::Noise { is_cut: true, .. } if self.was_cut_short => {}
             Event::Noise { text, .. } => self.noise(text),
@@ -118,9 +124,24 @@ impl Judge {
         }
     }
 
+    pub(super) fn declares(&self, capability: &str) -> bool {
+        !self.capabilities[capability].is_null()
+    }
+
     fn find(&mut self, rule: Rule, topic: &str, id: Option<&RequestId>, message: String) {
+        self.find_at(rule.level(), rule, topic, id, message);
+    }
+
+    fn find_at(
+        &mut self,
+        level: Level,
+        rule: Rule,
+        topic: &str,
+        id: Option<&RequestId>,
+        message: String,
+    ) {
         let entry = id.and_then(|id| self.ledger.0.get(id));
-        let mut finding = Finding::new(rule, self.version, message);
+        let mut finding = Finding::new(rule, self.version, message).at(level);
         finding.timeline = self.timeline.excerpt(entry.map(|it| &it.line));
         let step = entry.map_or(self.step, |it| it.step);
         let new = Sighting { finding, topic: topic.into(), step };
@@ -130,9 +151,31 @@ impl Judge {
         }
     }
 
-    fn find_and_stop(&mut self, rule: Rule, id: Option<&RequestId>, message: String) {
+    /// `owed` is a request that the server has been given and will not answer. That breaks a MUST,
+    /// unless we broke one first with a line that is no message.
+    fn find_and_stop(&mut self, rule: Rule, owed: Option<&RequestId>, message: String) {
         self.stop = Some(message.clone());
-        self.find(rule, "", id, message);
+        let level = if owed.is_some() && !self.has_garbled { Level::Must } else { Level::Harm };
+        self.find_at(level, rule, "", owed, message);
+    }
+
+    /// Whether a message may be the answer to one that was broken.
+    fn answers_garble(&self, message: &Json) -> bool {
+        let is_ours =
+            RequestId::from_json(&message["id"]).is_some_and(|id| self.ledger.0.contains_key(&id));
+        !is_ours && (!message["error"].is_null() || message["id"] == "broken")
+    }
+
+    /// Finds fault with a message about a request whose cancellation the server has long had.
+    fn after_cancel(&mut self, now: Duration, id: &RequestId, did: &str) {
+        // Only the modern stdio transport forbids this. Elsewhere a cancellation may be ignored.
+        let must_be_silent = self.version.is_modern() && self.medium != Medium::Link;
+        let Some(entry) = self.ledger.0.get(id).filter(|_| must_be_silent) else { return };
+        if entry.cancel_read.is_some_and(|read| now >= read + CROSSING) {
+            let name = entry.request.name();
+            let message = format!("{name} {did} long after its cancellation had been read");
+            self.find(Rule::IgnoresCancel, did, Some(id), message);
+        }
     }
 
     fn is_ending(&self) -> bool {
@@ -174,7 +217,8 @@ impl Judge {
         let Some((id, entry)) = id.as_ref().and_then(|id| Some((id, self.ledger.0.get(id)?)))
         else {
             // It may be the answer to a broken message, and over HTTP to any notification.
-            if error.is_null() || !(self.has_garbled || self.medium == Medium::Link) {
+            let is_refusal = self.medium == Medium::Link && !error.is_null();
+            if !(is_refusal || (self.has_garbled && self.answers_garble(message))) {
                 let id = shown(&message["id"].to_string());
                 let message = format!("the server answered the id {id}, which no request had");
                 self.find(Rule::StrayAnswer, "", None, message);
@@ -186,26 +230,25 @@ impl Judge {
             let message = format!("{name} was answered twice");
             return self.find(Rule::DoubleAnswer, "", Some(id), message);
         }
-        // Only the modern stdio transport forbids this. Elsewhere a cancellation may be ignored.
-        let must_be_silent = self.version.is_modern() && self.medium != Medium::Link;
-        if must_be_silent && entry.cancel_read.is_some_and(|read| now >= read + CROSSING) {
-            let message = format!("{name} was answered long after its cancellation had been read");
-            self.find(Rule::IgnoresCancel, "", Some(id), message);
-        }
+        let method = entry.request.method;
+        self.after_cancel(now, id, "was answered");
         self.ledger.answer(now, id, error.is_null() && result["isError"] != Json::Bool(true));
 
         let is_error = error["code"].as_i64().is_some() && error["message"].as_str().is_some();
         match (message.get("result"), message.get("error")) {
             (Some(_), Some(_)) => self.bad_message(Some(id), "both `result` and `error`"),
-            (Some(Json::Object(_)), None) => {}
+            (Some(Json::Object(_)), None) => {
+                for flaw in results::flaws(method, result, self.version) {
+                    self.bad_message(Some(id), &shown(&flaw));
+                }
+            }
             (Some(_), None) => self.bad_message(Some(id), "a `result` that is not an object"),
-            (None, _) if is_error => {}
+            (None, _) if is_error => self.refused(id),
             (None, _) => {
                 self.bad_message(Some(id), "an error with no integer `code` or no `message`")
             }
         }
-        let is_complete = result.as_object().is_some()
-            && result["resultType"].as_str().is_none_or(|it| it == "complete");
+        let is_complete = result.as_object().is_some() && results::is_complete(result);
         if let Some(tool) = tool.filter(|_| is_complete && self.version >= Version::V2025_06_18)
             && let Ok(result) = ToolResult::try_from(result.clone())
             && let Err(error) = mcp_schema::check_result(&tool, &result)
@@ -214,17 +257,46 @@ impl Judge {
         }
     }
 
+    /// A list that was declared must be given at least once. After that, an error may be from load.
+    fn refused(&mut self, id: &RequestId) {
+        let Some(Entry { request, cancelled: None, .. }) = self.ledger.0.get(id) else { return };
+        let Some(capability) = results::promised_by(request.method) else { return };
+        let was_given = self.ledger.0.values().any(|it| {
+            it.has_succeeded
+                && (it.request.method, &it.request.params) == (request.method, &request.params)
+        });
+        let is_first = !was_given && !self.has_garbled && !self.is_ending();
+        if is_first && self.declares(capability) {
+            let message =
+                format!("the server declares `{capability}`, and {} failed", request.name());
+            // Only the modern revision says so in as many words.
+            let is_must = self.version.is_modern() && capability == "tools";
+            let level = if is_must { Level::Must } else { Level::Harm };
+            self.find_at(level, Rule::ListFails, capability, Some(id), message);
+        }
+    }
+
     fn progress(&mut self, now: Duration, params: &Json) {
         let (id, value) =
             (RequestId::from_json(&params["progressToken"]), params["progress"].as_f64());
+        if let Some(id) =
+            id.as_ref().filter(|id| self.ledger.0.get(id).is_some_and(|it| it.answered.is_none()))
+        {
+            self.after_cancel(now, id, "made progress");
+        }
         let entry = id.as_ref().and_then(|id| self.ledger.0.get_mut(id));
         let is_ordered = self.medium != Medium::Link;
         let problem = match (entry.filter(|it| it.request.tool.is_some()), value) {
             (None, _) => "progress for a token that no request had",
             (_, None) => "progress with no number",
             (Some(entry), Some(value)) => match entry.progress.replace((value, now)) {
-                // An error may be how the server takes note of a cancellation, while the work goes on.
-                _ if !is_ordered || entry.cancelled.is_some() => return,
+                _ if !is_ordered => return,
+                // An error may be how the server takes note of a cancellation, before the work stops.
+                _ if entry.cancelled.is_some()
+                    && entry.answered.is_some_and(|at| now < at + CROSSING) =>
+                {
+                    return;
+                }
                 _ if entry.answered.is_some() => "progress after the answer",
                 Some((last, _)) if value <= last => "progress that did not increase",
                 _ => return,
@@ -300,6 +372,7 @@ impl Judge {
         } else {
             let (id, name) = owed.unzip();
             let when = name.map(|name| format!(" before {name} was answered")).unwrap_or_default();
+            let id = id.filter(|_| !left_unread);
             self.find_and_stop(Rule::Crash, id.as_ref(), format!("the server {exit}{when}"));
         }
     }

@@ -10,11 +10,15 @@ const LEGACY: Version = Version::V2025_11_25;
 
 /// The rules that are broken by these events, which come 150 ms apart.
 fn broken(medium: Medium, version: Version, events: Vec<Event>) -> Vec<Rule> {
+    findings(medium, version, events).iter().map(|it| it.rule).collect()
+}
+
+fn findings(medium: Medium, version: Version, events: Vec<Event>) -> Vec<Finding> {
     let mut judge = Judge::new(medium, version);
     for (event, tick) in events.iter().zip(0..) {
         judge.see(Duration::from_millis(150) * tick, event);
     }
-    judge.sightings.iter().map(|it| it.finding.rule).collect()
+    judge.sightings.into_iter().map(|it| it.finding).collect()
 }
 
 fn ask(id: u64) -> Event {
@@ -22,7 +26,8 @@ fn ask(id: u64) -> Event {
 }
 
 fn answer(id: impl Into<Json>) -> Event {
-    Event::Received(Object::new().with("id", id).with("result", Object::new()).into())
+    let result = Object::new().with("resultType", "complete").with("content", Json::Array(vec![]));
+    Event::Received(Object::new().with("id", id).with("result", result).into())
 }
 
 fn received(text: &str) -> Event {
@@ -116,4 +121,58 @@ fn only_a_legacy_server_may_send_requests_and_only_one_revision_batches() {
     assert_eq!(broken(CHILD, MODERN, vec![received(ping)]), [Rule::BadMessage]);
     assert_eq!(broken(CHILD, Version::V2025_03_26, vec![received(batch)]), []);
     assert_eq!(broken(CHILD, LEGACY, vec![received(batch)]), [Rule::BadMessage]);
+}
+
+#[test]
+fn progress_may_cross_a_cancellation_but_not_go_on_after_it() {
+    let idle = || Event::Told(String::new());
+    let judged = |version, rest: Vec<Event>| {
+        let start = [ask(1), Event::Cancelled(1.into()), ask(2)];
+        broken(CHILD, version, start.into_iter().chain(rest).collect())
+    };
+    assert_eq!(judged(MODERN, vec![idle(), progress(1), answer(2), progress(2)]), []);
+    assert_eq!(judged(MODERN, vec![answer(2), idle(), progress(1)]), [Rule::IgnoresCancel]);
+    assert_eq!(judged(LEGACY, vec![answer(2), idle(), progress(1), answer(1), progress(2)]), []);
+    assert_eq!(judged(LEGACY, vec![answer(1), idle(), progress(1)]), [Rule::BadProgress]);
+    assert_eq!(judged(LEGACY, vec![progress(1), progress(1)]), [Rule::BadProgress]);
+}
+
+#[test]
+fn results_must_have_their_form() {
+    let judged = |version, result: &str| {
+        broken(CHILD, version, vec![ask(1), received(&format!(r#"{{"id":1,"result":{result}}}"#))])
+    };
+    assert_eq!(judged(LEGACY, r#"{"content":[{"type":"text","text":""}]}"#), []);
+    assert_eq!(judged(MODERN, r#"{"resultType":"input_required"}"#), []);
+    assert_eq!(judged(MODERN, r#"{"content":[]}"#), [Rule::BadMessage]);
+    for result in ["{}", r#"{"content":[{"type":"text"}]}"#, r#"{"content":[],"isError":"no"}"#] {
+        assert_eq!(judged(LEGACY, result), [Rule::BadMessage], "{result}");
+    }
+}
+
+#[test]
+fn broken_line_may_get_any_answer_and_binds_the_server_to_no_must() {
+    let batch = || received(r#"[{"id":null,"error":{"code":-32600,"message":""}}]"#);
+    assert_eq!(broken(CHILD, MODERN, vec![Event::Garbled(b"[]"), batch(), answer("broken")]), []);
+    assert_eq!(broken(CHILD, MODERN, vec![batch()]), [Rule::BadMessage]);
+
+    let levels = |events| {
+        Vec::from_iter(
+            findings(CHILD, MODERN, events).iter().map(|it| (it.is_breach, it.breaks_must)),
+        )
+    };
+    let (died, garbled) =
+        (|left_unread| exited(Exit::Code(1), left_unread), || Event::Garbled(b"x"));
+    assert_eq!(levels(vec![ask(1), died(false)]), [(true, true)]);
+    for events in [
+        vec![garbled(), ask(1), died(false)],
+        vec![garbled(), ask(1), Event::Overdue(1.into())],
+        vec![ask(1), died(true)],
+        vec![died(false)],
+        vec![Event::Closed, died(false)],
+        vec![Event::Closed, Event::Outstayed],
+        vec![Event::Terminated, Event::Outstayed],
+    ] {
+        assert_eq!(levels(events), [(true, false)]);
+    }
 }
