@@ -33,6 +33,16 @@ pub(super) fn flaws(method: &str, result: &Json, version: Version) -> Vec<String
     }
     let is_call = method == method::CALL_TOOL;
     let member = LISTS.iter().find(|it| it.0 == method).map(|it| it.1);
+    // The parser is a client's, and passes over an optional member of the wrong type.
+    let is_bounded = is_call && (Version::V2025_06_18..=Version::V2025_11_25).contains(&version);
+    let misfits = [
+        ("_meta", result["_meta"].as_object().is_none()),
+        ("isError", is_call && result["isError"].as_bool().is_none()),
+        ("structuredContent", is_bounded && result["structuredContent"].as_object().is_none()),
+    ];
+    for (member, _) in misfits.into_iter().filter(|it| it.1 && !result[it.0].is_null()) {
+        flaws.push(format!("a result whose `{member}` is of the wrong type"));
+    }
     match member.or(is_call.then_some("content")) {
         Some(member) if result[member].as_array().is_none() => {
             flaws.push(format!("a result of `{method}` with no array `{member}`"));

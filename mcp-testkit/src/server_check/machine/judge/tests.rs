@@ -144,6 +144,8 @@ fn results_must_have_their_form() {
     };
     assert_eq!(judged(LEGACY, r#"{"content":[{"type":"text","text":""}]}"#), []);
     assert_eq!(judged(MODERN, r#"{"resultType":"input_required"}"#), []);
+    let listed = r#"{"resultType":"complete","content":[],"structuredContent":[]}"#;
+    assert_eq!([judged(MODERN, listed), judged(LEGACY, listed)], [vec![], vec![Rule::BadMessage]]);
     assert_eq!(judged(MODERN, r#"{"content":[]}"#), [Rule::BadMessage]);
     for result in ["{}", r#"{"content":[{"type":"text"}]}"#, r#"{"content":[],"isError":"no"}"#] {
         assert_eq!(judged(LEGACY, result), [Rule::BadMessage], "{result}");
