@@ -5,7 +5,7 @@ use std::{io, process::ExitCode};
 use mcp_driver::Error;
 use mcp_http::oauth;
 
-use crate::{output::note, questions::show_required_visits, settings::FLAGS};
+use crate::{output::note, questions::show_needs, settings::FLAGS};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -42,7 +42,7 @@ impl Failure {
             }
             // The server's stderr has been forwarded already.
             Self::Client(error) => {
-                show_required_visits(&error);
+                show_needs(&error);
                 note(FLAGS.reword_error(error).summary());
             }
             // Whoever reads our output has had all that they want, as `head` does.

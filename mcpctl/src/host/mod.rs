@@ -28,7 +28,7 @@ use crate::{
     failure::Failure,
     logs, model,
     output::{ProgressLine, note, print, server_stderr},
-    questions::{Answers, show_required_visits},
+    questions::{Answers, show_needs},
     remote,
     render::{self, show},
     save,
@@ -71,7 +71,7 @@ pub(crate) async fn run(
     // Here no server's stderr has been forwarded, so an error is shown with its tail.
     outcome.map_err(|failure| match failure {
         Failure::Client(error) => {
-            show_required_visits(&error);
+            show_needs(&error);
             Failure::Message(error.to_string())
         }
         other => other,

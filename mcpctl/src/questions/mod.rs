@@ -105,18 +105,39 @@ impl Source {
         let form = (request.mode.as_deref() != Some("url"))
             .then(|| Form::new(request.requested_schema.as_ref().unwrap_or(&Json::Null)));
         let introduce = || introduce(server, request);
+        let mut unused = Vec::new();
         let result = match (self, form) {
             (Self::Person(person), form) => return Ok(person.ask(introduce, form.as_ref()).await),
             (Self::Refusal(action), _) => Ok(ElicitResult::new(action.clone())),
             (Self::Fields(_), None) => Ok(ElicitResult::new(ElicitAction::Accept)),
-            (Self::Fields(words), Some(form)) => fill_in(&form, words),
+            (Self::Fields(words), Some(form)) => {
+                unused.extend(words.iter().filter_map(|word| match word {
+                    Word::Text(name, _) if form.field(name).is_none() => Some(name),
+                    _ => None,
+                }));
+                match form.fields().is_empty() && words.iter().any(says_no) {
+                    true => Ok(ElicitResult::new(ElicitAction::Decline)),
+                    false => fill_in(&form, words),
+                }
+            }
         };
         introduce();
+        for name in unused {
+            note(format_args!("this form has no field `{}`", Printable::line(name)));
+        }
         match &result {
             Ok(result) => note(format_args!("answered: {}", result.action.as_str())),
             Err(problem) => note(format_args!("--elicit does not fit the form: {problem}")),
         }
         result.map_err(|_| RpcError::internal("the prepared answer does not fit the form"))
+    }
+}
+
+/// A form with no fields asks for a yes or a no, and whoever writes `confirm=false` does not mean yes.
+fn says_no(word: &Word) -> bool {
+    match word {
+        Word::Text(_, text) => ["false", "no", "n"].iter().any(|no| text.eq_ignore_ascii_case(no)),
+        Word::Exact(all) | Word::Stdin(all) => all.iter().any(|it| *it.1 == Json::Bool(false)),
     }
 }
 
@@ -154,8 +175,15 @@ fn introduce(server: &str, request: &ElicitRequest) {
     }
 }
 
-/// Shows the URLs of the error with which a server of 2025-11-25 asks for visits before a call.
-pub(crate) fn show_required_visits(error: &Error) {
+/// Shows what an error says that the server needs first: a client that can be asked, or the visits to
+/// URLs for which a server of 2025-11-25 asks before a call.
+pub(crate) fn show_needs(error: &Error) {
+    let needed = error.rpc().and_then(|it| it.data.as_ref()).map(|it| &it["requiredCapabilities"]);
+    for (capability, flag) in [("elicitation", "--elicit"), ("roots", "--root")] {
+        if needed.is_some_and(|it| !it[capability].is_null()) {
+            note(format_args!("the server has a question; answer it with {flag}"));
+        }
+    }
     let refusal = error.rpc().filter(|it| it.code == ErrorCode::URL_ELICITATION_REQUIRED);
     let visits = refusal.and_then(|it| it.data.as_ref()?["elicitations"].as_array());
     for request in

@@ -134,6 +134,12 @@ fn a_flag_answers_with_the_types_and_the_defaults_of_the_form() {
         );
         assert_has(&rig.run("call form --elicit accept", "", 1).1, "the form: it must have `name`");
         assert_has(&rig.run("call visit --elicit accept", "", 0).1, PLACE);
+        assert_eq!(rig.stdout("call sure --elicit confirm=true"), "true");
+        assert_eq!(rig.stdout(r#"call sure --elicit {"confirm":false}"#), "false");
+        let (answer, notes) = rig.run("call sure --elicit confirm=false", "", 0);
+        assert_eq!(answer, "false\n");
+        assert_has(&notes, "this form has no field `confirm`");
+        assert_has(&rig.run("call sure", "", 1).1, "answer it with --elicit");
         let typed = rig.run("call form --elicit ask", "y\n\"\"\n\n\n\n\ny\n", 0).0;
         assert_eq!(typed, "accept {\"name\":\"\",\"colour\":\"g\"}\n");
     }

@@ -90,6 +90,8 @@ fn questions(server: &Server) {
             false => Ok("cannot ask".into()),
         })
     });
+    server
+        .raw_tool("sure", |cx: Call, ()| async move { Ok(cx.confirm("Sure?").await.to_string()) });
     let visit = || ElicitRequest::visit("Sign in", "https://bank.example@ex\u{430}mple.invalid/in");
     server
         .raw_tool("visit", move |cx: Call, ()| std::future::ready(cx.ask("in", visit()).map(said)));
