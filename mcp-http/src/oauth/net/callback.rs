@@ -12,7 +12,7 @@ use http::Uri;
 use mcp_driver::BoxFuture;
 
 use crate::{
-    accept::client_gave_up,
+    accept::Skips,
     oauth::machine::callback::{MAX_VISITORS, RedirectUri, Step, Visit},
     system::{System, TcpStream},
 };
@@ -21,6 +21,7 @@ pub(super) struct Callback {
     pub(super) url: String,
     uri: Uri,
     arrivals: stream::Boxed<io::Result<Box<dyn TcpStream>>>,
+    skips: Skips,
     visitors: VecDeque<BoxFuture<'static, Option<String>>>,
 }
 
@@ -35,7 +36,13 @@ impl Callback {
             let arrival = listener.accept().await;
             Some((arrival.map(|(stream, _)| stream), listener))
         });
-        Ok(Self { url, uri, arrivals: Box::pin(arrivals), visitors: VecDeque::new() })
+        Ok(Self {
+            url,
+            uri,
+            arrivals: Box::pin(arrivals),
+            skips: Skips::default(),
+            visitors: VecDeque::new(),
+        })
     }
 
     /// The target of the next request for the callback's path.
@@ -44,12 +51,16 @@ impl Callback {
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<String>> {
-        if let Poll::Ready(Some(arrival)) = self.arrivals.as_mut().poll_next(cx) {
+        let arrival = self.arrivals.as_mut().poll_next(cx);
+        if !matches!(arrival, Poll::Ready(Some(Err(_)))) {
+            self.skips.reset();
+        }
+        if let Poll::Ready(Some(arrival)) = arrival {
             cx.waker().wake_by_ref();
             let visit = Visit::new(self.uri.clone());
             match arrival {
                 Ok(stream) => self.visitors.push_back(Box::pin(serve(stream, visit))),
-                Err(error) if client_gave_up(&error) => {}
+                Err(error) if self.skips.skip(&error) => {}
                 Err(error) => return Poll::Ready(Err(error)),
             }
             self.visitors.drain(..self.visitors.len().saturating_sub(MAX_VISITORS));

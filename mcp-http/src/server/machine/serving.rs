@@ -4,7 +4,7 @@ use std::{io, time::Duration};
 
 use mcp_session::Time;
 
-use crate::accept::client_gave_up;
+use crate::accept::Skips;
 
 /// How long connections are still served once the port has closed. Requests may be on their way,
 /// and a client cannot tell whether one that met a closed connection has run.
@@ -39,7 +39,8 @@ pub(in crate::server) struct Load {
 /// What to do before asking again.
 #[derive(Debug)]
 pub(in crate::server) enum Action {
-    /// Wait for a connection, or for a change of the load.
+    /// Wait for a connection, or for a change of the load. If there is none yet, call
+    /// `handle_empty_backlog`.
     Accept,
     /// Accept a connection if there is one already, and else call `handle_empty_backlog`.
     AcceptWaiting,
@@ -58,11 +59,18 @@ pub(in crate::server) struct Serving {
     max_connections: usize,
     shutdown_timeout: Duration,
     failure: Option<io::Error>,
+    skips: Skips,
 }
 
 impl Serving {
     pub(in crate::server) fn new(max_connections: usize, shutdown_timeout: Duration) -> Self {
-        Self { stage: Stage::Accepting, max_connections, shutdown_timeout, failure: None }
+        Self {
+            stage: Stage::Accepting,
+            max_connections,
+            shutdown_timeout,
+            failure: None,
+            skips: Skips::default(),
+        }
     }
 
     pub(in crate::server) fn next(&mut self, now: Time, load: Load) -> Action {
@@ -104,12 +112,19 @@ impl Serving {
         }
     }
 
+    pub(in crate::server) fn handle_accepted(&mut self) {
+        self.skips.reset();
+    }
+
     pub(in crate::server) fn handle_empty_backlog(&mut self) {
-        self.stage = Stage::ClosingPort;
+        self.skips.reset();
+        if self.stage == Stage::EmptyingBacklog {
+            self.stage = Stage::ClosingPort;
+        }
     }
 
     pub(in crate::server) fn handle_accept_error(&mut self, now: Time, error: &io::Error) {
-        if client_gave_up(error) {
+        if self.skips.skip(error) {
             return;
         }
         self.stage = if self.is_stopping() {
@@ -139,6 +154,7 @@ impl Serving {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::accept::MAX_SKIPS;
 
     const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -184,5 +200,43 @@ mod tests {
         assert!(matches!(serving.next(end, load(0)), Action::ClosePort));
         assert!(matches!(serving.next(end, load(0)), Action::Drain));
         assert!(matches!(serving.next(end, load(0)), Action::Finish(Err(_))));
+    }
+
+    /// Fails as many accepts as may be skipped in a row.
+    fn skip_most(serving: &mut Serving, kind: io::ErrorKind) {
+        for _ in 0..MAX_SKIPS {
+            serving.handle_accept_error(Time::ZERO, &kind.into());
+            let action = serving.next(Time::ZERO, load(0));
+            assert!(matches!(action, Action::Accept | Action::AcceptWaiting), "{action:?}");
+        }
+    }
+
+    #[test]
+    fn listener_that_only_fails_neither_spins_nor_holds_up_a_shutdown() {
+        use io::ErrorKind::{ConnectionAborted, InvalidInput};
+        for (kind, stops, stage, has_failed) in [
+            (ConnectionAborted, false, Stage::Paused(Time::ZERO + ACCEPT_PAUSE), false),
+            (InvalidInput, false, Stage::ClosingPort, true),
+            (ConnectionAborted, true, Stage::ClosingPort, false),
+            (InvalidInput, true, Stage::ClosingPort, false),
+        ] {
+            let mut serving = Serving::new(2, TIMEOUT);
+            if stops {
+                serving.stop();
+            }
+            skip_most(&mut serving, kind);
+            serving.handle_accept_error(Time::ZERO, &kind.into());
+            assert_eq!((serving.stage, serving.failure.is_some()), (stage, has_failed), "{kind}");
+        }
+    }
+
+    #[test]
+    fn good_accept_or_empty_backlog_starts_the_count_of_skips_again() {
+        for recover in [Serving::handle_accepted, Serving::handle_empty_backlog] {
+            let mut serving = Serving::new(2, TIMEOUT);
+            skip_most(&mut serving, io::ErrorKind::InvalidInput);
+            recover(&mut serving);
+            skip_most(&mut serving, io::ErrorKind::InvalidInput);
+        }
     }
 }

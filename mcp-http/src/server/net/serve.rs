@@ -104,7 +104,10 @@ impl HttpServer {
                 Action::Wait(deadline) => (false, deadline),
                 Action::AcceptWaiting => {
                     match poll_once(accept(listener.as_ref())).await {
-                        Some(Ok(accepted)) => spawn_connection(self, &connections, accepted),
+                        Some(Ok(accepted)) => {
+                            serving.handle_accepted();
+                            spawn_connection(self, &connections, accepted);
+                        }
                         Some(Err(error)) => serving.handle_accept_error(clock.now(), &error),
                         None => serving.handle_empty_backlog(),
                     }
@@ -137,9 +140,23 @@ impl HttpServer {
                 }
             });
             let listener = listener.as_ref().filter(|_| may_accept);
-            match or(news, async { Wake::Accepted(accept(listener).await) }).await {
+            let mut was_empty = false;
+            let arrival = async { Wake::Accepted(accept(listener).await) };
+            // This is polled only when the listener has been, and had nothing.
+            let nothing = async {
+                was_empty = may_accept;
+                pending().await
+            };
+            let wake = or(news, or(arrival, nothing)).await;
+            if was_empty {
+                serving.handle_empty_backlog();
+            }
+            match wake {
                 Wake::Stop => serving.stop(),
-                Wake::Accepted(Ok(accepted)) => spawn_connection(self, &connections, accepted),
+                Wake::Accepted(Ok(accepted)) => {
+                    serving.handle_accepted();
+                    spawn_connection(self, &connections, accepted);
+                }
                 Wake::Accepted(Err(error)) => serving.handle_accept_error(clock.now(), &error),
                 Wake::Changed => {}
                 Wake::Timeout => serving.handle_timeout(clock.now()),

@@ -235,17 +235,30 @@ fn server_outlasts_a_connection_that_was_reset_before_it_was_accepted() {
 }
 
 #[test]
+fn server_gives_up_on_a_listener_that_only_fails() {
+    let _watchdog = Watchdog::start();
+    let system = Ported::default();
+    system.failures.lock().unwrap().extend([io::ErrorKind::InvalidInput; 1000]);
+    let port = Listener::from_system(system.listen(([127, 0, 0, 1], 0).into()).unwrap());
+    let http = HttpServer::new(&Server::new("deaf", "1"), Smol::default());
+    let error = smol::block_on(http.serve(port)).unwrap_err();
+    assert!(error.to_string().contains("no longer listens"), "{error}");
+}
+
+#[test]
 fn login_outlasts_a_visitor_that_gave_up_and_fails_with_its_port() {
     let _watchdog = Watchdog::start();
-    let log_in = |failure, is_visited: bool| {
+    let log_in = |failure, times, is_visited: bool| {
         let ((mock, _), system) = (protected(), Ported::default());
-        system.failures.lock().unwrap().push_back(failure);
+        system.failures.lock().unwrap().extend(std::iter::repeat_n(failure, times));
         let login = interactive(&mock, Arc::default());
         let login = if is_visited { login } else { login.prompt(|_: &str, _: Option<&str>| {}) };
         smol::block_on(system.connector(mock.endpoint()).oauth(login).login(Interaction::Browser))
     };
-    log_in(io::ErrorKind::ConnectionAborted, true).unwrap();
-    log_in(io::ErrorKind::InvalidInput, true).unwrap();
-    let error = log_in(io::ErrorKind::OutOfMemory, false).unwrap_err();
+    log_in(io::ErrorKind::ConnectionAborted, 1, true).unwrap();
+    log_in(io::ErrorKind::InvalidInput, 1, true).unwrap();
+    let error = log_in(io::ErrorKind::OutOfMemory, 1, false).unwrap_err();
     assert!(error.to_string().contains("out of memory"), "{error}");
+    let error = log_in(io::ErrorKind::ConnectionAborted, 1000, false).unwrap_err();
+    assert!(error.to_string().contains("connection aborted"), "{error}");
 }
