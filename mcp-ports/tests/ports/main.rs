@@ -15,6 +15,7 @@ mod unix;
 mod websocket;
 
 mod blocking;
+mod channels;
 mod messages;
 mod no_std;
 mod ours;

@@ -14,7 +14,7 @@ use mcp_tests::Runtime;
 const LONG: Duration = Duration::from_secs(20);
 
 fn byte_streams(runtime: &Runtime) {
-    let checked = runtime.block_on(Contract::new().transport(async |server| {
+    let checked = runtime.block_on(Contract::new().strict().transport(async |server| {
         let (near, far) = UnixStream::pair().unwrap();
         (runtime.socket(near), async move { server.serve(runtime.socket(far)).await })
     }));
@@ -25,11 +25,11 @@ fn children(runtime: &Runtime) {
     let command = Command::new(crate::SERVER).arg(runtime.name()).stderr(Stderr::discard());
     let command = command.flush_grace(LONG).stdin_grace(LONG).drain_grace(LONG);
     let open = async |_| (runtime.child(command.clone()), async {});
-    runtime.block_on(Contract::new().transport(open)).unwrap();
+    runtime.block_on(Contract::new().strict().transport(open)).unwrap();
 }
 
 fn http(runtime: &Runtime) {
-    let checked = runtime.block_on(Contract::new().transport(async |server| {
+    let checked = runtime.block_on(Contract::new().strict().transport(async |server| {
         let (listener, http, connect): (_, _, fn(_) -> _) = match runtime {
             Runtime::Tokio(_) => (
                 Listener::tokio(0),
@@ -75,7 +75,7 @@ fn tokio_keeps_the_contract_with_one_thread_and_with_many() {
     for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
         let runtime = builder.enable_all().build().unwrap();
         let handle = Tokio::from(runtime.handle().clone());
-        Contract::new().runtime(handle, move |work| runtime.block_on(work)).unwrap();
+        Contract::new().strict().runtime(handle, move |work| runtime.block_on(work)).unwrap();
     }
 }
 
@@ -84,8 +84,11 @@ fn smol_keeps_the_contract_on_a_private_executor_and_the_global_one() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let executor = Arc::new(smol::Executor::new());
     let handle = Smol::from(&executor);
-    Contract::new().runtime(handle, move |work| smol::block_on(executor.run(work))).unwrap();
+    Contract::new()
+        .strict()
+        .runtime(handle, move |work| smol::block_on(executor.run(work)))
+        .unwrap();
 
-    let endless = Contract::new().skip(mcp_testkit::contract::Rule::Shutdown);
+    let endless = Contract::new().strict().skip(mcp_testkit::contract::Rule::Shutdown);
     endless.runtime(Smol::default(), smol::block_on).unwrap();
 }

@@ -26,7 +26,7 @@ async fn unix_socket_keeps_the_contract() {
         let listener = UnixListener::bind(&path).unwrap();
         (unix::socket::connector(path), unix::socket::serve(server, listener))
     };
-    Contract::new().transport(open).await.unwrap();
+    Contract::new().strict().transport(open).await.unwrap();
 }
 
 #[tokio::test]
@@ -58,7 +58,7 @@ fn websocket_keeps_the_contract() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         (websocket::connector(listener.local_addr().unwrap()), websocket::serve(server, listener))
     };
-    smol::block_on(Contract::new().transport(open)).unwrap();
+    smol::block_on(Contract::new().strict().transport(open)).unwrap();
 }
 
 #[test]

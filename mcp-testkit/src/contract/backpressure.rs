@@ -5,13 +5,11 @@ use std::{task::Context, time::Duration};
 use mcp_driver::{Call, Json, Object, Transmit, Transport};
 
 use super::{
+    far::{FILLER, Far},
     tap::Mode,
     transport::{Checked, release, start},
     trial::Trial,
 };
-
-/// A notification that only takes up room.
-pub(super) const FILLER: &str = "notifications/contract/filler";
 
 /// Far more than the system's buffers hold for one connection.
 const BOUND: usize = 16 << 20;
@@ -31,7 +29,7 @@ pub(super) async fn check(trial: &Trial) -> Checked {
     trial
         .ensure(kept < BOUND, format!("it kept {kept} bytes for a client that was not reading"))?;
 
-    // Many short strings take far longer to read than to write, so no peer can keep up.
+    // Many short strings take far longer to read than to write, so a queue without a limit grows.
     let words: Json = std::iter::repeat_n("abcde", 8192).collect();
     trial
         .step("a notification", trial.client.notify(FILLER, Object::new().with("words", words)))
@@ -40,7 +38,7 @@ pub(super) async fn check(trial: &Trial) -> Checked {
     let is_bounded = trial.tap.log.peek(|log| log.is_bottomless == Some(false));
     trial.ensure(
         is_bounded,
-        format!("the client's end took {BOUND} bytes at once and still had room"),
+        format!("the client's end held {BOUND} unread bytes and still had room"),
     )
 }
 
@@ -64,15 +62,23 @@ async fn fill_from_server(trial: &Trial, call: &Call) {
     }
 }
 
-/// Gives the link one transmit again and again within one poll, for as long as it has room.
+/// Gives the link one transmit again and again within one poll, until it has no room or well past
+/// the bound. What a server on another thread reads meanwhile is not held against the link.
 pub(super) fn is_bottomless(
     cx: &mut Context<'_>,
     link: &mut dyn Transport,
     filler: &Transmit,
+    far: &Far,
 ) -> bool {
     let size = filler.frame().map_or(1, |frame| frame.bytes().len());
-    (0..=BOUND / size).all(|_| {
+    for sent in 0..=(BOUND + BOUND / 4) / size {
         let _ = link.poll_flush(cx);
-        link.has_room().then(|| link.send(filler.clone())).is_some()
-    })
+        if !link.has_room() {
+            return false;
+        } else if sent.saturating_sub(far.fillers()) * size >= BOUND {
+            return true;
+        }
+        link.send(filler.clone());
+    }
+    false
 }

@@ -15,6 +15,8 @@ use super::board::Board;
 pub(super) const STEPS: u64 = 50;
 /// A notification that is sent just before a close.
 pub(super) const FAREWELL: &str = "notifications/contract/farewell";
+/// A notification that only takes up room.
+pub(super) const FILLER: &str = "notifications/contract/filler";
 /// What a server in another process says once its link is gone, if it got the last frames.
 pub(super) const PARTED: &str = "contract: the last frames arrived";
 
@@ -37,6 +39,7 @@ struct Seen {
     farewell: bool,
     doomed: bool,
     connections: usize,
+    fillers: usize,
     /// The running call of `lend`, through which a trial in this process can send.
     lent: Option<Call>,
 }
@@ -74,6 +77,7 @@ impl Far {
             .on_connect(move |_, _| opened.0.update(|seen| seen.connections += 1))
             .on_disconnect(move |_, _| closed.0.update(|seen| seen.connections -= 1))
             .on_notification(move |notification| {
+                far.0.peek(|seen| seen.fillers += usize::from(notification.method == FILLER));
                 far.0.update(|seen| seen.farewell |= notification.method == FAREWELL);
                 async {}
             })
@@ -99,6 +103,11 @@ impl Far {
     /// Waits until no connection is being served in this process.
     pub(super) async fn left(&self) {
         self.0.until(|seen| seen.connections == 0).await;
+    }
+
+    /// How many of the client's fillers have reached a server in this process.
+    pub(super) fn fillers(&self) -> usize {
+        self.0.peek(|seen| seen.fillers)
     }
 
     /// Takes the running call of `lend`, unless that is in another process.

@@ -4,12 +4,12 @@
 //! use mcp_testkit::{VirtualRuntime, contract::Contract, pair};
 //!
 //! let runtime = VirtualRuntime::new();
-//! runtime.block_on(Contract::new().transport(async |server| {
+//! runtime.block_on(Contract::new().strict().transport(async |server| {
 //!     let (near, far) = pair(runtime.handle(), 4096);
 //!     (near, async move { server.serve(far).await })
 //! }))?;
 //!
-//! Contract::new().runtime(runtime.handle(), move |work| runtime.block_on(work))?;
+//! Contract::new().strict().runtime(runtime.handle(), move |work| runtime.block_on(work))?;
 //! # Ok::<(), mcp_testkit::contract::Breach>(())
 //! ```
 
@@ -28,6 +28,10 @@ pub use far::serve;
 use mcp_driver::{BoxFuture, Connector, Era, Runtime, Server};
 pub use rule::{Breach, Rule};
 
+/// The rules that [`Contract::strict`] adds.
+const STRICT: [Rule; 5] =
+    [Rule::ReadLimit, Rule::ServerLimits, Rule::Backpressure, Rule::ServerClose, Rule::Offload];
+
 /// Checks a transport or a runtime against each [`Rule`], and gives the first that it breaks.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -35,19 +39,30 @@ pub struct Contract {
     patience: Duration,
     eras: Vec<Era>,
     skipped: Vec<Rule>,
+    is_strict: bool,
 }
 
 impl Default for Contract {
     fn default() -> Self {
         let eras = vec![Era::Modern, Era::Legacy];
-        Self { patience: Duration::from_secs(30), eras, skipped: Vec::new() }
+        Self { patience: Duration::from_secs(30), eras, skipped: Vec::new(), is_strict: false }
     }
 }
 
 impl Contract {
-    /// Every rule, in both eras.
+    /// The basic rules, in both eras. Call [`strict`](Self::strict) to add the rest.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Adds the rules that bound what a peer or a handler can cost: [`Rule::ReadLimit`],
+    /// [`Rule::ServerLimits`], [`Rule::Backpressure`], [`Rule::ServerClose`] and [`Rule::Offload`].
+    ///
+    /// A port should ask for them, and [`skip`](Self::skip) any that cannot apply, such as
+    /// `ReadLimit` for a channel in memory. A skip holds whether it comes before this call or after.
+    pub fn strict(mut self) -> Self {
+        self.is_strict = true;
+        self
     }
 
     /// Sets how long one step may take before it counts as hung. Default: 30 s.
@@ -89,14 +104,8 @@ impl Contract {
             for era in &self.eras {
                 let far = far::Far::default();
                 let (connector, serving) = open(far.server()).await;
-                let trial = trial::Trial::new(
-                    rule,
-                    *era,
-                    self.patience,
-                    self.skipped.clone(),
-                    connector,
-                    far,
-                );
+                let trial =
+                    trial::Trial::new(rule, *era, self.patience, self.left_out(), connector, far);
                 trial.run(serving, transport::check(&trial, rule)).await?;
             }
         }
@@ -125,6 +134,12 @@ impl Contract {
     }
 
     fn among(&self, rules: &[Rule]) -> impl Iterator<Item = Rule> {
-        rules.iter().copied().filter(|rule| !self.skipped.contains(rule))
+        let left_out = self.left_out();
+        rules.iter().copied().filter(move |rule| !left_out.contains(rule))
+    }
+
+    fn left_out(&self) -> Vec<Rule> {
+        let unasked = STRICT.iter().filter(|_| !self.is_strict);
+        self.skipped.iter().chain(unasked).copied().collect()
     }
 }

@@ -12,17 +12,18 @@ use mcp_proto::{Limits, Message, Packet, meta, method};
 use mcp_session::{Delivery, Input, LinkTraits, Report, Transmit};
 
 use super::{
-    Rule,
-    backpressure::{self, FILLER},
+    Rule, backpressure,
     board::Board,
+    far::{FILLER, Far},
     trial::SMALL_LIMIT,
 };
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Tap {
     pub(super) log: Board<Log>,
     /// Apart from the log, so that only a change of mode wakes the driver.
     mode: Board<Mode>,
+    far: Far,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -43,7 +44,7 @@ pub(super) struct Log {
     pub(super) withhold: bool,
     /// How many of the server's fillers have arrived.
     pub(super) fillers: usize,
-    /// Whether the link took the client's filler again and again without running out of room.
+    /// Whether the link held the bound's worth of the client's fillers and still had room.
     pub(super) is_bottomless: Option<bool>,
     pub(super) broken: Vec<(Rule, &'static str)>,
     ran: BTreeSet<u64>,
@@ -96,6 +97,10 @@ impl Log {
 }
 
 impl Tap {
+    pub(super) fn new(far: Far) -> Self {
+        Self { log: Board::default(), mode: Board::default(), far }
+    }
+
     pub(super) fn around(
         &self,
         connector: impl Connector,
@@ -175,7 +180,8 @@ impl Transport for TappedTransport {
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Some(filler) = self.filler.take() {
-            let is_bottomless = backpressure::is_bottomless(cx, &mut *self.inner, &filler);
+            let is_bottomless =
+                backpressure::is_bottomless(cx, &mut *self.inner, &filler, &self.tap.far);
             self.tap.log.update(|log| log.is_bottomless = Some(is_bottomless));
         }
         self.inner.poll_flush(cx)

@@ -101,8 +101,12 @@ async fn limits(trial: &Trial) -> Checked {
     let fill = |size: usize| trial.client.call_tool("fill", Object::new().with("size", size));
     trial.step("a call whose reply is within the limit", fill(SMALL_LIMIT / 2)).await?;
     // The first may cost the link, and the second then fails without being sent.
-    let sizes = if trial.era == Era::Modern { [8, 1] } else { [1, 8] };
-    for size in sizes.map(|times| times * SMALL_LIMIT) {
+    let sizes: &[usize] = match trial.era {
+        _ if !trial.judges(Rule::ReadLimit) => &[1],
+        Era::Modern => &[8, 1],
+        _ => &[1, 8],
+    };
+    for size in sizes.iter().map(|times| times * SMALL_LIMIT) {
         let outcome = trial.wait("a call whose reply is over the limit", fill(size)).await?;
         trial
             .ensure(outcome.is_err(), "a reply over the limit that `connect` was given arrived")?;

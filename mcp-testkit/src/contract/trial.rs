@@ -34,7 +34,8 @@ impl Trial {
         connector: impl Connector,
         far: Far,
     ) -> Self {
-        let (runtime, tap, mut limits) = (connector.runtime(), Tap::default(), Limits::default());
+        let (runtime, mut limits) = (connector.runtime(), Limits::default());
+        let tap = Tap::new(far.clone());
         if rule == Rule::Limits {
             limits = limits.max_message_size(SMALL_LIMIT);
         }
@@ -56,7 +57,7 @@ impl Trial {
         serving: impl Future,
         check: impl Future<Output = Result<(), Breach>>,
     ) -> Result<(), Breach> {
-        let first = |log: &Log| log.broken.iter().find(|it| !self.skipped.contains(&it.0)).copied();
+        let first = |log: &Log| log.broken.iter().find(|it| self.judges(it.0)).copied();
         let overheard = async {
             self.tap.log.until(|log| first(log).is_some()).await;
             Ok(())
@@ -84,9 +85,13 @@ impl Trial {
 
     pub(super) async fn close(&self) -> Result<Report, Breach> {
         match self.wait("the close", self.client.close()).await {
-            Err(_) if self.skipped.contains(&Rule::Close) => Ok(Report::default()),
+            Err(_) if !self.judges(Rule::Close) => Ok(Report::default()),
             outcome => outcome.map_err(|breach| Breach { rule: Rule::Close, ..breach }),
         }
+    }
+
+    pub(super) fn judges(&self, rule: Rule) -> bool {
+        !self.skipped.contains(&rule)
     }
 
     /// Waits for something that must end.

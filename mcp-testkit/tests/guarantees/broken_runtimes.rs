@@ -84,9 +84,9 @@ impl Runtime for Threads {
 #[test]
 fn sound_runtimes_pass() {
     let _watchdog = mcp_testkit::Watchdog::start();
-    Contract::new().skip(Rule::Shutdown).runtime(Threads::Sound, block_on).unwrap();
+    Contract::new().strict().skip(Rule::Shutdown).runtime(Threads::Sound, block_on).unwrap();
     let runtime = VirtualRuntime::new();
-    Contract::new().runtime(runtime.handle(), move |work| runtime.block_on(work)).unwrap();
+    Contract::new().strict().runtime(runtime.handle(), move |work| runtime.block_on(work)).unwrap();
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn each_flaw_is_named_by_the_rule_that_it_breaks() {
     ] {
         // With so little patience, a busy machine could break a rule that the runtime keeps.
         let others = [Rule::Spawn, Rule::Wake, Rule::Timers, Rule::Offload, Rule::Shutdown];
-        let contract = Contract::new().patience(Duration::from_millis(300));
+        let contract = Contract::new().strict().patience(Duration::from_millis(300));
         let contract = others.into_iter().filter(|it| *it != rule).fold(contract, Contract::skip);
         let breach = contract.runtime(runtime, block_on).expect_err(&format!("{runtime:?} passed"));
         assert_eq!(breach.rule(), rule, "{runtime:?}: {breach}");
@@ -118,6 +118,12 @@ fn each_flaw_is_named_by_the_rule_that_it_breaks() {
 #[test]
 fn drive_that_does_not_run_the_checks_is_no_pass() {
     let _watchdog = mcp_testkit::Watchdog::start();
-    let breach = Contract::new().runtime(Threads::Sound, drop).unwrap_err();
+    let breach = Contract::new().strict().runtime(Threads::Sound, drop).unwrap_err();
     assert!(breach.to_string().contains("`drive` returned"), "{breach}");
+}
+
+#[test]
+fn offload_is_checked_only_on_request() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    Contract::new().skip(Rule::Shutdown).runtime(Threads::RunsWorkInline, block_on).unwrap();
 }

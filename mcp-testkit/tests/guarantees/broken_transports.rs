@@ -182,6 +182,14 @@ impl Transport for Link {
     }
 }
 
+fn check_servers_end(contract: Contract, flaw: Flaw) -> Result<(), Breach> {
+    let runtime = VirtualRuntime::new();
+    runtime.block_on(contract.transport(async |server| {
+        let (near, far) = pair(runtime.handle(), 1 << 16);
+        (near, async move { server.serve(Flawed(far, flaw)).await })
+    }))
+}
+
 fn check(contract: Contract, flaw: Flaw) -> Result<(), Breach> {
     let runtime = VirtualRuntime::new();
     runtime.block_on(contract.transport(async |server| {
@@ -193,7 +201,7 @@ fn check(contract: Contract, flaw: Flaw) -> Result<(), Breach> {
 #[test]
 fn transport_without_a_flaw_passes() {
     let _watchdog = mcp_testkit::Watchdog::start();
-    check(Contract::new(), Flaw::None).unwrap();
+    check(Contract::new().strict(), Flaw::None).unwrap();
 }
 
 #[test]
@@ -222,8 +230,8 @@ fn each_flaw_is_named_by_the_rule_that_it_breaks() {
     ] {
         // Its megabytes are the slow part, and `transport_without_a_flaw_passes` has them.
         let contract = match rule {
-            Rule::Concurrency => Contract::new(),
-            _ => Contract::new().skip(Rule::Concurrency),
+            Rule::Concurrency => Contract::new().strict(),
+            _ => Contract::new().strict().skip(Rule::Concurrency),
         };
         let breach = check(contract, flaw).expect_err(&format!("{flaw:?} passed"));
         let text = breach.to_string();
@@ -245,12 +253,7 @@ fn flaw_at_the_servers_end_is_caught_by_its_effects() {
         (Flaw::HidesDeath, Rule::ServerClose),
         (Flaw::NeverCloses, Rule::ServerClose),
     ] {
-        let runtime = VirtualRuntime::new();
-        let contract = Contract::new().skip(Rule::Concurrency);
-        let checked = runtime.block_on(contract.transport(async |server| {
-            let (near, far) = pair(runtime.handle(), 1 << 16);
-            (near, async move { server.serve(Flawed(far, flaw)).await })
-        }));
+        let checked = check_servers_end(Contract::new().strict().skip(Rule::Concurrency), flaw);
         assert_eq!(checked.map_err(|breach| breach.rule()), Err(rule), "{flaw:?}");
     }
 }
@@ -258,9 +261,17 @@ fn flaw_at_the_servers_end_is_caught_by_its_effects() {
 #[test]
 fn flaw_passes_where_its_rule_or_its_era_is_left_out() {
     let _watchdog = mcp_testkit::Watchdog::start();
-    let contract = || Contract::new().skip(Rule::Concurrency);
+    let contract = || Contract::new().strict().skip(Rule::Concurrency);
     check(contract().era(Era::Modern), Flaw::DropsAnswers).unwrap();
     check(contract().skip(Rule::Limits), Flaw::IgnoresLimits).unwrap();
     check(contract().skip(Rule::Room), Flaw::HasRoomWhenLost).unwrap();
     check(contract().skip(Rule::Close), Flaw::NeverCloses).unwrap();
+}
+
+#[test]
+fn rules_for_the_servers_end_are_checked_only_on_request() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    for flaw in [Flaw::IgnoresLimits, Flaw::NeverCloses] {
+        check_servers_end(Contract::new().skip(Rule::Concurrency), flaw).unwrap();
+    }
 }

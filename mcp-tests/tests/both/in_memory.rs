@@ -100,7 +100,7 @@ fn a_client_in_memory_is_whom_it_says_on_smol() {
 #[test]
 fn a_link_with_a_principal_keeps_the_rules_of_a_transport() {
     let _watchdog = mcp_testkit::Watchdog::start();
-    let contract = Contract::new();
+    let contract = Contract::new().strict();
     let checked = contract.transport(async |server| {
         let (near, far) = mcp_testkit::pair(Smol::default(), 4096);
         (near.with_principal("bob"), async move { server.serve(far.with_principal("alice")).await })
