@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     io,
     pin::Pin,
-    rc::Rc,
+    rc::{Rc, Weak},
     sync::Arc,
     task::{Context, Poll},
     time::{Duration, Instant},
@@ -20,11 +20,14 @@ use smol::{LocalExecutor, future, net::unix::UnixStream};
 
 /// An executor that is not `Send`, whose timers are not either.
 #[derive(Clone, Debug)]
-struct OneThread(ThreadBound<Rc<LocalExecutor<'static>>>);
+struct OneThread(ThreadBound<Weak<LocalExecutor<'static>>>);
 
 impl Runtime for OneThread {
     fn spawn(&self, task: BoxFuture<'static, ()>) {
-        self.0.spawn(task).detach();
+        match self.0.upgrade() {
+            Some(executor) => executor.spawn(task).detach(),
+            None => drop(task),
+        }
     }
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
@@ -128,7 +131,7 @@ fn an_executor_with_its_timers_sockets_and_handlers_need_not_be_send() {
     let executor = Rc::new(LocalExecutor::new());
     let end = |socket| {
         let socket = Shared(Rc::new(RefCell::new(socket)));
-        let runtime = OneThread(ThreadBound::new(executor.clone()));
+        let runtime = OneThread(ThreadBound::new(Rc::downgrade(&executor)));
         mcp_stdio_smol::streams(ThreadBound::new(socket.clone()), ThreadBound::new(socket))
             .on(runtime)
     };
@@ -136,6 +139,27 @@ fn an_executor_with_its_timers_sockets_and_handlers_need_not_be_send() {
         let (near, far) = UnixStream::pair().unwrap();
         smol::block_on(executor.run(exercise(era, end(near), end(far))));
     }
+}
+
+#[test]
+fn dropping_the_executor_drops_its_tasks_and_those_that_are_spawned_later() {
+    let (executor, held) = (Rc::new(LocalExecutor::new()), Arc::new(()));
+    let runtime = OneThread(ThreadBound::new(Rc::downgrade(&executor)));
+    // Like a driver's, the task holds its runtime.
+    let spawn = || {
+        let kept = (runtime.clone(), held.clone());
+        runtime.spawn(Box::pin(async move {
+            future::pending::<()>().await;
+            drop(kept);
+        }));
+    };
+    spawn();
+    assert!(executor.try_tick());
+    assert_eq!(Arc::strong_count(&held), 2);
+    drop(executor);
+    assert_eq!(Arc::strong_count(&held), 1);
+    spawn();
+    assert_eq!(Arc::strong_count(&held), 1);
 }
 
 #[tokio::test]
