@@ -16,8 +16,11 @@ use crate::{
 /// Tries a property on the scripts of consecutive seeds.
 ///
 /// It also fails if its simulations call a handler of yours that never once reaches its end, which
-/// is to return a result or an error. So a handler that deadlocks cannot pass, nor one whose
-/// arguments are always refused. Only simulations on the campaign's own thread are counted.
+/// is to return a result or an error before its call is cancelled. So a handler that always
+/// deadlocks cannot pass, nor a tool whose arguments are always refused. A prompt, a resource or a
+/// method whose calls are all refused fails the campaign only if it calls no tool that the server
+/// has and no other handler begins, since such a call can be a test of its own. Only simulations on
+/// the campaign's own thread are counted.
 ///
 /// Two environment variables override what the code says: `MCP_TESTKIT_CASES` for a long run, and
 /// `MCP_TESTKIT_SEED` for the first seed.
@@ -79,7 +82,7 @@ impl Campaign {
         self
     }
 
-    /// Lets these handlers pass although they never end, as one that waits until it is dropped, or
+    /// Lets these handlers pass although they never end, as one that waits to be cancelled, or
     /// one that is only ever refused. Each is named by its tool, its prompt, the URI of its resource,
     /// or else its method.
     pub fn not_ending(mut self, handlers: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -142,7 +145,8 @@ impl Campaign {
 }
 
 /// Shrinks a script that calls a handler which has never ended. That takes its faults away one by
-/// one, so a handler that was only unlucky ends on the way, and then it passes.
+/// one, so a handler that was only unlucky ends on the way, and then it passes. If the property
+/// itself fails on the way, that is the failure.
 fn confirm_unended(
     tally: &Tally,
     target: &Target,
@@ -151,15 +155,20 @@ fn confirm_unended(
 ) -> Result<(), Failure> {
     let now = || tally.with(|counts| *counts.runs(target));
     let reason = runs.why_unended(target);
+    let (seed, mut found) = (runs.seed.unwrap_or_default(), None);
     let still_fails = |script: &[u8]| {
-        let before = Some(now()).filter(|it| it.ended == 0)?;
-        let is_called = attempt(script).is_none() && now().calls > before.calls;
+        let before = Some(now()).filter(|it| !it.has_ended() && found.is_none())?;
+        found = attempt(script).map(|message| Failure { seed, script: script.into(), message });
+        let is_called = found.is_none() && now().calls > before.calls;
         is_called.then(|| tally.with(|counts| format!("{reason}\n{}", counts.timeline)))
     };
-    let seed = runs.seed.unwrap_or_default();
     let failure = Failure { seed, script: script::from_seed(seed), message: reason.clone() };
     let failure = failure.shrink(still_fails);
-    if now().ended == 0 { Err(failure) } else { Ok(()) }
+    match found {
+        Some(found) => Err(found.shrink(attempt)),
+        None if now().has_ended() => Ok(()),
+        None => Err(failure),
+    }
 }
 
 fn setting(name: &str) -> Option<u64> {
@@ -173,7 +182,9 @@ impl Failure {
         self.seed
     }
 
-    /// The shrunken script, to keep as a regression test.
+    /// The shrunken script, which means the same only within one release. For a regression test,
+    /// write out the [`Op`](crate::Op)s that it spells and give them to
+    /// [`Scenario::new`](crate::Scenario::new).
     pub fn script(&self) -> &[u8] {
         &self.script
     }

@@ -52,8 +52,10 @@ pub(crate) struct Runs {
     pub(crate) ended: u64,
     /// Whether a server is known to have a handler for it.
     pub(crate) is_served: bool,
-    /// Whether it is a tool that the user has named.
+    /// Whether some call of it is the user's, and not from the built-in server's menu.
     pub(crate) is_named: bool,
+    /// Whether it is no tool, and a call of it has had a result.
+    pub(crate) has_succeeded: bool,
     /// The first seed that calls it.
     pub(crate) seed: Option<u64>,
 }
@@ -95,20 +97,33 @@ impl Counts {
 
     /// What was called and has never ended. A call of something that is not there can be a test of
     /// its own, so it is held against a campaign only if no call is for anything that is there.
+    /// A call from the built-in menu was not written for this server, and counts once a handler begins.
     pub(crate) fn unended(&self) -> Vec<(Target, Runs)> {
         let called = || self.handlers.iter().filter(|(_, runs)| runs.calls > 0);
-        let serves_any = called().any(|(_, runs)| runs.is_served);
-        let is_due = |runs: &Runs| if serves_any { runs.is_served } else { runs.is_named };
-        let unended = called().filter(|(_, runs)| runs.ended == 0 && is_due(runs));
+        let is_there = |runs: &Runs| runs.began > 0 || (runs.is_served && runs.is_named);
+        let serves_any = called().any(|(_, runs)| is_there(runs));
+        let is_due = |runs: &Runs| if serves_any { is_there(runs) } else { runs.is_named };
+        let unended = called().filter(|(_, runs)| !runs.has_ended() && is_due(runs));
         unended.map(|(target, runs)| (target.clone(), *runs)).collect()
     }
 }
 
 impl Runs {
+    /// Whether a handler has reached its end, or none is needed, as for `tools/list`.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended > 0 || (self.began == 0 && self.has_succeeded)
+    }
+
     pub(crate) fn why_unended(&self, target: &Target) -> String {
         let Self { calls, began, .. } = self;
-        let reason = if !self.is_served {
+        let reason = if !self.is_served && target.is_tool() {
             format!("nothing was tested: the server does not have {target}")
+        } else if !self.is_served {
+            format!(
+                "nothing was tested: none of {calls} calls of {target} got to a handler. The server \
+                 may not have it, its arguments may be refused, or middleware may keep the calls \
+                 from it"
+            )
         } else if *began == 0 {
             format!(
                 "the handler of {target} never begins: it was called {calls} times. Its arguments \
@@ -117,8 +132,10 @@ impl Runs {
         } else {
             format!(
                 "the handler of {target} never reaches its end: {began} runs began, and none \
-                 ended. It may be deadlocked, or wait for IO, a thread, or tokio's timers or tasks \
-                 (see `Scenario::run_on_tokio`)"
+                 ended before its call was cancelled. It may need longer than the client's \
+                 deadline, which is 60 s unless `Op::timeout` sets another, or than the server's \
+                 `call_timeout`. It may be deadlocked, or wait for IO, a thread, or tokio's timers \
+                 or tasks (see `Scenario::run_on_tokio`)"
             )
         };
         format!("{reason}. If that is meant, name it in `Campaign::not_ending`.")

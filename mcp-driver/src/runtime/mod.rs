@@ -94,10 +94,17 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
         Ok(())
     }
 
-    /// Hears how far the handler of a request has got. This is for the testkit alone.
+    /// Hears how far the handler of a request has got. This is for the testkit alone. To learn
+    /// whether the call has been cancelled takes a lock, so only a runtime that asks pays for it.
     #[cfg(feature = "server")]
     #[doc(hidden)]
-    fn handler_reached(&self, _request: &Request, _stage: HandlerStage) {}
+    fn handler_reached(
+        &self,
+        _request: &Request,
+        _stage: HandlerStage,
+        _is_cancelled: &dyn Fn() -> bool,
+    ) {
+    }
 }
 
 #[deny(clippy::missing_trait_methods)]
@@ -135,7 +142,12 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
     }
 
     #[cfg(feature = "server")]
-    fn handler_reached(&self, request: &Request, stage: HandlerStage) {
-        (**self).handler_reached(request, stage);
+    fn handler_reached(
+        &self,
+        request: &Request,
+        stage: HandlerStage,
+        is_cancelled: &dyn Fn() -> bool,
+    ) {
+        (**self).handler_reached(request, stage, is_cancelled);
     }
 }

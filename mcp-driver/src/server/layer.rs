@@ -51,7 +51,8 @@ impl Call {
 
     /// Tells the runtime, which is given the request as the client made it, with any mount's prefix.
     pub(super) fn reach(&self, stage: HandlerStage) {
-        self.0.scope.clock.runtime().handler_reached(&self.0.request, stage);
+        let is_cancelled = || self.cancellation().is_some();
+        self.0.scope.clock.runtime().handler_reached(&self.0.request, stage, &is_cancelled);
     }
 
     /// Notes that this layer is running.

@@ -44,8 +44,8 @@ struct State {
     handler_watch: Option<HandlerWatch>,
 }
 
-/// Is told how far each handler gets, and when.
-type HandlerWatch = Arc<dyn Fn(Duration, &Request, HandlerStage) + Send + Sync>;
+/// Is told how far each handler gets, when, and whether its call has been cancelled by then.
+type HandlerWatch = Arc<dyn Fn(Duration, &Request, HandlerStage, bool) + Send + Sync>;
 
 struct Task {
     runtime: u64,
@@ -92,7 +92,7 @@ impl Executor {
     /// and picks one by how long it has waited: 0 is the longest.
     pub(crate) fn run_one(&self, choose: impl FnOnce(usize) -> usize) -> bool {
         let Some((id, mut future, waker)) = self.0.lock().take_woken(choose) else { return false };
-        let is_pending = future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending();
+        let is_pending = poll(future.as_mut(), &waker).is_pending();
         let mut state = self.0.lock();
         match state.tasks.get_mut(&id) {
             Some(task) if is_pending => task.future = Some(future),
@@ -160,6 +160,14 @@ impl Executor {
         drop(state);
         drop(tasks);
     }
+}
+
+/// Polls a future outside tokio's budget. Under `#[tokio::test]` a whole simulation is one poll of the
+/// test, so once that budget was spent, tokio's locks and channels would stay pending for good.
+pub(super) fn poll<F: Future + ?Sized>(future: Pin<&mut F>, waker: &Waker) -> Poll<F::Output> {
+    #[cfg(feature = "tokio")]
+    let future = std::pin::pin!(tokio::task::unconstrained(future));
+    future.poll(&mut Context::from_waker(waker))
 }
 
 impl State {
@@ -283,9 +291,14 @@ impl Runtime for Handle {
         panics.extend((panics.len() < 16).then(|| message.into()));
     }
 
-    fn handler_reached(&self, request: &Request, stage: HandlerStage) {
+    fn handler_reached(
+        &self,
+        request: &Request,
+        stage: HandlerStage,
+        is_cancelled: &dyn Fn() -> bool,
+    ) {
         let watch = self.executor.0.lock().handler_watch.clone();
-        watch.inspect(|watch| watch(self.executor.elapsed(), request, stage));
+        watch.inspect(|watch| watch(self.executor.elapsed(), request, stage, is_cancelled()));
     }
 }
 

@@ -7,14 +7,14 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    task::{Context, Poll, Wake, Waker},
+    task::{Poll, Wake, Waker},
     time::{Duration, Instant, SystemTime},
 };
 
 use mcp_driver::Runtime;
 
 use super::{
-    executor::{Executor, Handle},
+    executor::{Executor, Handle, poll},
     guest::{Guest, NoGuest},
     watchdog::PATIENCE,
 };
@@ -83,8 +83,7 @@ impl VirtualRuntime {
             assert!(is_in_time, "the future is not ready after {PATIENCE:?} of real time");
             if main.is_due.swap(false, Ordering::Relaxed) {
                 main.is_woken.store(false, Ordering::Relaxed);
-                let poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
-                if let Poll::Ready(value) = guest.within(poll) {
+                if let Poll::Ready(value) = guest.within(|| poll(future.as_mut(), &waker)) {
                     return value;
                 }
             } else if !guest.within(|| self.executor.run_one(|_| 0)) {

@@ -65,11 +65,11 @@ impl ClientStack {
 impl Stack for ClientStack {
     fn perform(&mut self, op: &Op) {
         match op {
-            Op::Request { method, params, repeatable, timeout, .. } => {
-                if let Servers::Own(own) = &self.servers {
-                    own.note_call(method, params);
+            Op::Request { method, params, repeatable, timeout, origin, .. } => {
+                let call = self.host.call(method, params, *repeatable, *timeout);
+                if let Servers::Own(own) = &mut self.servers {
+                    own.note_call(call, method, params, *origin);
                 }
-                self.host.call(method, params, *repeatable, *timeout);
             }
             Op::Subscribe => self.host.subscribe(),
             Op::Cancel(back) => self.host.cancel(*back, false),
@@ -160,7 +160,8 @@ impl Stack for ClientStack {
 
     fn take_results(&mut self) -> Results {
         if let Servers::Own(own) = &self.servers {
-            own.note_end(self.world.checker.verdict().unwrap_or_default());
+            let has_succeeded = |call| self.host.has_succeeded(call);
+            own.note_end(has_succeeded, self.world.checker.verdict().unwrap_or_default());
         }
         self.host.take_results(self.last_call)
     }

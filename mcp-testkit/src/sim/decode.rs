@@ -7,7 +7,7 @@ use mcp_proto::{Era, Object, method};
 use super::{
     arguments::{holds_choices, is_call},
     built_in::{SKILL, TOOLS, WATCHED},
-    scenario::{Fault, Op, Scenario, Setup, Sink, Wire},
+    scenario::{Fault, Op, Origin, Scenario, Setup, Sink, Wire},
 };
 use crate::script::{self, HEADER, RECORD, pick, span, subset};
 
@@ -28,6 +28,16 @@ impl Scenario {
     /// The script also chooses the arguments of each [drawn call](Op::drawn_call), and how the
     /// client's user [answers](Setup::answers).
     pub fn from_script_with(script: &[u8], requests: &[Op]) -> Self {
+        let mut scenario = Self::decode(script, requests);
+        for op in scenario.ops.iter_mut().filter(|_| requests.is_empty()) {
+            if let Op::Request { origin, .. } = op {
+                *origin = Origin::BuiltInMenu;
+            }
+        }
+        scenario
+    }
+
+    fn decode(script: &[u8], requests: &[Op]) -> Self {
         let header = script::header(script);
         let [.., variation, wire, faults, tools, ending] = header;
         let mut setup = setup(header);

@@ -17,6 +17,10 @@ impl Scenario {
 
     /// Plays it against a server of your own. See [`Simulator::hosting`].
     ///
+    /// If handlers use `tokio::sync`, call it under `#[test]` or turn on the feature `tokio`.
+    /// Otherwise the whole run shares the cooperative budget of one poll of a `#[tokio::test]`, and
+    /// tokio's locks and channels stay pending after 128 uses.
+    ///
     /// # Errors
     ///
     /// If a guarantee is broken.
@@ -27,9 +31,10 @@ impl Scenario {
     /// As [`Self::run_against`], for a server that uses `tokio::time`, `tokio::spawn` and
     /// `spawn_blocking`. It works under `#[test]` and under `#[tokio::test]`.
     ///
-    /// Each process has a tokio runtime without IO, whose paused clock keeps step with the
-    /// simulation's. `server` is called inside it, and a crash drops its tasks. Any panic in one of
-    /// them fails the run, for which a panic hook is put in front of the one that is there.
+    /// `server` is called inside a tokio runtime without IO, whose paused clock keeps step with the
+    /// simulation's. Processes that are alive at the same time share it, and its tasks are dropped
+    /// when the last of them has ended. Any panic in a task fails the run, for which a panic hook
+    /// is put in front of the one that is there.
     ///
     /// The script chooses when tokio's tasks run, but not their order. A run is repeatable unless
     /// it depends on blocking work or on tokio's own dice, which pick the branch of a `select!`

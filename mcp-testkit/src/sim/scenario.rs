@@ -132,6 +132,8 @@ pub enum Op {
         timeout: Option<Duration>,
         /// The schema from which a script is to draw its arguments. See [`Op::drawn_call`].
         schema: Option<Arc<Json>>,
+        #[doc(hidden)]
+        origin: Origin,
     },
     /// The host subscribes to the lists and to one resource.
     Subscribe,
@@ -162,6 +164,20 @@ pub enum Op {
     /// Something happens to the provider. A simulation that has none ignores it.
     #[cfg(feature = "provider")]
     Provider(super::ProviderOp),
+}
+
+/// Who chose a call. It decides only what a campaign expects, so it makes no two calls unequal.
+#[derive(Clone, Copy, Debug)]
+pub enum Origin {
+    User,
+    /// A script that was given no requests, and so calls what the built-in server has.
+    BuiltInMenu,
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Something that a server does, or the system around it.
@@ -259,6 +275,7 @@ impl Op {
             repeatable: false,
             timeout: None,
             schema: None,
+            origin: Origin::User,
         }
     }
 

@@ -161,6 +161,102 @@ fn campaign_fails_if_no_call_gets_to_a_handler() {
     says(campaign(&[call("work")], &guarded), &["`work` never begins", "log in first"]);
 }
 
+#[test]
+fn return_after_a_cancellation_is_no_end() {
+    let server = serving(async |cx| {
+        tokio::select! {
+            biased;
+            () = std::future::pending() => Ok("done"),
+            cause = cx.cancelled() => Err(Stop::error(cause)),
+        }
+    });
+    says(campaign(&[call("work")], &server), &["never reaches its end", "returns once cancelled"]);
+}
+
+#[test]
+fn slow_handler_is_told_of_the_deadline_and_passes_with_a_longer_one() {
+    let server = serving(async |cx| {
+        cx.sleep(1800 * SECOND).await;
+        Ok("done")
+    });
+    says(campaign(&[call("work")], &server), &["deadline", "`Op::timeout`", "`call_timeout`"]);
+    campaign(&[call("work").timeout(1900 * SECOND)], &server).unwrap();
+}
+
+#[test]
+fn campaign_fails_if_its_only_prompt_resource_or_method_gets_to_no_handler() {
+    let server = deadlocking();
+    server.prompt("invite", async |_: Call, it: Party| Ok(it.name));
+    for (method, params, target) in [
+        ("prompts/get", Object::new().with("name", "invite"), "the prompt `invite`"),
+        ("resources/read", Object::new().with("uri", "no://such"), "the resource `no://such`"),
+        ("my/method", Object::new(), "the method `my/method`"),
+    ] {
+        let refused = Op::request(method, params);
+        says(campaign(std::slice::from_ref(&refused), &server), &["nothing was tested", target]);
+        campaign(&[refused, call("fine")], &server).unwrap();
+    }
+    campaign(&[Op::request("tools/list", Object::new())], &server).unwrap();
+}
+
+#[test]
+fn call_is_the_users_by_where_it_comes_from_whatever_its_name() {
+    says(campaign(&[call("echo")], &deadlocking()), &["does not have the tool `echo`"]);
+
+    let server = Server::new("s", "1");
+    let on_the_menu = |server: &Server| {
+        Campaign::new().cases(16).run(|script| {
+            let (mut scenario, server) = (Scenario::from_script(script), server.clone());
+            scenario.setup = Setup::default();
+            Ok(scenario.run_against(move || server.clone())?)
+        })
+    };
+    server.tool("echo", async |_: Call, it: Party| Ok(it.name));
+    on_the_menu(&server).unwrap();
+    says(campaign(&[call("echo")], &server), &["`echo` never begins"]);
+
+    let stuck = Server::new("s", "1");
+    stuck.raw_tool("echo", async |_: Call, _: Object| -> Result<(), Stop> {
+        std::future::pending().await
+    });
+    says(on_the_menu(&stuck), &["`echo` never reaches its end"]);
+}
+
+#[test]
+fn failure_that_is_met_while_a_handler_is_given_another_chance_is_kept() {
+    let (cases, mut attempts) = (4, 0);
+    let outcome = Campaign::new().cases(cases).run(|script| {
+        attempts += 1;
+        let (is_stuck, ended) = (attempts <= cases, Arc::new(AtomicUsize::new(0)));
+        let counter = ended.clone();
+        let sound = serving(move |_| {
+            counter.fetch_add(1, Relaxed);
+            async { Ok("done") }
+        });
+        let server = if is_stuck { deadlocking() } else { sound };
+        let scenario = Scenario::from_script_with(script, &[call("work")]);
+        let run = scenario.run_against(move || server.clone())?;
+        run.ensure(ended.load(Relaxed) == 0, "the books are wrong")
+    });
+    let failure = says(outcome, &["the books are wrong"]);
+    assert_eq!(Scenario::from_script_with(failure.script(), &[call("work")]).ops, [call("work")]);
+}
+
+#[cfg(feature = "tokio")]
+#[tokio::test]
+async fn tokio_locks_do_not_spend_the_budget_of_the_test() {
+    async fn lock_often() -> Result<&'static str, Stop> {
+        let lock = tokio::sync::Mutex::new(());
+        for _ in 0..300 {
+            drop(lock.lock().await);
+        }
+        Ok("done")
+    }
+    let scenario = Scenario::new(Setup::default(), [call("work")]);
+    assert_eq!(texts(&scenario, || serving(|_| lock_often())), ["done"]);
+    assert!(mcp_testkit::VirtualRuntime::new().block_on(lock_often()).is_ok());
+}
+
 /// Panics as it is dropped, unless it has been forgotten.
 struct Cleanup;
 

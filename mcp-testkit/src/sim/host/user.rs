@@ -206,4 +206,8 @@ impl Host {
         let wanted = outcomes.into_iter().filter(|(call, _)| *call <= last);
         (wanted.filter_map(|(_, outcome)| outcome).collect(), reports)
     }
+
+    pub(in crate::sim) fn has_succeeded(&self, call: u64) -> bool {
+        matches!(self.observer.state.lock().outcomes.get(&call), Some(Some(Ok(_))))
+    }
 }
