@@ -77,10 +77,7 @@ impl Call {
         };
         let value = form.value(content).map_err(|error| error.to_string());
         let value = value.and_then(|it| it.decode_lenient().map_err(|error| error.to_string()));
-        let why = match value {
-            Ok(value) => return Elicited::Accepted(value),
-            Err(why) => format!("the answer to a form is wrong: {why}"),
-        };
-        self.interrupt(RpcError::invalid_params(why).into()).await
+        let wrong = |why| RpcError::invalid_params(format!("the answer to a form is wrong: {why}"));
+        Elicited::Accepted(self.or_interrupt(value.map_err(|why| wrong(why).into())).await)
     }
 }

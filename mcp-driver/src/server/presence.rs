@@ -19,13 +19,13 @@ pub(super) struct Presence {
 impl Presence {
     /// Tells the hooks of a connection, if there can be any.
     pub(super) fn begin(scope: &Arc<Scope>, caller: &Caller) -> Option<Box<Self>> {
-        let (server, hooks) = (&scope.server, &scope.server.0.hooks);
-        if !server.0.mounts.is_parent() && hooks.on_connect.len() + hooks.on_disconnect.len() == 0 {
+        let server = &scope.server;
+        if !server.0.mounts.is_parent() && !has_hooks(server) {
             return None;
         }
         let mut servers = Tree::of(server).servers();
         // One that has no hooks must be free to go when it is unmounted.
-        servers.retain(|it| it.0.hooks.on_connect.len() + it.0.hooks.on_disconnect.len() > 0);
+        servers.retain(has_hooks);
         let presence = Box::new(Self { scope: scope.clone(), caller: caller.clone(), servers });
         presence.tell(|hooks| &hooks.on_connect);
         Some(presence)
@@ -36,6 +36,11 @@ impl Presence {
             catch(self.scope.clock.runtime(), || hook(self.scope.connection_id(), &self.caller));
         }
     }
+}
+
+fn has_hooks(server: &Server) -> bool {
+    let Hooks { on_connect, on_disconnect, .. } = &server.0.hooks;
+    !(on_connect.is_empty() && on_disconnect.is_empty())
 }
 
 impl Drop for Presence {

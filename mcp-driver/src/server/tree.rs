@@ -80,6 +80,10 @@ impl Tree {
 
     /// The servers that a read of `uri` may reach.
     pub(super) fn owners(&self, uri: &str) -> Vec<&Server> {
+        // Without mounts there is no choice, and no template need be matched.
+        if self.mounts.is_empty() {
+            return vec![&self.server];
+        }
         match &self.whole().mounts_for(uri)[..] {
             [] => vec![&self.server],
             mounts => mounts.iter().flat_map(|at| self.mounts[*at].1.owners(uri)).collect(),
