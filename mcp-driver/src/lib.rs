@@ -118,6 +118,8 @@ pub mod api {
     #[cfg(feature = "schemars")]
     pub use crate::server::Elicited;
     #[cfg(feature = "server")]
+    pub use crate::server::{BusListener, ChangeBus, MemoryChangeBus};
+    #[cfg(feature = "server")]
     pub use crate::server::{
         Call, Handler, MemoryTaskStore, Question, Server, ServerBuilder, Stop, TaskStore,
     };

@@ -9,6 +9,7 @@ use mcp_proto::{
 use mcp_session::server::{Catalog, Options, StateKey};
 
 use super::{
+    bus::ChangeBus,
     registration::Registration,
     state::{
         Hooks, NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler,
@@ -25,6 +26,7 @@ pub struct ServerBuilder {
     pub(super) registration: Registration,
     memory_budget: Option<usize>,
     task_store: Option<Arc<dyn TaskStore>>,
+    change_bus: Option<Arc<dyn ChangeBus>>,
     on_notification: Option<NotificationHandler>,
     while_subscribed: Option<WatchHandler>,
     on_subscriptions: Option<SubscriptionsHandler>,
@@ -55,6 +57,7 @@ impl Server {
             registration: Registration::default(),
             memory_budget: None,
             task_store: None,
+            change_bus: None,
             on_notification: None,
             while_subscribed: None,
             on_subscriptions: None,
@@ -146,6 +149,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Joins the replicas that share `bus`, so that a subscriber on any of them hears what
+    /// [`Server::announce`] is told on this one, and how its tasks change.
+    pub fn change_bus(mut self, bus: impl ChangeBus) -> Self {
+        self.change_bus = Some(Arc::new(bus));
+        self
+    }
+
     /// Hears a client's custom notifications, and that its roots have changed.
     pub fn on_notification<F>(
         mut self,
@@ -220,6 +230,7 @@ impl fmt::Debug for ServerBuilder {
         f.debug_struct("ServerBuilder")
             .field("options", &self.options)
             .field("limits", &self.limits)
+            .field("has_change_bus", &self.change_bus.is_some())
             .finish_non_exhaustive()
     }
 }

@@ -6,6 +6,7 @@ mod apps;
 mod ask;
 mod blocking;
 mod builder;
+mod bus;
 mod call;
 mod caller;
 mod connection;
@@ -50,6 +51,7 @@ mod validation;
 mod watch;
 
 pub use builder::ServerBuilder;
+pub use bus::{BusListener, ChangeBus, MemoryChangeBus};
 pub use caller::{Caller, ConnectionId};
 pub use connection::Connection;
 #[cfg(feature = "schemars")]
