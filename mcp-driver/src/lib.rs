@@ -125,6 +125,8 @@ pub mod api {
     };
     #[cfg(feature = "server")]
     pub use crate::server::{Caller, ConnectionId, Next, Outcome};
+    #[cfg(feature = "server")]
+    pub use crate::server::{MemorySessionStore, SessionStore};
     #[cfg(feature = "proxy")]
     pub use crate::server::{ServerProxy, ServerProxyBuilder};
     pub use crate::{

@@ -11,6 +11,7 @@ use mcp_session::server::{Catalog, Options, StateKey};
 use super::{
     bus::ChangeBus,
     registration::Registration,
+    session_store::SessionStore,
     state::{
         Hooks, NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler,
     },
@@ -30,6 +31,7 @@ pub struct ServerBuilder {
     on_notification: Option<NotificationHandler>,
     while_subscribed: Option<WatchHandler>,
     on_subscriptions: Option<SubscriptionsHandler>,
+    session_store: Option<Arc<dyn SessionStore>>,
     pub(super) hooks: Hooks,
 }
 
@@ -61,8 +63,17 @@ impl Server {
             on_notification: None,
             while_subscribed: None,
             on_subscriptions: None,
+            session_store: None,
             hooks: Hooks::default(),
         }
+    }
+}
+
+impl Server {
+    /// The store that [`ServerBuilder::session_store`] set.
+    #[doc(hidden)]
+    pub fn session_store(&self) -> Option<&Arc<dyn SessionStore>> {
+        self.0.session_store.as_ref()
     }
 }
 
@@ -168,6 +179,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Keeps the legacy sessions of HTTP clients in `store`, so that they outlive this replica. With
+    /// a change bus too, any replica that shares the two serves any request of such a session.
+    pub fn session_store(mut self, store: impl SessionStore) -> Self {
+        self.session_store = Some(Arc::new(store));
+        self
+    }
+
     /// Runs a future for each URI that any client is subscribed to, and drops it when none is left.
     /// It can watch the resource, and [announce](Server::announce) its changes.
     ///
@@ -213,6 +231,7 @@ impl ServerBuilder {
             on_notification: self.on_notification,
             while_subscribed: self.while_subscribed,
             on_subscriptions: self.on_subscriptions,
+            session_store: self.session_store,
             hooks: self.hooks,
             mounts: Default::default(),
             rounds: Default::default(),

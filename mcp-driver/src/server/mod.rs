@@ -35,6 +35,7 @@ mod run;
 #[cfg(feature = "schemars")]
 mod schemas;
 mod serve;
+mod session_store;
 mod signature;
 #[cfg(feature = "skills")]
 mod skill_folders;
@@ -61,6 +62,7 @@ pub use outcome::Outcome;
 #[cfg(feature = "proxy")]
 pub use proxy::{ServerProxy, ServerProxyBuilder};
 pub use question::Question;
+pub use session_store::{MemorySessionStore, SessionStore};
 pub use state::{Call, Next, Server};
 pub use stop::Stop;
 pub use store::{MemoryTaskStore, TaskStore};
