@@ -83,9 +83,29 @@ pub(crate) fn check(
     name: &HeaderName,
     body: &Json,
 ) -> Result<(), HeaderError> {
+    match body {
+        Json::String(text) => check_text(headers, name, text),
+        _ if text(body).is_none() && !headers.contains_key(name) => Ok(()),
+        _ => check_once(headers, name, |said| agrees(said, body)),
+    }
+}
+
+/// As [`check`], for a body that says `text`.
+pub(crate) fn check_text(
+    headers: &HeaderMap,
+    name: &HeaderName,
+    text: &str,
+) -> Result<(), HeaderError> {
+    check_once(headers, name, |said| said == text)
+}
+
+fn check_once(
+    headers: &HeaderMap,
+    name: &HeaderName,
+    agrees: impl Fn(&str) -> bool,
+) -> Result<(), HeaderError> {
     let mut values = headers.get_all(name).iter();
     let fault = match (values.next(), values.next()) {
-        (None, _) if text(body).is_none() => return Ok(()),
         (None, _) => "is missing",
         (Some(_), Some(_)) => "is there more than once",
         (Some(value), None) => match decode(value) {
@@ -96,7 +116,7 @@ pub(crate) fn check(
             {
                 "must not be in base64"
             }
-            Some(said) if agrees(&said, body) => return Ok(()),
+            Some(said) if agrees(&said) => return Ok(()),
             Some(_) => "does not match the body",
         },
     };

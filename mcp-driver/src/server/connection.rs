@@ -131,6 +131,23 @@ impl Connection {
         self.scope.inbox.post(ConnectionEvent::Shutdown);
     }
 
+    /// Ends it as hooks and handlers see it, if nothing is left of its requests, and says whether it
+    /// did. After [`Self::resume`] it is then as a new connection from the same principal.
+    #[doc(hidden)]
+    pub fn renew(&mut self) -> bool {
+        (self.presence, self.caller.0.context, self.caller.1) = Default::default();
+        let is_unused = self.calls.is_empty() && self.listener.is_none() && !self.ends_server;
+        is_unused
+            && self.session.renew()
+            && Arc::get_mut(&mut self.scope).map(Scope::renew).is_some()
+    }
+
+    /// Begins it again after [`Self::renew`].
+    #[doc(hidden)]
+    pub fn resume(&mut self) {
+        self.presence = Presence::begin(&self.scope, &self.caller.0);
+    }
+
     pub(super) fn inbox(&self) -> Arc<Inbox> {
         self.scope.inbox.clone()
     }

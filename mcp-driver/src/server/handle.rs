@@ -22,14 +22,16 @@ impl Server {
     }
 
     /// As [`Self::tool_definition`], unless the tool is hidden from the client that `caller` gives
-    /// the principal and the context of.
+    /// the principal and the context of. It may leave out one that has no argument in a header.
     #[doc(hidden)]
-    pub fn visible_tool(
+    pub fn tool_with_headers(
         &self,
         name: &str,
         caller: impl FnOnce() -> (Option<Arc<str>>, TransportContext),
     ) -> Option<Arc<Json>> {
-        if !self.0.is_layered() {
+        if !self.0.mounts.is_parent() && !self.0.catalog().may_use_headers(name) {
+            return None;
+        } else if !self.0.is_layered() {
             return self.tool_definition(name);
         }
         let (principal, context) = caller();

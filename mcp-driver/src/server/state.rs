@@ -208,6 +208,10 @@ impl Scope {
         Arc::new(Self { server: server.clone(), clock, inbox, connection_id })
     }
 
+    pub(super) fn renew(&mut self) {
+        self.connection_id.take();
+    }
+
     pub(super) fn connection_id(&self) -> ConnectionId {
         *self.connection_id.get_or_init(ConnectionId::next)
     }

@@ -4,6 +4,7 @@ mod budget;
 mod fixture;
 mod forms;
 mod headers;
+mod keep_alive;
 mod legacy;
 mod modern;
 mod oddities;

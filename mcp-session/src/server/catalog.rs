@@ -34,6 +34,8 @@ use super::{
 #[derive(Clone, Debug)]
 pub struct Catalog<H> {
     tools: Items<H>,
+    /// The names of the tools that may have arguments which travel in HTTP headers.
+    with_headers: BTreeSet<String>,
     prompts: Items<H>,
     resources: Items<H>,
     /// The URI of each resource that has percent-escapes, behind what it decodes to.
@@ -58,6 +60,14 @@ pub enum Route<'a, H> {
     Run(&'a H, Object),
 }
 
+fn names_a_header(json: &Json) -> bool {
+    match json {
+        Json::Object(it) => it.iter().any(|(key, it)| key == "x-mcp-header" || names_a_header(it)),
+        Json::Array(items) => items.iter().any(names_a_header),
+        _ => false,
+    }
+}
+
 /// A template that matches a URI.
 pub(super) struct Match<'a, H> {
     pub(super) text: &'a str,
@@ -70,8 +80,19 @@ impl<H> Default for Catalog<H> {
     fn default() -> Self {
         let (tools, prompts, resources, escaped, templates, methods, offer, touched) =
             Default::default();
-        let skills = Skills::default();
-        Self { tools, prompts, resources, escaped, templates, methods, skills, offer, touched }
+        let (skills, with_headers) = Default::default();
+        Self {
+            tools,
+            with_headers,
+            prompts,
+            resources,
+            escaped,
+            templates,
+            methods,
+            skills,
+            offer,
+            touched,
+        }
     }
 }
 
@@ -84,8 +105,12 @@ impl<H> Catalog<H> {
     /// Adds or replaces a tool.
     pub fn set_tool(&mut self, tool: Tool, handler: H) -> Option<H> {
         self.offer.tools = true;
-        let name = tool.name.clone();
-        put(&mut self.tools, &mut self.touched, ItemKind::Tool, name, Some((tool.into(), handler)))
+        let (name, tool) = (tool.name.clone(), Json::from(tool));
+        match names_a_header(&tool) {
+            true => self.with_headers.insert(name.clone()),
+            false => self.with_headers.remove(&name),
+        };
+        put(&mut self.tools, &mut self.touched, ItemKind::Tool, name, Some((tool, handler)))
     }
 
     /// Adds or replaces a prompt.
@@ -137,6 +162,7 @@ impl<H> Catalog<H> {
 
     /// Removes the tool of this name.
     pub fn remove_tool(&mut self, name: &str) -> Option<H> {
+        self.with_headers.remove(name);
         put(&mut self.tools, &mut self.touched, ItemKind::Tool, name.into(), None)
     }
 
@@ -167,6 +193,12 @@ impl<H> Catalog<H> {
     /// The definition of a tool, as it is listed.
     pub fn tool(&self, name: &str) -> Option<&Arc<Json>> {
         self.tools.get(name).map(|(tool, _)| tool)
+    }
+
+    /// False if none of this tool's arguments travels in an HTTP header.
+    #[doc(hidden)]
+    pub fn may_use_headers(&self, tool: &str) -> bool {
+        self.with_headers.contains(tool)
     }
 
     /// Finds what a request is for.

@@ -17,8 +17,8 @@ const SAMPLES: u32 = 8;
 /// The most that is buffered of what a connection reads, which is also the largest head in HTTP/1.
 pub(in crate::server) const MAX_BUFFER: usize = 128 << 10;
 const MAX_UNPAID: usize = 16;
-/// What a connection costs while its buffers are as they began.
-const CONNECTION: usize = 24 << 10;
+/// What a connection costs while its buffers are as they began, with the link that it keeps.
+const CONNECTION: usize = 32 << 10;
 const FIRST_BUFFER: usize = 32 << 10;
 
 /// What has happened on a connection. Its socket and its requests write here without a lock.

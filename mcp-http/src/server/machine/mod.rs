@@ -182,6 +182,7 @@ mod screen;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 pub(super) mod serving;
 mod sessions;
+mod spare;
 mod ticket;
 
 pub use backend::Backend;
@@ -195,5 +196,6 @@ pub use route::Route;
 pub(super) use router::Arrival;
 pub use router::{Router, Step};
 pub use sessions::{SessionId, Sessions};
+pub(super) use spare::Spare;
 pub use ticket::Ticket;
 pub(super) use ticket::weight as head_weight;

@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use mcp_proto::Charge;
 use mcp_session::Time;
 
-use super::screen::accepts;
+use super::screen::{accepts, accepts_both};
 
 const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream");
 
@@ -39,6 +39,9 @@ pub(super) enum Form {
 
 impl Form {
     pub(super) fn of(request: &HeaderMap) -> Self {
+        if accepts_both(request) {
+            return Self::Either;
+        }
         match (accepts(request, "application/json"), accepts(request, "text/event-stream")) {
             (true, false) => Self::Json,
             (false, true) => Self::Events,

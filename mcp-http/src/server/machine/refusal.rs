@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use mcp_proto::{Frame, RequestId, RpcError, Shortage};
 
 pub(super) const METHODS: HeaderValue = HeaderValue::from_static("POST, GET, DELETE, OPTIONS");
@@ -76,12 +76,13 @@ impl Refusal {
 
 impl From<Refusal> for Response<Bytes> {
     fn from(Refusal { status, body }: Refusal) -> Self {
-        json(status, body)
+        json(status, body, HeaderMap::new())
     }
 }
 
-pub(super) fn json(status: StatusCode, body: Bytes) -> Response<Bytes> {
+pub(super) fn json(status: StatusCode, body: Bytes, headers: HeaderMap) -> Response<Bytes> {
     let mut response = empty(status).map(|_| body);
+    *response.headers_mut() = headers;
     let kind = const { HeaderValue::from_static("application/json") };
     response.headers_mut().insert(header::CONTENT_TYPE, kind);
     match status {

@@ -131,7 +131,7 @@ fn check_agreement(
         // Another revision may have other headers. The session answers with those that we speak.
         return Ok(());
     }
-    headers::check(headers, &headers::METHOD, &request.method.as_str().into())?;
+    headers::check_text(headers, &headers::METHOD, &request.method)?;
     let Some(member) = headers::name_member(&request.method) else { return Ok(()) };
     let name = &request.params[member];
     headers::check(headers, &headers::NAME, name)?;

@@ -17,8 +17,8 @@ use mcp_session::Time;
 #[cfg(feature = "oauth")]
 use super::guard::Guard;
 use super::{
-    Backend, Link, Options, PendingRequest, Refusal, ReplyId, Route, SessionId, Sessions, Ticket,
-    ticket::Requests,
+    Backend, Link, Options, PendingRequest, Refusal, ReplyId, Route, SessionId, Sessions, Spare,
+    Ticket, ticket::Requests,
 };
 use crate::headers::SESSION_ID;
 #[cfg(feature = "oauth")]
@@ -137,10 +137,23 @@ impl<H: Clone> Router<H> {
         request: &mut PendingRequest,
         backend: &mut impl Backend<Handle = H>,
     ) -> Step<H> {
+        self.next_with(now, request, backend, None)
+    }
+
+    /// As [`Self::next`], with a link that a modern request may be given in place of a new one.
+    pub(in crate::server) fn next_with(
+        &self,
+        now: Time,
+        request: &mut PendingRequest,
+        backend: &mut impl Backend<Handle = H>,
+        spare: Option<&Spare<H>>,
+    ) -> Step<H> {
         let step = match request.response.take() {
             Some(response) => Step::Respond(*response),
             None if request.needs_verdict => Step::Verify,
-            None => self.route(now, request, backend).unwrap_or_else(|it| Step::Respond(it.into())),
+            None => self
+                .route(now, request, backend, spare)
+                .unwrap_or_else(|it| Step::Respond(it.into())),
         };
         if let Step::Respond(_) = &step {
             request.head = None;
@@ -227,6 +240,7 @@ impl<H: Clone> Router<H> {
         now: Time,
         request: &mut PendingRequest,
         backend: &mut impl Backend<Handle = H>,
+        spare: Option<&Spare<H>>,
     ) -> Result<Step<H>, Refusal> {
         if !request.is_admitted() {
             self.find_payer(now, request)?;
@@ -281,10 +295,13 @@ impl<H: Clone> Router<H> {
             until_expiry(link, id)
         };
         let (id, link) = match route {
-            Route::Single => {
-                let mut link = Link::new(self.options.clone(), None, payer);
-                (post(&mut link), backend.open(link, principal.clone()))
-            }
+            Route::Single => match spare.and_then(|it| it.link_for(principal, &payer)) {
+                Some(link) => (backend.with_link(link, post), link.clone()),
+                None => {
+                    let mut link = Link::new(self.options.clone(), None, payer);
+                    (post(&mut link), backend.open(link, principal.clone()))
+                }
+            },
             Route::Open => self.open_session(principal, payer, backend, post)?,
             Route::Session(session) => {
                 let link = self.find(session, principal)?;

@@ -116,10 +116,14 @@ fn essence(text: &str) -> &str {
     text.bytes().position(|byte| byte == b';').map_or(text, |end| &text[..end]).trim_ascii()
 }
 
+/// Whether `Accept` is spelled as nearly every client has it, which saves taking it apart.
+pub(super) fn accepts_both(headers: &HeaderMap) -> bool {
+    headers.get(header::ACCEPT).is_some_and(|it| it == "application/json, text/event-stream")
+}
+
 pub(super) fn accepts(headers: &HeaderMap, kind: &str) -> bool {
-    // Nearly every client sends just this.
-    if headers.get_all(header::ACCEPT).iter().eq(["application/json, text/event-stream"]) {
-        return matches!(kind, "application/json" | "text/event-stream");
+    if accepts_both(headers) && matches!(kind, "application/json" | "text/event-stream") {
+        return true;
     }
     let mut values = headers.get_all(header::ACCEPT).iter().peekable();
     let covers = |range: &str| {

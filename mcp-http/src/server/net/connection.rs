@@ -17,7 +17,7 @@ use hyper::{body::Incoming, service::service_fn};
 use hyper_util::server::conn::auto::Builder;
 use mcp_driver::{
     Timer,
-    internal::{Latch, Waiter},
+    internal::{Latch, Mutex, Waiter},
 };
 use mcp_proto::Share;
 
@@ -25,6 +25,7 @@ use super::{
     HttpServer,
     listener::{Accepted, Stream},
     pieces::Pieces,
+    single::Resting,
     socket::Socket,
 };
 use crate::{
@@ -56,6 +57,7 @@ struct Peer {
     address: SocketAddr,
     activity: Arc<Activity>,
     share: Share,
+    resting: Mutex<Resting>,
 }
 
 /// Counts a connection until its task has ended or was dropped.
@@ -76,9 +78,9 @@ pub(super) fn spawn_connection(
     connections.count.fetch_add(1, Ordering::SeqCst);
     let (connections, activity) = (connections.clone(), Arc::default());
     let share = server.0.router.options().memory_budget.share();
-    let peer =
-        Counted(Arc::new(Peer { server: server.clone(), connections, address, activity, share }));
-    server.0.clock.runtime().spawn(Box::pin(serve(peer, stream)));
+    let resting = Mutex::default();
+    let peer = Peer { server: server.clone(), connections, address, activity, share, resting };
+    server.0.clock.runtime().spawn(Box::pin(serve(Counted(Arc::new(peer)), stream)));
 }
 
 async fn serve(counted: Counted, stream: Box<dyn Stream>) {
@@ -130,7 +132,10 @@ impl Peer {
         let (open, version) = (self.activity.handle_request(), request.version());
         request.extensions_mut().insert(self.address);
         let port = Arrival { path: &self.server.0.settings.path, share: &self.share };
-        let mut response = self.server.handle_at(Some(port), request).await;
+        let mut resting = self.resting.lock().take();
+        let mut response = self.server.handle_at(Some(port), &mut resting, request).await;
+        // In HTTP/2 another may have come to rest meanwhile. It is dropped outside the lock.
+        let _displaced = std::mem::replace(&mut *self.resting.lock(), resting);
         let is_port_closed = self.connections.is_port_closed.load(Ordering::SeqCst);
         self.activity.handle_response(version, &mut response, is_port_closed);
         let http2 = (version == Version::HTTP_2).then_some(&self.activity);

@@ -121,7 +121,7 @@ impl Backend for &Endpoint {
         principal: Option<&Arc<str>>,
         head: &Arc<http::request::Parts>,
     ) -> Option<Arc<Json>> {
-        self.settings.server.visible_tool(name, || (principal.cloned(), Some(head.clone())))
+        self.settings.server.tool_with_headers(name, || (principal.cloned(), Some(head.clone())))
     }
 
     fn limits(&self) -> Limits {

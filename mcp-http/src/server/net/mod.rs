@@ -13,6 +13,7 @@ mod pieces;
 mod serve;
 mod service;
 mod shared_link;
+mod single;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod socket;
 

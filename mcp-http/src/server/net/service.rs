@@ -6,7 +6,7 @@ use std::{
     future::poll_fn,
     pin::{Pin, pin},
     sync::Arc,
-    task::{Context, Poll, Waker, ready},
+    task::{Context, Poll, ready},
 };
 
 use bytes::Buf;
@@ -17,10 +17,11 @@ use super::{
     body::{Body, PendingResponse},
     endpoint::{Endpoint, NotifyOnDrop},
     shared_link::SharedLink,
+    single::{Resting, Single},
 };
 use crate::{
     deadline::within,
-    server::machine::{Arrival, PendingRequest, Refusal, Reply, ReplyId, Route, Step},
+    server::machine::{Arrival, PendingRequest, Refusal, ReplyId, Route, Step},
 };
 
 /// A [`Server`](crate::Server) at one URL, as a `tower` service. Clones are cheap and are the same
@@ -59,7 +60,7 @@ impl HttpServer {
     ///
     /// Dropping the future is a disconnect. That cancels a modern call, while a legacy one goes on.
     pub async fn handle<B: http_body::Body>(&self, request: Request<B>) -> Response<Body> {
-        self.handle_at(None, request).await
+        self.handle_at(None, &mut None, request).await
     }
 
     /// Refuses new calls with 503, ends subscriptions and sessions, and waits until the calls in
@@ -89,6 +90,7 @@ impl HttpServer {
     pub(super) async fn handle_at<B: http_body::Body>(
         &self,
         port: Option<Arrival<'_>>,
+        resting: &mut Resting,
         request: Request<B>,
     ) -> Response<Body> {
         if let Err(error) = self.0.clock.runtime().check_timers() {
@@ -100,7 +102,8 @@ impl HttpServer {
         let mut request = endpoint.router.accept_at(port, head);
         let (mut body, mut timer) = (pin!(body), Timer::default());
         let mut response = loop {
-            match self.0.router.next(endpoint.clock.now(), &mut request, &mut endpoint) {
+            let (now, spare) = (endpoint.clock.now(), resting.as_ref().map(|it| &it.spare));
+            match self.0.router.next_with(now, &mut request, &mut endpoint, spare) {
                 Step::Verify => self.verify(&mut request).await,
                 Step::ReadBody { deadline } => {
                     poll_fn(|cx| self.read(cx, body.as_mut(), &mut request, &mut timer, deadline))
@@ -109,7 +112,7 @@ impl HttpServer {
                 Step::Respond(response) => break Body::whole(response),
                 Step::Reply { link, id, route } => {
                     timer = Timer::default();
-                    break self.reply(link, id, route).await;
+                    break self.reply(link, id, route, resting).await;
                 }
             }
         };
@@ -157,18 +160,17 @@ impl HttpServer {
     }
 
     /// Starts the session of a link that is new, and waits for the head of the response.
-    async fn reply(&self, link: Arc<SharedLink>, id: ReplyId, route: Route) -> Response<Body> {
+    async fn reply(
+        &self,
+        link: Arc<SharedLink>,
+        id: ReplyId,
+        route: Route,
+        resting: &mut Resting,
+    ) -> Response<Body> {
         let response = PendingResponse::new(link.clone(), id);
         match route {
-            // Most calls end at once, and then need no task and no timer.
             Route::Single => {
-                let mut connection = self.0.connect(&link).eager();
-                let _ = Pin::new(&mut connection).poll(&mut Context::from_waker(Waker::noop()));
-                let first = link.act(|link, now| link.poll_reply(now, id));
-                if !matches!(first, Some(Reply::Whole(_))) {
-                    self.0.spawn(link, connection);
-                }
-                if let Some(first) = first {
+                if let Some(first) = Single::run(&self.0, &link, id, resting) {
                     return response.begin(first);
                 }
             }
@@ -193,7 +195,7 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let server = self.clone();
-        Box::pin(async move { Ok(server.handle_at(None, request).await) })
+        Box::pin(async move { Ok(server.handle(request).await) })
     }
 }
 

@@ -14,7 +14,7 @@ use mcp_driver::{
     internal::{Latch, Mutex, Waiter},
 };
 
-use crate::server::machine::{Link, Reply, ReplyId, SessionId, head_weight};
+use crate::server::machine::{Link, Reply, ReplyId, SessionId, Spare, head_weight};
 
 #[derive(Debug)]
 pub(super) struct SharedLink {
@@ -42,6 +42,11 @@ impl SharedLink {
 
     pub(super) fn session_id(&self) -> Option<SessionId> {
         self.state.lock().link.session_id()
+    }
+
+    pub(super) fn spare(self: &Arc<Self>) -> Spare<Arc<Self>> {
+        let share = self.state.lock().link.share().cloned();
+        Spare { link: self.clone(), principal: self.principal.clone(), share }
     }
 
     /// Acts for a client, and wakes the session's task if that gave it something to do.

@@ -82,6 +82,17 @@ impl Session {
         self.offer = offer;
     }
 
+    /// Makes it as good as new, if it is at rest and has had no handshake, and says whether it did.
+    #[doc(hidden)]
+    pub fn renew(&mut self) -> bool {
+        let is_open = self.close_by.is_none() && self.handshake.version().is_none();
+        let is_renewed = is_open && self.entries() == 0;
+        if is_renewed {
+            self.received = 0;
+        }
+        is_renewed
+    }
+
     /// Takes an input from the link. [`Input::Ended`] cancels the calls of that exchange.
     pub fn handle(&mut self, now: Time, input: Input) {
         if self.closed {

@@ -110,6 +110,17 @@ impl Link {
         Self::new(options, Some(id), payer)
     }
 
+    /// Opens a link for one POST to another, if the first has been answered and its session has not
+    /// been told of that.
+    pub(in crate::server) fn renew(&mut self) -> bool {
+        let is_empty = self.streams.is_empty() && self.readers.is_empty() && self.inputs.is_empty();
+        let is_spare = self.session.is_none() && self.state == State::Ending && is_empty;
+        if is_spare {
+            (self.state, self.due) = (State::Open, None);
+        }
+        is_spare
+    }
+
     /// Its client's share of the memory budget, which its session should pay from too.
     pub(in crate::server) fn share(&self) -> Option<&Share> {
         self.payer.share()

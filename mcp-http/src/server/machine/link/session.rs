@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::{StatusCode, request::Parts};
+use http::{HeaderMap, StatusCode, request::Parts};
 use mcp_proto::{ErrorCode, Frame, Message, Packet, Version, method};
 use mcp_session::{Error, ErrorKind, ExchangeId, Input, Report, Time, Transmit};
 
@@ -18,6 +18,7 @@ use crate::{
 
 /// A legacy call that takes longer gets an event id, so that it can be resumed.
 const STREAM_AFTER: Duration = Duration::from_millis(250);
+const MAX_KEPT_HEADERS: usize = 24;
 
 /// The session's side, which is that of a transport.
 impl Link {
@@ -102,7 +103,8 @@ impl Link {
         let reader = self.streams.get(&number).and_then(|it| self.readers.get(&it.reader?));
         let new_session = self.session.filter(|_| self.version.is_none());
         if reader.is_some_and(|reader| reader.began.is_none()) {
-            let mut response = json(status_of(frame), frame.bytes().clone());
+            let head = self.streams.get_mut(&number).and_then(|it| it.head.take());
+            let mut response = json(status_of(frame), frame.bytes().clone(), emptied(head));
             if let Some(id) = new_session.filter(|_| frame.error_code().is_none()) {
                 response.headers_mut().insert(headers::SESSION_ID, id.header());
                 self.version = frame.version();
@@ -117,6 +119,15 @@ impl Link {
             self.end();
         }
     }
+}
+
+/// The table that held a request's headers, for those of its response. hyper reads the next request into
+/// that one in turn, so a connection allocates only its first.
+fn emptied(head: Option<Arc<Parts>>) -> HeaderMap {
+    let headers = head.and_then(Arc::into_inner).map(|head| head.headers);
+    let mut headers = headers.filter(|it| it.capacity() <= MAX_KEPT_HEADERS).unwrap_or_default();
+    headers.clear();
+    headers
 }
 
 fn kind_of(frame: &Frame) -> Kind {
