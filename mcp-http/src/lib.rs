@@ -66,7 +66,8 @@ mod spawner;
 #[cfg(all(any(feature = "client", feature = "server"), any(feature = "tokio", feature = "smol")))]
 mod system;
 
-/// What a simulation implements to stand in for the operating system. It is no part of the API.
+/// What a simulation implements to stand in for the operating system, and what `mcp-redis` shares
+/// with this crate. It is no part of the API.
 ///
 /// Give a `System` to `HttpConnector::with_system` and `HttpServerBuilder::system`, and one of its
 /// listeners to `Listener::from_system`. One of the features `tokio` and `smol` must be on, since
@@ -75,6 +76,8 @@ mod system;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::system::{System, TcpListener, TcpStream};
+    #[cfg(feature = "client")]
+    pub use crate::{client::net::origin::Origin, deadline::within};
 }
 
 pub use client::machine::{Endpoint, Flavor};

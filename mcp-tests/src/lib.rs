@@ -28,6 +28,7 @@ pub fn end_within_a_minute() {
 #[doc = include_str!("../../docs/extensions.md")]
 #[doc = include_str!("../../docs/http-client.md")]
 #[doc = include_str!("../../docs/http-server.md")]
+#[doc = include_str!("../../docs/replicas.md")]
 #[doc = include_str!("../../docs/oauth.md")]
 #[doc = include_str!("../../docs/hosts.md")]
 #[doc = include_str!("../../docs/config.md")]

@@ -36,6 +36,7 @@ mod handshake;
 mod inputs;
 mod item;
 mod job;
+mod key;
 mod options;
 mod outbox;
 mod output;
@@ -66,7 +67,8 @@ pub use event::{Event, Outcome, Run};
 pub use inputs::Inputs;
 pub use item::{Item, ItemKind};
 pub use job::Job;
-pub use options::{Offer, Options, StateKey};
+pub use key::StateKey;
+pub use options::{Offer, Options};
 #[doc(hidden)]
 pub use own::is_own_method;
 pub use request::Request;

@@ -1,29 +1,14 @@
 //! The settings of a server, and what it offers.
 
 use alloc::{string::String, vec::Vec};
-use core::{fmt, time::Duration};
+use core::time::Duration;
 
 use mcp_proto::{
     MemoryBudget, Object, SKILLS_EXTENSION, Stamp, TASKS_EXTENSION, Version, meta,
     types::{CacheScope, Feature, Implementation, ServerCapabilities},
 };
 
-/// The secret that signs `requestState`. Replicas must share it.
-#[derive(Clone)]
-pub struct StateKey(pub(super) [u8; 32]);
-
-impl StateKey {
-    /// A key of 32 random bytes.
-    pub fn new(bytes: [u8; 32]) -> Self {
-        Self(bytes)
-    }
-}
-
-impl fmt::Debug for StateKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("StateKey(..)")
-    }
-}
+use super::key::StateKey;
 
 /// The settings of a server, which all its sessions share. `Duration::MAX` turns a deadline off.
 #[derive(Clone, Debug)]

@@ -15,7 +15,8 @@ use sha2::Sha256;
 use super::{
     digest::digest,
     inputs::{Inputs, responses, weight},
-    options::{Options, StateKey},
+    key::StateKey,
+    options::Options,
     request::Request,
 };
 use crate::Time;
@@ -33,7 +34,7 @@ pub(super) fn input_required(
         .with("answers", inputs.save())
         .with("asked", wanted().map(|it| (it.key.clone(), &it.digest)).collect::<Object>());
     let payload = BASE64.encode(payload.to_string());
-    let tag = mac(&options.state_key, request, &payload).finalize().into_bytes();
+    let tag = mac(&options.state_key.secrets().0, request, &payload).finalize().into_bytes();
     let questions: Object =
         wanted().map(|it| (it.key.clone(), it.to_request(request.version))).collect();
     Object::new()
@@ -85,14 +86,16 @@ pub(super) fn inputs_of(
 
 fn open(key: &StateKey, request: &Request, state: &Json) -> Option<Json> {
     let (payload, tag) = state.as_str()?.split_once('.')?;
-    mac(key, request, payload).verify_slice(&BASE64.decode(tag).ok()?).ok()?;
+    let (tag, (signing, others)) = (BASE64.decode(tag).ok()?, key.secrets());
+    let verifies = |secret: &[u8; 32]| mac(secret, request, payload).verify_slice(&tag).is_ok();
+    [signing].into_iter().chain(others).find(verifies)?;
     str::from_utf8(&BASE64.decode(payload).ok()?).ok()?.parse().ok()
 }
 
-fn mac(key: &StateKey, request: &Request, payload: &str) -> Hmac<Sha256> {
+fn mac(secret: &[u8; 32], request: &Request, payload: &str) -> Hmac<Sha256> {
     // HMAC pads a short key with zeros, so this is the same key, and cannot be refused.
     let mut block = [0; 64];
-    block[..32].copy_from_slice(&key.0);
+    block[..32].copy_from_slice(secret);
     let call =
         digest(&request.method, &request.params, &["_meta", "inputResponses", "requestState"]);
     let sender = Json::from(request.principal());

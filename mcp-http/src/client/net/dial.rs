@@ -75,14 +75,14 @@ impl Dialer {
             Plan::Forward(proxy) => return self.proxy(proxy).await,
             Plan::Tunnel(proxy, targets) => self.tunnel(proxy, targets).await?,
         };
-        match self.secure(uri, socket, true).await? {
+        match self.secure(uri, socket, &["h2", "http/1.1"]).await? {
             (socket, true) => Connection::http2(self.clock.runtime(), socket).await,
             (socket, false) => Connection::http1(self.clock.runtime(), socket, Peer::Server).await,
         }
     }
 
     async fn proxy(&self, proxy: &Intercept) -> io::Result<Connection> {
-        let (socket, _) = self.secure(proxy.uri(), self.reach(proxy.uri()).await?, false).await?;
+        let socket = self.open(proxy.uri(), &["http/1.1"]).await?;
         let peer = Peer::Proxy(proxy.basic_auth().cloned());
         Connection::http1(self.clock.runtime(), socket, peer).await
     }
@@ -98,11 +98,21 @@ impl Dialer {
         outcome
     }
 
+    /// A socket straight to the origin of `uri`, with TLS if it asks for that.
+    pub(super) async fn open(&self, uri: &Uri, protocols: &[&str]) -> io::Result<Socket> {
+        Ok(self.secure(uri, self.reach(uri).await?, protocols).await?.0)
+    }
+
     /// The socket with TLS on it if the URL asks for that, and whether the two sides chose HTTP/2.
-    async fn secure(&self, uri: &Uri, socket: Socket, http2: bool) -> io::Result<(Socket, bool)> {
+    async fn secure(
+        &self,
+        uri: &Uri,
+        socket: Socket,
+        protocols: &[&str],
+    ) -> io::Result<(Socket, bool)> {
         let Settings { system, tls, .. } = &*self.settings;
         match location::is_tls(uri) {
-            true => tls.connect(&**system, uri, socket, http2).await,
+            true => tls.connect(&**system, uri, socket, protocols).await,
             false => Ok((socket, false)),
         }
     }

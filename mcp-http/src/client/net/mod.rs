@@ -3,6 +3,7 @@
 mod connection;
 pub(crate) mod dial;
 pub(crate) mod fetches;
+pub(crate) mod origin;
 pub(crate) mod pool;
 mod socket;
 pub(crate) mod tls;

@@ -36,7 +36,7 @@ pub(crate) struct Tls {
     /// Our certificate, and the only origin that is shown it.
     identity: Option<(Arc<SingleCertAndKey>, String)>,
     /// Made when it is first needed, since that reads the platform's roots from disk.
-    config: OnceLock<Arc<ClientConfig>>,
+    config: OnceLock<ClientConfig>,
 }
 
 impl Tls {
@@ -72,31 +72,30 @@ impl Tls {
         Ok(())
     }
 
-    /// Secures a connection to the host of `uri`, and says whether the two sides chose HTTP/2.
+    /// Secures a connection to the host of `uri`, offering `protocols`, and says whether the two
+    /// sides chose HTTP/2.
     pub(super) async fn connect(
         &self,
         system: &dyn System,
         uri: &Uri,
         socket: Socket,
-        offer_http2: bool,
+        protocols: &[&str],
     ) -> io::Result<(Socket, bool)> {
         let name =
             ServerName::try_from(location::host(uri).to_owned()).map_err(io::Error::other)?;
         if self.config.get().is_none() {
             let roots = self.roots.clone();
             let config = unblock(system, || configure(roots)).await.map_err(io::Error::other)?;
-            self.config.get_or_init(|| Arc::new(config));
+            self.config.get_or_init(|| config);
         }
         let mut config = self.config.get().expect("it was set above").clone();
         if let Some((identity, server)) = &self.identity
             && *server == location::origin(uri)
         {
-            Arc::make_mut(&mut config).client_auth_cert_resolver = identity.clone();
+            config.client_auth_cert_resolver = identity.clone();
         }
-        if !offer_http2 {
-            Arc::make_mut(&mut config).alpn_protocols.remove(0);
-        }
-        let stream = TlsConnector::from(config).connect(name, socket).await?;
+        config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().into()).collect();
+        let stream = TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok((Box::new(Lenient(stream)), is_http2))
     }
@@ -116,14 +115,12 @@ fn provider() -> Result<Arc<CryptoProvider>, rustls::Error> {
 fn configure(roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
     let provider = provider()?;
     let verifier = trust::verifier(roots, &provider)?;
-    let mut config = ClientConfig::builder_with_provider(provider)
+    Ok(ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         // rustls asks for this word with any verifier but its own.
         .dangerous()
         .with_custom_certificate_verifier(verifier)
-        .with_no_client_auth();
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(config)
+        .with_no_client_auth())
 }
 
 /// Takes a close without `close_notify` for the end of the stream, as rustls allows where messages

@@ -1,0 +1,127 @@
+//! The change bus, on Redis's channels.
+
+use std::{
+    collections::VecDeque,
+    convert::Infallible,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use futures_lite::future;
+use mcp_driver::{
+    BoxFuture, BusListener, ChangeBus, RpcError,
+    internal::{Monitor, Waiter},
+};
+use redis::{AsyncConnectionConfig, PushInfo, PushKind, Value, cmd};
+
+use crate::{
+    connection::{Connection, Settings},
+    handle::Redis,
+};
+
+/// A listener's connection is pinged this often, since one that is half open looks like a quiet one.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// A listener ends if it leaves more than this many bytes unread.
+const MAX_UNREAD: usize = 64 << 20;
+/// What an unread message costs besides its bytes.
+const ENTRY: usize = 64;
+
+impl ChangeBus for Redis {
+    fn publish<'a>(
+        &'a self,
+        topic: &'a str,
+        message: &'a [u8],
+    ) -> BoxFuture<'a, Result<(), RpcError>> {
+        Box::pin(async move {
+            Ok(self.query::<()>(cmd("PUBLISH").arg(self.channel(topic)).arg(message)).await?)
+        })
+    }
+
+    fn listen<'a>(
+        &'a self,
+        topics: &'a [&'a str],
+    ) -> BoxFuture<'a, Result<Box<dyn BusListener>, RpcError>> {
+        Box::pin(async move {
+            let inbox = Arc::<Monitor<Inbox>>::default();
+            let posted = inbox.clone();
+            let config = AsyncConnectionConfig::new().set_push_sender(move |mut push: PushInfo| {
+                if let (PushKind::Message, Some(Value::BulkString(message))) =
+                    (push.kind, push.data.pop())
+                {
+                    posted.update(|inbox| inbox.post(message));
+                }
+                Ok::<(), Infallible>(())
+            });
+            let deadline = self.settings.deadline();
+            let connection = Connection::open(&self.settings, config, deadline).await?;
+            let channels: Vec<_> = topics.iter().map(|topic| self.channel(topic)).collect();
+            if !channels.is_empty() {
+                connection.subscribe(&channels, deadline).await?;
+            }
+            let watching = watch(self.settings.clone(), connection, Ender(inbox.clone()));
+            self.settings.clock().runtime().spawn(Box::pin(watching));
+            Ok(Box::new(Listener { inbox: Ender(inbox), waiter: Waiter::default() }) as _)
+        })
+    }
+}
+
+/// Keeps a listener's connection until that fails or the inbox ends, and then ends both.
+async fn watch(settings: Arc<Settings>, connection: Connection, inbox: Ender) {
+    let (clock, ping) = (settings.clock(), cmd("PING"));
+    let silent = async {
+        while connection.query::<()>(&ping, settings.deadline()).await.is_ok() {
+            clock.sleep_until(clock.now() + HEARTBEAT).await;
+        }
+    };
+    let ended = inbox.0.wait_until(|inbox| inbox.has_ended.then_some(()));
+    future::or(future::or(connection.closed(), ended), silent).await;
+}
+
+/// The messages that have arrived and not been read. Nothing joins them after one may have been lost.
+#[derive(Default)]
+struct Inbox {
+    messages: VecDeque<Vec<u8>>,
+    weight: usize,
+    has_ended: bool,
+}
+
+impl Inbox {
+    fn post(&mut self, message: Vec<u8>) {
+        if self.weight > MAX_UNREAD {
+            self.has_ended = true;
+        } else if !self.has_ended {
+            self.weight += ENTRY + message.len();
+            self.messages.push_back(message);
+        }
+    }
+
+    /// The next message, or `Some(None)` at the end.
+    fn take(&mut self) -> Option<Option<Vec<u8>>> {
+        let Some(message) = self.messages.pop_front() else {
+            return self.has_ended.then_some(None);
+        };
+        self.weight -= ENTRY + message.len();
+        Some(Some(message))
+    }
+}
+
+/// Ends an inbox when it is dropped, as the task is when its runtime shuts down.
+struct Ender(Arc<Monitor<Inbox>>);
+
+impl Drop for Ender {
+    fn drop(&mut self) {
+        self.0.update(|inbox| inbox.has_ended = true);
+    }
+}
+
+struct Listener {
+    inbox: Ender,
+    waiter: Waiter,
+}
+
+impl BusListener for Listener {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
+        self.inbox.0.poll_until(cx, &mut self.waiter, Inbox::take)
+    }
+}

@@ -1,0 +1,97 @@
+//! Why an operation failed, in words that a client may be shown.
+
+use std::{fmt, time::Duration};
+
+use mcp_driver::RpcError;
+use redis::RedisError;
+
+/// A failed operation. Its text has no password and no stored value.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Fault {
+    /// There is no connection, for this reason, so nothing was sent.
+    Unreachable(String),
+    /// The command may or may not have been carried out.
+    Unanswered(String),
+    /// Redis answered with this error.
+    Refused(String),
+}
+
+impl Fault {
+    pub(crate) fn no_connection_in(timeout: Duration) -> Self {
+        Self::Unreachable(format!("no connection in {timeout:?}"))
+    }
+
+    /// The fault of a command that ended in `error`.
+    pub(crate) fn of_command(error: &RedisError, password: Option<&str>) -> Self {
+        match error.code() {
+            Some(_) => Self::Refused(describe(error, password)),
+            None if error.is_io_error() => Self::Unanswered("the connection was lost".into()),
+            None => Self::Unanswered(describe(error, password)),
+        }
+    }
+
+    /// Takes `secret` out of the text. Redis names a key that it refuses, and an id is part of that.
+    pub(crate) fn without(self, secret: &str) -> Self {
+        match self {
+            Self::Refused(why) => Self::Refused(redact(&why, secret)),
+            other => other,
+        }
+    }
+}
+
+/// The text of an error, without the arguments that Redis repeats for a command it does not know.
+pub(crate) fn describe(error: &RedisError, password: Option<&str>) -> String {
+    let text = match (error.code(), error.detail()) {
+        (Some(code), Some(detail)) => format!("{code} {detail}"),
+        _ => error.to_string(),
+    };
+    let text = text.split(", with args").next().unwrap_or_default();
+    redact(text, password.unwrap_or_default())
+}
+
+fn redact(text: &str, secret: &str) -> String {
+    if secret.is_empty() { text.into() } else { text.replace(secret, "[redacted]") }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreachable(why) => write!(f, "cannot connect to Redis: {why}"),
+            Self::Unanswered(why) => {
+                write!(f, "Redis did not answer, and may have carried the command out: {why}")
+            }
+            Self::Refused(why) => write!(f, "Redis refused the command: {why}"),
+        }
+    }
+}
+
+impl From<Fault> for RpcError {
+    fn from(fault: Fault) -> Self {
+        Self::internal(fault.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(reply: &str) -> Fault {
+        let value = redis::parse_redis_value(format!("-{reply}\r\n").as_bytes()).unwrap();
+        Fault::of_command(&value.extract_error().unwrap_err(), Some("hunter2"))
+    }
+
+    #[test]
+    fn a_refusal_keeps_its_cause_and_loses_its_secrets() {
+        for (reply, shown) in [
+            ("OOM command not allowed", "OOM command not allowed"),
+            (
+                "ERR unknown command 'SET', with args beginning with: 'k'",
+                "ERR unknown command 'SET'",
+            ),
+            ("ERR hunter2 is wrong", "ERR [redacted] is wrong"),
+            ("NOPERM no access to 'mcp:task:abc'", "NOPERM no access to 'mcp:task:[redacted]'"),
+        ] {
+            assert_eq!(fault(reply).without("abc"), Fault::Refused(shown.into()));
+        }
+    }
+}
