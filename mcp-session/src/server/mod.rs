@@ -26,6 +26,8 @@
 //! ```
 
 mod any_session;
+#[doc(hidden)]
+pub mod bus;
 mod calls;
 mod catalog;
 mod changes;

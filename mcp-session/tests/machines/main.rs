@@ -25,6 +25,8 @@ mod server_backlog;
 #[cfg(feature = "server")]
 mod server_budget;
 #[cfg(feature = "server")]
+mod server_bus;
+#[cfg(feature = "server")]
 mod server_calls;
 #[cfg(feature = "server")]
 mod server_catalog;
