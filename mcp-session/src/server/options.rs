@@ -50,6 +50,9 @@ pub struct Options {
     pub task_ttl: Duration,
     /// How long a client should leave between polls of a task. Default: 0.5 s.
     pub task_poll_interval: Duration,
+    /// How long a task stays `working` after the replica that runs its handler has died. Set it, to
+    /// 15 s for example, if replicas share the store. It is at least 1 s. Default: no lease is kept.
+    pub task_lease: Duration,
 }
 
 impl Options {
@@ -78,6 +81,7 @@ impl Options {
             cache_scope: CacheScope::Private,
             task_ttl: hour,
             task_poll_interval: Duration::from_millis(500),
+            task_lease: Duration::MAX,
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) struct Subscriptions {
     /// The resources that a legacy client has subscribed to.
     uris: BTreeSet<String>,
     uris_charge: Charge,
-    /// Grows whenever [`Self::uris`] may have changed.
+    /// Grows whenever [`Self::uris`] or [`Self::task_ids`] may have changed.
     pub(super) revision: u64,
     /// Changes that found the client not reading. Each is kept once, so there are no more of
     /// them than things that it has subscribed to.
@@ -61,6 +61,10 @@ impl Subscriptions {
     pub(super) fn uris(&self) -> impl Iterator<Item = &str> {
         let of_streams = self.streams.iter().flat_map(|it| it.filter.uris.iter().flatten());
         of_streams.chain(&self.uris).map(|it| &**it)
+    }
+
+    pub(super) fn task_ids(&self) -> impl Iterator<Item = &str> {
+        self.streams.iter().flat_map(|it| it.filter.task_ids.iter().flatten()).map(|it| &**it)
     }
 
     /// Notes which lists the capabilities in a legacy handshake promise to announce.

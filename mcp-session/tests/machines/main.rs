@@ -37,6 +37,8 @@ mod server_dispatcher;
 #[cfg(feature = "server")]
 mod server_handshake;
 #[cfg(feature = "server")]
+mod server_leases;
+#[cfg(feature = "server")]
 mod server_questions;
 #[cfg(feature = "server")]
 mod server_requests;

@@ -20,7 +20,7 @@ use crate::{millis, seconds, server::*, turns};
 
 /// How the store treats one operation.
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+pub(crate) enum Fate {
     Works,
     Fails,
     /// It takes effect, and then reports a failure.
@@ -30,11 +30,11 @@ enum Fate {
 }
 
 /// A machine with a store, and a line for each thing that it has done.
-struct Replica {
-    tasks: Tasks,
-    now: Time,
-    store: BTreeMap<String, Box<TaskRecord>>,
-    fates: VecDeque<Fate>,
+pub(crate) struct Replica {
+    pub(crate) tasks: Tasks,
+    pub(crate) now: Time,
+    pub(crate) store: BTreeMap<String, Box<TaskRecord>>,
+    pub(crate) fates: VecDeque<Fate>,
     hung: Vec<(StoreId, StoreOp)>,
     log: Vec<String>,
 }
@@ -43,15 +43,15 @@ fn run(method: &str, params: Value) -> Run {
     Server::plain().start(modern(1, method, params))
 }
 
-fn about(method: &str) -> Arc<Request> {
+pub(crate) fn about(method: &str) -> Arc<Request> {
     run(method, json!({ "taskId": "t", "inputResponses": { "1:a": {} } })).request
 }
 
-fn result() -> Outcome {
+pub(crate) fn result() -> Outcome {
     Outcome::Result(Object::new())
 }
 
-fn question() -> Outcome {
+pub(crate) fn question() -> Outcome {
     let run = run("tools/call", json!({}));
     let mut inputs = run.inputs.clone();
     ask(&run, &mut inputs, "a", "?");
@@ -59,26 +59,26 @@ fn question() -> Outcome {
 }
 
 impl Replica {
-    fn new(change: fn(&mut Options)) -> Self {
+    pub(crate) fn new(change: fn(&mut Options)) -> Self {
         let tasks = Tasks::new(Server::new(None, change).options);
         let (store, fates, hung, log) = Default::default();
         Self { tasks, now: Time::ZERO, store, fates, hung, log }
     }
 
     /// A replica on which the task `t` is running.
-    fn running() -> (Self, JobId) {
+    pub(crate) fn running() -> (Self, JobId) {
         let mut this = Self::new(|_| {});
         let job = this.start();
         assert_eq!(this.told(), "run, reply task");
         (this, job)
     }
 
-    fn start(&mut self) -> JobId {
+    pub(crate) fn start(&mut self) -> JobId {
         let run = run("tools/call", json!({}));
         self.tasks.start(self.now, "t".into(), run.request, run.inputs)
     }
 
-    fn serve(&mut self, method: &str) -> String {
+    pub(crate) fn serve(&mut self, method: &str) -> String {
         self.tasks.serve(self.now, about(method));
         self.told()
     }
@@ -101,7 +101,7 @@ impl Replica {
         }
     }
 
-    fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
         for (id, op) in std::mem::take(&mut self.hung) {
             let stored = self.apply(op);
             self.tasks.handle_stored(self.now, id, Ok(stored));
@@ -142,12 +142,12 @@ impl Replica {
         }
     }
 
-    fn told(&mut self) -> String {
+    pub(crate) fn told(&mut self) -> String {
         self.settle();
         std::mem::take(&mut self.log).join(", ")
     }
 
-    fn wait(&mut self, span: Duration) -> String {
+    pub(crate) fn wait(&mut self, span: Duration) -> String {
         let end = self.now + span;
         for () in turns() {
             self.settle();
@@ -159,7 +159,7 @@ impl Replica {
         self.told()
     }
 
-    fn assert_idle(&self) {
+    pub(crate) fn assert_idle(&self) {
         assert!(self.tasks.is_idle() && self.tasks.poll_timeout().is_none(), "{:?}", self.tasks);
     }
 }

@@ -273,7 +273,13 @@ impl Session {
         self.subscriptions.uris()
     }
 
-    /// A number that changes whenever [`Self::subscribed_uris`] may have.
+    /// The ids of the tasks that the client is subscribed to. One may come several times.
+    #[doc(hidden)]
+    pub fn subscribed_tasks(&self) -> impl Iterator<Item = &str> {
+        self.subscriptions.task_ids()
+    }
+
+    /// A number that changes whenever the subscribed URIs or tasks may have.
     #[doc(hidden)]
     pub fn subscriptions_revision(&self) -> u64 {
         self.subscriptions.revision

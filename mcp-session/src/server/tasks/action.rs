@@ -40,6 +40,10 @@ pub enum Action {
     /// Give this change, with the task's principal, to every
     /// [`Session::announce`](crate::server::Session::announce).
     Announce(Change, Option<Arc<str>>),
+    /// Give this to the `handle_record` of each machine that watches, and tell the other replicas. A
+    /// machine for a replica has it in place of an announcement of its own change.
+    #[doc(hidden)]
+    Changed(Box<TaskRecord>),
 }
 
 /// An operation on the store of tasks.

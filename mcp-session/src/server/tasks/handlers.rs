@@ -6,20 +6,26 @@ use alloc::{
     vec::Vec,
 };
 
-use super::{action::JobId, record::TaskRecord};
+use super::{
+    action::JobId,
+    lease::Lease,
+    record::{Stage, TaskRecord},
+};
 use crate::Time;
 
-/// Which stored task, at which revision, a handler works for.
+/// Which stored task, in which round, a handler works for.
 #[derive(Clone, Debug)]
 pub(super) struct Target {
     pub(super) task_id: String,
-    pub(super) revision: u64,
+    pub(super) stage: Stage,
+    pub(super) lease: Option<Lease>,
     pub(super) expires: Time,
 }
 
 impl Target {
     pub(super) fn of(record: &TaskRecord) -> Self {
-        Self { task_id: record.id().into(), revision: record.revision(), expires: record.expires() }
+        let (task_id, expires) = (record.id().into(), record.expires());
+        Self { task_id, stage: record.stage(), lease: record.lease(), expires }
     }
 }
 

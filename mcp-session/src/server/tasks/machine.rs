@@ -18,6 +18,7 @@ use super::{
     handlers::{Handlers, State, Target},
     record::TaskRecord,
     transactions::{Done, Intent, Transactions},
+    watches::Watches,
 };
 use crate::{
     Cancellation, Canceller, Time,
@@ -39,6 +40,11 @@ pub struct Tasks {
     options: Arc<Options>,
     transactions: Transactions,
     handlers: Handlers,
+    watches: Watches,
+    /// Whether its changes reach subscribers through machines that watch.
+    is_replica: bool,
+    /// Whether it is told of what other replicas change.
+    has_bus: bool,
     /// The tasks that are being created and whose calls still want them.
     starting: BTreeSet<JobId>,
     last_job: u64,
@@ -61,11 +67,20 @@ impl Tasks {
             options,
             transactions: Transactions::default(),
             handlers: Handlers::default(),
+            watches: Watches::default(),
+            is_replica: false,
+            has_bus: false,
             starting: BTreeSet::new(),
             last_job: 0,
             shutdown: None,
             actions: VecDeque::new(),
         }
+    }
+
+    /// A machine over a shared store, which has [`Action::Changed`] for each change that it makes.
+    #[doc(hidden)]
+    pub fn for_replica(options: Arc<Options>, has_bus: bool) -> Self {
+        Self { is_replica: true, has_bus, ..Self::new(options) }
     }
 
     /// Turns a tool call into a task, which is stored before its handler runs. `inputs` are the
@@ -126,6 +141,7 @@ impl Tasks {
     pub fn handle_stored(&mut self, now: Time, id: StoreId, outcome: Result<Stored, RpcError>) {
         let done = self.transactions.handle(now, &mut self.actions, &self.options, id, outcome);
         done.into_iter().for_each(|done| self.handle_done(now, done));
+        self.read_watched(now);
         self.settle();
     }
 
@@ -134,9 +150,39 @@ impl Tasks {
     pub fn handle_change(&mut self, now: Time, task: &Task) {
         if task.status.is_final() {
             for job in self.handlers.of_task(&task.task_id) {
-                self.cancel(now, job, cancelled());
+                self.cancel(now, job, ended(task));
             }
         }
+    }
+
+    /// Announces the changes to these tasks from now on, whoever makes them.
+    #[doc(hidden)]
+    pub fn watch(&mut self, now: Time, ids: &BTreeSet<&str>) {
+        self.watches.set(now, ids);
+        self.read_watched(now);
+    }
+
+    /// Takes note that this task may have changed, or any.
+    #[doc(hidden)]
+    pub fn look(&mut self, now: Time, id: Option<&str>) {
+        match id {
+            Some(id) => self.watches.read_by(now, id),
+            None => self.watches.read_all_by(now),
+        }
+        self.read_watched(now);
+    }
+
+    /// Takes what another machine of this process has written.
+    #[doc(hidden)]
+    pub fn handle_record(&mut self, now: Time, record: &TaskRecord) {
+        self.actions.extend(self.watches.handle_record(now, record));
+    }
+
+    /// Drops all the work of a machine that only watches.
+    #[doc(hidden)]
+    pub fn stop_watching(&mut self, now: Time) {
+        self.watches.set(now, &BTreeSet::new());
+        self.abandon_all(now);
     }
 
     /// Lets the handlers run until `deadline`. Those that are left are then cancelled, and their
@@ -165,6 +211,7 @@ impl Tasks {
         while let Some((_, job)) = self.handlers.next_timer().filter(|(time, _)| *time <= now) {
             self.handler_timeout(now, job);
         }
+        self.read_watched(now);
         self.settle();
     }
 
@@ -180,6 +227,7 @@ impl Tasks {
         earliest([
             self.transactions.poll_timeout(),
             handler,
+            self.watches.poll_timeout(),
             shutdown.filter(|_| self.entries() > 0),
         ])
     }
@@ -190,7 +238,15 @@ impl Tasks {
     }
 
     fn entries(&self) -> usize {
-        self.transactions.entries() + self.handlers.entries() + self.starting.len()
+        let own = self.transactions.entries() + self.handlers.entries() + self.starting.len();
+        own + self.watches.entries()
+    }
+
+    fn read_watched(&mut self, now: Time) {
+        while let Some(id) = self.watches.poll_read(now) {
+            let job = self.new_job();
+            self.transactions.begin(now, &mut self.actions, job, id.clone(), Intent::Watch(id));
+        }
     }
 
     /// Work that comes after a shutdown is over gets its own time for the store.
@@ -224,7 +280,13 @@ impl Tasks {
                     || RpcError::invalid_params("there is no such task, or it has expired");
                 self.reply(job, Err(outcome.err().unwrap_or_else(unknown)));
             }
-            (Intent::Check, outcome) => self.checked(now, job, outcome),
+            (Intent::Check(_), outcome) => self.checked(now, job, outcome),
+            (Intent::Watch(id), outcome) => {
+                if let (Ok(Some(record)), true) = (&outcome, changed) {
+                    self.announce(now, record);
+                }
+                self.actions.extend(self.watches.handle_read(now, &id, outcome));
+            }
             (Intent::Conclude(..), Ok(Some(record))) if changed => self.announce(now, &record),
             (Intent::Conclude(..), _) => {}
         }
@@ -245,14 +307,19 @@ impl Tasks {
         if self.shutdown.is_some_and(|it| !matches!(it, Shutdown::Grace(end) if now < end)) {
             return self.conclude(now, job, Target::of(record), Some(cut_short()));
         }
-        self.handlers.insert(job, Target::of(record), self.next_check(now, record.expires()));
+        self.handlers.insert(job, Target::of(record), self.next_check(now, record));
         self.actions.push_back(Action::Run(job, record.request().clone(), record.inputs().clone()));
     }
 
-    fn next_check(&self, now: Time, expires: Time) -> Time {
-        expires.min(
-            now + self.options.task_poll_interval.clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL),
-        )
+    /// With a bus to hear a cancellation from, only a renewal needs a look at the record.
+    fn next_check(&self, now: Time, record: &TaskRecord) -> Time {
+        let renewal = record.lease().map(|it| it.due().max(now + MIN_CHECK_INTERVAL));
+        let poll = Some(now + self.check_interval()).filter(|_| !self.has_bus || renewal.is_none());
+        renewal.into_iter().chain(poll).fold(record.expires(), Time::min)
+    }
+
+    fn check_interval(&self) -> Duration {
+        self.options.task_poll_interval.clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL)
     }
 
     fn handler_timeout(&mut self, now: Time, job: JobId) {
@@ -265,9 +332,12 @@ impl Tasks {
                 );
             }
             // Another replica may have been asked to cancel it.
-            Some(Target { task_id, expires, .. }) => {
-                self.handlers.enter(job, State::Running, expires);
-                self.transactions.begin(now, &mut self.actions, job, task_id, Intent::Check);
+            Some(target) => {
+                // The next renewal does not wait for one that hangs.
+                let next = target.lease.map_or(Time::NEVER, |it| now + it.interval());
+                self.handlers.enter(job, State::Running, next.min(target.expires));
+                let (task_id, intent) = (target.task_id.clone(), Intent::Check(target));
+                self.transactions.begin(now, &mut self.actions, job, task_id, intent);
             }
             None => self.abort(job),
         }
@@ -275,20 +345,24 @@ impl Tasks {
 
     fn checked(&mut self, now: Time, job: JobId, read: Result<Option<Box<TaskRecord>>, RpcError>) {
         let Some(target) = self.handlers.running(job) else { return };
-        match read {
+        let timer = match read {
+            Ok(Some(record)) if record.stage() == target.stage => self.next_check(now, &record),
             Ok(Some(record)) if record.task().status.is_final() => {
-                self.cancel(now, job, cancelled());
+                self.cancel(now, job, ended(record.task()));
+                return;
             }
-            Ok(None) => {
+            Ok(_) => {
                 let cause = Cancellation::new(Canceller::Server, "the store has lost the task");
                 self.cancel(now, job, cause);
+                return;
             }
             // A store that fails says nothing about the task.
-            Ok(Some(_)) | Err(_) => {
-                let timer = self.next_check(now, target.expires);
-                self.handlers.enter(job, State::Running, timer);
+            Err(_) => {
+                let pause = target.lease.map_or(Duration::MAX, |it| it.pause());
+                target.expires.min(now + pause.min(self.check_interval()))
             }
-        }
+        };
+        self.handlers.enter(job, State::Running, timer);
     }
 
     fn end_grace(&mut self, now: Time) {
@@ -329,6 +403,9 @@ impl Tasks {
 
     fn announce(&mut self, now: Time, record: &TaskRecord) {
         self.handle_change(now, record.task());
+        if self.is_replica {
+            return self.actions.push_back(Action::Changed(Box::new(record.clone())));
+        }
         let change = Change::Task(Box::new(record.task().clone()));
         self.actions.push_back(Action::Announce(change, record.request().principal.clone()));
     }
@@ -350,6 +427,10 @@ fn cut_short() -> Outcome {
     Outcome::Error(RpcError::internal(CUT_SHORT))
 }
 
-fn cancelled() -> Cancellation {
-    Cancellation::new(Canceller::Caller, "the task was cancelled")
+/// Why the handler of a task that has ended without it is to stop.
+fn ended(task: &Task) -> Cancellation {
+    match task.status {
+        TaskStatus::Failed => Cancellation::new(Canceller::Server, "the task's lease was lost"),
+        _ => Cancellation::new(Canceller::Caller, "the task was cancelled"),
+    }
 }

@@ -12,6 +12,8 @@
 //!   [`Request::check_tasks`](super::Request::check_tasks) first.
 //! - The session declares the extension only if its [`Offer`](super::Offer) has `tasks`. A
 //!   [`Catalog`](super::Catalog) sees to that once the three methods have been set in it.
+//! - If replicas share the store, set [`Options::task_lease`](super::Options::task_lease). A task
+//!   whose replica dies then fails, and is not left `working` until it expires.
 //! - Call [`Tasks::handle_timeout`] when [`Tasks::poll_timeout`] has come. Before the process exits,
 //!   call [`Tasks::shutdown`], and go on until the machine [is idle](Tasks::is_idle).
 //!
@@ -69,9 +71,11 @@
 mod action;
 mod admission;
 mod handlers;
+mod lease;
 mod machine;
 mod record;
 mod transactions;
+mod watches;
 
 pub use action::{Action, JobId, StoreId, StoreOp, Stored};
 pub use admission::admit;

@@ -1,13 +1,14 @@
 //! A task as data, so that any store can keep it and any replica can go on with it.
 
 use alloc::{format, string::String, sync::Arc};
-use core::time::Duration;
+use core::{cmp::Reverse, time::Duration};
 
 use mcp_proto::{
     Charge, Json, Object, RpcError, Share, Version, method,
     types::{Task, TaskStatus},
 };
 
+use super::lease::Lease;
 use crate::{
     Time,
     server::{
@@ -38,6 +39,25 @@ pub struct TaskRecord {
     rounds: u64,
     /// For each open question, by the key that the client sees: its own key and its digest.
     asked: Object,
+    /// Only while it is working. An earlier release skips this when it reads a record, and leaves it out
+    /// when it writes one, so a task whose handler it runs has none.
+    lease: Option<Lease>,
+}
+
+/// How far a task has got. It grows with each change that a client can see, and not with a renewal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Stage {
+    is_final: bool,
+    rounds: u64,
+    open_questions: Reverse<usize>,
+}
+
+impl Stage {
+    pub(super) const FINAL: Self = Self { is_final: true, rounds: 0, open_questions: Reverse(0) };
+
+    pub(super) fn is_final(self) -> bool {
+        self.is_final
+    }
 }
 
 impl TaskRecord {
@@ -68,6 +88,7 @@ impl TaskRecord {
             inputs: Arc::new(inputs),
             rounds: 0,
             asked: Object::new(),
+            lease: Lease::new(now, options.task_lease),
         }
     }
 
@@ -81,7 +102,8 @@ impl TaskRecord {
         self.expires
     }
 
-    /// A number that grows with each change, for a store to compare before it writes.
+    /// A number that grows with each change, for a store to compare before it writes. The renewal of
+    /// a running task's lease is such a change.
     pub fn revision(&self) -> u64 {
         self.revision
     }
@@ -189,13 +211,40 @@ impl TaskRecord {
     }
 
     /// Makes the change that a client's request about it asks for, if any.
-    pub(super) fn serve(&mut self, now: Time, request: &Request) -> Result<(), RpcError> {
+    pub(super) fn serve(
+        &mut self,
+        now: Time,
+        options: &Options,
+        request: &Request,
+    ) -> Result<(), RpcError> {
         match request.method() {
-            method::UPDATE_TASK => drop(self.answer(now, request)?),
+            // Whoever takes the last answer runs the handler.
+            method::UPDATE_TASK if self.answer(now, request)? => {
+                self.lease = Lease::new(now, options.task_lease);
+            }
             method::CANCEL_TASK => self.cancel(now),
             _ => {}
         }
         Ok(())
+    }
+
+    pub(super) fn stage(&self) -> Stage {
+        if self.task.status.is_final() {
+            return Stage::FINAL;
+        }
+        Stage { is_final: false, rounds: self.rounds, open_questions: Reverse(self.asked.len()) }
+    }
+
+    pub(super) fn lease(&self) -> Option<Lease> {
+        self.lease
+    }
+
+    /// Renews its lease, if that is due. The revision grows, so that a verdict on the old one conflicts.
+    pub(super) fn renew(&mut self, now: Time) {
+        if let Some(lease) = self.lease.filter(|it| it.due() <= now) {
+            self.lease = lease.renewed_at(now);
+            self.revision += 1;
+        }
     }
 
     fn ask(&mut self, now: Time, mut inputs: Inputs) {
@@ -221,6 +270,7 @@ impl TaskRecord {
         }
         (task.status, task.last_updated_at) = (status, iso_8601(now));
         self.revision += 1;
+        self.lease = None;
         if self.task.status.is_final() {
             self.keep_only_outcome();
         }
@@ -241,7 +291,7 @@ impl TaskRecord {
     /// The record in the form to store.
     pub fn to_json(&self) -> Json {
         let request = &self.request;
-        let record = Object::new()
+        let mut record = Object::new()
             .with("format", FORMAT)
             .with("task", self.task().clone())
             .with("expiresMs", u64::try_from(self.expires.since(Time::ZERO).as_millis()).ok())
@@ -253,6 +303,7 @@ impl TaskRecord {
             .with("answers", self.inputs.save())
             .with("rounds", self.rounds)
             .with("asked", self.asked.clone());
+        self.lease.inspect(|lease| record.insert("lease", lease.to_json()));
         record.into()
     }
 
@@ -279,6 +330,7 @@ impl TaskRecord {
                 inputs: Arc::new(Inputs::restore(&json["answers"])),
                 rounds: json["rounds"].as_u64()?,
                 asked: json["asked"].as_object()?.clone(),
+                lease: Lease::from_json(&json["lease"]),
             })
         };
         match json["format"].as_u64() {
@@ -293,7 +345,7 @@ impl TaskRecord {
 }
 
 /// The one date that this crate writes, which is not worth a calendar library.
-fn iso_8601(time: Time) -> String {
+pub(super) fn iso_8601(time: Time) -> String {
     let elapsed = time.since(Time::ZERO);
     let seconds = elapsed.as_secs();
     // Years are counted from 1 March, which puts each leap day at the end of its year.

@@ -8,11 +8,12 @@ use alloc::{
 };
 use core::time::Duration;
 
-use mcp_proto::RpcError;
+use mcp_proto::{RpcError, method};
 
 use super::{
     action::{Action, JobId, StoreId, StoreOp, Stored},
     handlers::Target,
+    lease::PAUSES,
     record::TaskRecord,
 };
 use crate::{
@@ -25,6 +26,8 @@ use crate::{
 const STORE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often a change is tried while other writers keep getting there first.
 const MAX_CONFLICTS: u32 = 32;
+const REPLICA_LOST: &str =
+    "the replica that ran the task was lost; the task may have run, and will not be run again";
 
 /// What a transaction is for.
 #[derive(Debug)]
@@ -32,8 +35,10 @@ pub(super) enum Intent {
     Create,
     /// A client's `tasks/get`, `tasks/update` or `tasks/cancel`.
     Request(Arc<Request>),
-    /// A look at whether a running handler is still wanted.
-    Check,
+    /// A look at whether a running handler is still wanted, which renews its lease.
+    Check(Target),
+    /// A look at this task for a subscriber.
+    Watch(String),
     /// The end of a run: with an outcome, or else as cancelled. Nobody waits for it and nobody else
     /// can write it, so it is tried until the task expires.
     Conclude(Target, Option<Outcome>),
@@ -60,6 +65,8 @@ struct Transaction {
     failures: u32,
     /// A write failed, which does not show that it had no effect.
     may_have_written: bool,
+    /// The revision at which it found the lease overdue, and how often it has paused since.
+    doubt: Option<(u64, u32)>,
 }
 
 #[derive(Debug)]
@@ -176,16 +183,36 @@ impl Transactions {
             Intent::Request(request) if !record.is_visible_to(now, request) => {
                 return Some(it.done(Ok(None), false));
             }
-            Intent::Request(request) => {
-                if let Err(error) = record.serve(now, request) {
+            Intent::Request(request) if request.method() != method::GET_TASK => {
+                if let Err(error) = record.serve(now, options, request) {
                     return Some(it.done(Err(error), false));
                 }
             }
+            Intent::Request(_) | Intent::Watch(_) => {
+                let (doubted, pauses) = it.doubt.unwrap_or((revision, 0));
+                match record.lease().filter(|it| it.overdue() <= now && doubted == revision) {
+                    Some(lease) if pauses < PAUSES => {
+                        (it.stage, it.doubt) = (Stage::BackingOff, Some((revision, pauses + 1)));
+                        self.wait(now + lease.pause(), it);
+                        return None;
+                    }
+                    Some(_) => {
+                        record.finish(
+                            now,
+                            options,
+                            Outcome::Error(RpcError::internal(REPLICA_LOST)),
+                        );
+                    }
+                    None => {}
+                }
+            }
             // After a write that only seemed to fail, the task may be in its next round.
-            Intent::Conclude(target, _) if target.revision != revision => {}
+            Intent::Conclude(target, _) | Intent::Check(target)
+                if target.stage != record.stage() => {}
             Intent::Conclude(_, Some(outcome)) => record.finish(now, options, outcome.clone()),
             Intent::Conclude(_, None) => record.cancel(now),
-            Intent::Create | Intent::Check => {}
+            Intent::Check(_) => record.renew(now),
+            Intent::Create => {}
         }
         if record.revision() == revision {
             let changed = it.may_have_written;
@@ -198,8 +225,13 @@ impl Transactions {
 
     fn fail(&mut self, now: Time, mut it: Transaction, error: RpcError) -> Option<Done> {
         it.failures = it.failures.saturating_add(1);
+        let mut backoff = Backoff::default();
+        // An outcome must reach a store that is back before others give its task up.
+        if let Intent::Conclude(Target { lease: Some(lease), .. }, _) = &it.intent {
+            backoff.longest = backoff.longest.min(lease.pause());
+        }
         // The supervisor's first retry is immediate, which is of no use here.
-        let retry = now + Backoff::default().delay(it.failures.saturating_add(1), it.job.0);
+        let retry = now + backoff.delay(it.failures.saturating_add(1), it.job.0);
         if !matches!(&it.intent, Intent::Conclude(target, _) if retry < target.expires) {
             return Some(it.done(Err(error), false));
         }
@@ -235,8 +267,9 @@ impl Transactions {
 
 impl Transaction {
     fn new(job: JobId, task_id: String, intent: Intent) -> Self {
-        let stage = Stage::Reading;
-        Self { job, task_id, intent, stage, conflicts: 0, failures: 0, may_have_written: false }
+        let (stage, (conflicts, failures, may_have_written, doubt)) =
+            (Stage::Reading, Default::default());
+        Self { job, task_id, intent, stage, conflicts, failures, may_have_written, doubt }
     }
 
     fn done(self, outcome: Result<Option<Box<TaskRecord>>, RpcError>, changed: bool) -> Done {
