@@ -82,6 +82,8 @@ pub use transport::{Connecting, Transport};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::process::Escaping;
+    #[cfg(feature = "server")]
+    pub use crate::server::{Heard, Hearing, Replica};
     pub use crate::{
         contain::panic_message,
         process::{Descriptor, Pipe, PipeReader, PipeWriter, Process, Spawned, System, Watched},
@@ -90,6 +92,8 @@ pub mod internal {
     };
     #[cfg(feature = "server")]
     pub use crate::{runtime::HandlerStage, server::TaskRunner};
+    #[cfg(feature = "server")]
+    pub use mcp_session::server::bus::ReplicaId;
 }
 
 /// What an application needs, as opposed to a port. Adapter crates re-export all of it.

@@ -11,6 +11,7 @@ use mcp_session::server::{Catalog, Options, StateKey};
 use super::{
     bus::ChangeBus,
     registration::Registration,
+    replica::Membership,
     session_store::SessionStore,
     state::{
         Hooks, NotificationHandler, Server, ServerState, SubscriptionsHandler, Target, WatchHandler,
@@ -53,8 +54,10 @@ impl Server {
     pub fn builder(info: Implementation) -> ServerBuilder {
         let mut key = [0; 32];
         getrandom::fill(&mut key).expect("the system has a source of randomness");
+        let mut options = Options::new(info, StateKey::new(key));
+        options.task_lease = Duration::from_secs(15);
         ServerBuilder {
-            options: Options::new(info, StateKey::new(key)),
+            options,
             limits: Limits::default(),
             registration: Registration::default(),
             memory_budget: None,
@@ -105,8 +108,13 @@ impl ServerBuilder {
         task_ttl: Duration,
         /// Sets how long a client should leave between polls of a task. Default: 0.5 s. While a
         /// task's handler runs, its record is read as often, within 0.1 s and 5 s, to see whether
-        /// another replica has cancelled it.
+        /// another replica has cancelled it. With a [bus](Self::change_bus), that is left to the
+        /// renewals of its lease.
         task_poll_interval: Duration,
+        /// Sets how long a task stays `working` after the replica that runs its handler has died. The
+        /// lease is renewed five times in that span, which is at least 1 s. A [`MemoryTaskStore`]
+        /// keeps none. Default: 15 s.
+        task_lease: Duration,
     }
 
     /// Says how to use the server, for a model to read.
@@ -161,7 +169,19 @@ impl ServerBuilder {
     }
 
     /// Joins the replicas that share `bus`, so that a subscriber on any of them hears what
-    /// [`Server::announce`] is told on this one, and how its tasks change.
+    /// [`Server::announce`] is told on this one, and how the tasks in a shared store change.
+    ///
+    /// The server begins to listen and to publish with its first connection or HTTP endpoint. While
+    /// the bus is away, calls go on and subscribers hear this replica's changes. When it is back, they
+    /// are told that all they have subscribed to may have changed.
+    ///
+    /// ```
+    /// use mcp_driver::{MemoryChangeBus, Server, types::Implementation};
+    ///
+    /// let bus = MemoryChangeBus::default();
+    /// let replica = || Server::builder(Implementation::new("notes")).change_bus(bus.clone()).build();
+    /// let replicas = [replica(), replica()];
+    /// ```
     pub fn change_bus(mut self, bus: impl ChangeBus) -> Self {
         self.change_bus = Some(Arc::new(bus));
         self
@@ -216,6 +236,9 @@ impl ServerBuilder {
     pub fn build(mut self) -> Server {
         self.limits = self.memory_budget.into_iter().fold(self.limits, Limits::within_budget);
         self.options.memory_budget = self.limits.budget().into();
+        if self.task_store.as_ref().is_none_or(|store| store.belongs_to_one_server()) {
+            self.options.task_lease = Duration::MAX;
+        }
         let mut catalog = Catalog::default();
         if self.task_store.is_some() {
             for method in [method::GET_TASK, method::UPDATE_TASK, method::CANCEL_TASK] {
@@ -228,6 +251,7 @@ impl ServerBuilder {
             registration: self.registration,
             catalog: Arc::new(catalog).into(),
             task_store: self.task_store,
+            membership: self.change_bus.map(Membership::new),
             on_notification: self.on_notification,
             while_subscribed: self.while_subscribed,
             on_subscriptions: self.on_subscriptions,
@@ -240,6 +264,7 @@ impl ServerBuilder {
             watches: Default::default(),
             listeners: Default::default(),
             busy_tasks: Default::default(),
+            task_watchers: Default::default(),
         }))
     }
 }
@@ -249,7 +274,6 @@ impl fmt::Debug for ServerBuilder {
         f.debug_struct("ServerBuilder")
             .field("options", &self.options)
             .field("limits", &self.limits)
-            .field("has_change_bus", &self.change_bus.is_some())
             .finish_non_exhaustive()
     }
 }

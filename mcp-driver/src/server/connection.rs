@@ -21,8 +21,10 @@ use super::{
     notifications::Notifications,
     presence::Presence,
     registry::Key,
+    replica::Replica,
     run::{Ran, end, route, run_handler},
     state::{Call, Next, Scope, Server, Target},
+    task_watch::TaskWatch,
     tasks::TaskRunner,
     watch::Watched,
 };
@@ -57,6 +59,7 @@ pub struct Connection {
     /// Whether the server is ending, and not only this link.
     ends_server: bool,
     watched: Watched,
+    task_watch: TaskWatch,
     /// The client as of its latest request, and what pays for that request's context.
     caller: (Caller, Charge),
     latest_call: Option<CallId>,
@@ -85,6 +88,7 @@ impl Connection {
         let (scope, principal) = (Scope::new(server, Clock::new(runtime)), link.principal());
         let share = link.share().unwrap_or_else(|| server.0.share_of(principal.as_ref()));
         link.pay_from(&share);
+        Replica::join(server, &scope.clock);
         let caller = Caller { principal: principal.clone(), context: None };
         Self {
             session: Session::paying_from(&share, server.0.options.clone(), principal),
@@ -100,6 +104,7 @@ impl Connection {
             tasks: None,
             shares_tasks: false,
             watched: Watched::default(),
+            task_watch: TaskWatch::default(),
             events: Vec::new(),
             unannounced: Vec::new(),
             timer: Timer::default(),
@@ -188,6 +193,11 @@ impl Connection {
                     self.session.broadcast(Arc::unwrap_or_clone(notification));
                 }
                 ConnectionEvent::ResourcesMoved => self.watched.invalidate(),
+                ConnectionEvent::Gap => {
+                    let uris = self.session.subscribed_uris();
+                    let changes = self.scope.server.changes_in_gap(&self.caller.0, uris);
+                    changes.iter().for_each(|it| self.session.announce(it, None));
+                }
                 ConnectionEvent::Shutdown => {
                     self.ends_server = true;
                     self.session.shutdown(now);
@@ -226,6 +236,7 @@ impl Connection {
 
     fn handle_events(&mut self, cx: &Context<'_>, now: Time) {
         self.watched.follow(&self.scope, &self.share, &self.session);
+        self.task_watch.follow(&self.scope, &self.session);
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Run(run) => self.start(cx, now, run),
@@ -366,6 +377,7 @@ impl Connection {
     fn leave_client(&mut self) {
         self.listen(false);
         self.watched.clear(&self.scope, &self.share);
+        self.task_watch.clear();
         for call in std::mem::take(&mut self.calls).into_values() {
             call.abort(Cancellation::new(Canceller::Close, "the server stopped serving"));
         }

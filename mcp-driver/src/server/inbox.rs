@@ -24,6 +24,8 @@ pub(super) enum ConnectionEvent {
     Broadcast(Arc<Notification>),
     /// A resource may now belong to another of the mounted servers.
     ResourcesMoved,
+    /// The changes of other replicas may have been missed.
+    Gap,
     Shutdown,
 }
 
@@ -82,6 +84,8 @@ struct State {
     burst: Option<usize>,
     /// Whether [`ConnectionEvent::ResourcesMoved`] is among them.
     has_moved: bool,
+    /// Whether [`ConnectionEvent::Gap`] is among them.
+    has_gap: bool,
     /// The client, for rules to judge what it may hear of.
     caller: Caller,
     waker: Option<Waker>,
@@ -108,7 +112,7 @@ impl Inbox {
         let mut state = self.0.lock();
         std::mem::swap(&mut state.events, events);
         std::mem::swap(&mut state.waker, &mut waker);
-        (state.burst, state.has_moved) = (None, false);
+        (state.burst, state.has_moved, state.has_gap) = (None, false, false);
     }
 
     pub(super) fn caller(&self) -> Caller {
@@ -134,6 +138,7 @@ impl State {
         match event {
             _ if self.is_closed => false,
             ResourcesMoved => !self.has_moved,
+            Gap => !self.has_gap,
             _ if self.events.len() < MAX_EVENTS => true,
             Finish(..) | Change(..) | Shutdown => true,
             _ => false,
@@ -142,6 +147,7 @@ impl State {
 
     fn push(&mut self, event: ConnectionEvent) {
         self.has_moved |= matches!(event, ConnectionEvent::ResourcesMoved);
+        self.has_gap |= matches!(event, ConnectionEvent::Gap);
         match event {
             ConnectionEvent::Change(change, _)
                 if self.events.len() >= BURST && !matches!(*change, Change::Task(_)) =>

@@ -7,6 +7,7 @@ mod ask;
 mod blocking;
 mod builder;
 mod bus;
+mod bus_driver;
 mod call;
 mod caller;
 mod connection;
@@ -31,6 +32,7 @@ mod question;
 mod register;
 mod registration;
 mod registry;
+mod replica;
 mod run;
 #[cfg(feature = "schemars")]
 mod schemas;
@@ -45,6 +47,7 @@ mod state;
 mod stop;
 mod store;
 mod task_driver;
+mod task_watch;
 mod tasks;
 mod tree;
 #[cfg(feature = "validation")]
@@ -62,6 +65,7 @@ pub use outcome::Outcome;
 #[cfg(feature = "proxy")]
 pub use proxy::{ServerProxy, ServerProxyBuilder};
 pub use question::Question;
+pub use replica::{Heard, Hearing, Replica};
 pub use session_store::{MemorySessionStore, SessionStore};
 pub use state::{Call, Next, Server};
 pub use stop::Stop;

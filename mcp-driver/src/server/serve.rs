@@ -64,14 +64,16 @@ impl Server {
         })));
 
         let (mut shutdown, mut outcome) = (pin!(Some(shutdown)), pin!(serving.outcome.wait()));
-        poll_fn(|cx| {
+        let served = poll_fn(|cx| {
             if shutdown.as_mut().as_pin_mut().is_some_and(|shutdown| shutdown.poll(cx).is_ready()) {
                 shutdown.set(None);
                 inbox.post(ConnectionEvent::Shutdown);
             }
             outcome.as_mut().poll(cx)
         })
-        .await
+        .await;
+        self.flush_changes().await;
+        served
     }
 }
 

@@ -19,6 +19,7 @@ use super::{
     outcome::Outcome,
     registration::Registration,
     registry::Registry,
+    replica::{Membership, Replica},
     session_store::SessionStore,
     stop::Stop,
     store::TaskStore,
@@ -52,6 +53,7 @@ pub(super) struct ServerState {
     pub(super) limits: Limits,
     pub(super) catalog: RwLock<Arc<Catalog<Target>>>,
     pub(super) task_store: Option<Arc<dyn TaskStore>>,
+    pub(super) membership: Option<Membership>,
     pub(super) on_notification: Option<NotificationHandler>,
     pub(super) while_subscribed: Option<WatchHandler>,
     pub(super) on_subscriptions: Option<SubscriptionsHandler>,
@@ -67,6 +69,8 @@ pub(super) struct ServerState {
     pub(super) listeners: Registry<Arc<Inbox>>,
     /// The machines for tasks that are not idle.
     pub(super) busy_tasks: Registry<Arc<SharedTasks>>,
+    /// The machines of the connections that are subscribed to tasks in a shared store.
+    pub(super) task_watchers: Registry<Arc<SharedTasks>>,
 }
 
 /// The user's code around every request and connection.
@@ -89,6 +93,15 @@ impl ServerState {
     /// Whether anything comes between a request and the catalog: middleware, a rule or a mount.
     pub(super) fn is_layered(&self) -> bool {
         !self.hooks.around.is_empty() || self.hooks.visible.is_some() || self.mounts.is_parent()
+    }
+
+    pub(super) fn replica(&self) -> Option<&Replica> {
+        self.membership.as_ref().map(|it| &it.0)
+    }
+
+    /// Whether other replicas may change its tasks.
+    pub(super) fn shares_tasks(&self) -> bool {
+        self.task_store.as_ref().is_some_and(|store| !store.belongs_to_one_server())
     }
 
     /// The share of the memory budget for a new connection.
@@ -220,7 +233,16 @@ impl Scope {
 /// One machine for tasks, behind its lock.
 pub(super) struct SharedTasks {
     pub(super) scope: Arc<Scope>,
+    pub(super) role: Role,
     pub(super) state: Monitor<TasksState>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It serves requests and runs handlers.
+    Runner,
+    /// It follows tasks for the connection whose scope it has.
+    Watcher,
 }
 
 pub(super) struct TasksState {

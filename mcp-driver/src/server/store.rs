@@ -15,8 +15,9 @@ use crate::{BoxFuture, sync::Mutex};
 /// An operation that takes more than 30 s is dropped and counts as failed. A task's outcome is
 /// written again and again, with pauses, until that succeeds or the task expires.
 ///
-/// A task whose replica dies while its handler runs stays `working` until it expires: running it
-/// again could repeat its side effects.
+/// While a handler runs, its record is replaced every few seconds to renew its
+/// [lease](super::ServerBuilder::task_lease). If its replica dies, the task fails. It is never run
+/// again, which could repeat its side effects.
 pub trait TaskStore: Send + Sync + 'static {
     /// Adds a task. It must be visible to [`Self::get`] when this ends. Those that expired before
     /// `now` may be forgotten.
@@ -27,6 +28,12 @@ pub trait TaskStore: Send + Sync + 'static {
 
     /// Replaces a task if the stored one's revision is `expected`, in one step, and says if it was.
     fn replace(&self, expected: u64, record: TaskRecord) -> BoxFuture<'_, Result<bool, RpcError>>;
+
+    /// Whether only one server can reach it, so that its tasks need no lease and no watching.
+    #[doc(hidden)]
+    fn belongs_to_one_server(&self) -> bool {
+        false
+    }
 }
 
 /// Keeps tasks in memory, up to a number. When it is full of unexpired ones, it refuses new ones.
@@ -68,5 +75,9 @@ impl TaskStore for MemoryTaskStore {
         let mut records = self.records.lock();
         let stored = records.get_mut(record.id()).filter(|stored| stored.revision() == expected);
         Box::pin(ready(Ok(stored.map(|stored| *stored = record).is_some())))
+    }
+
+    fn belongs_to_one_server(&self) -> bool {
+        true
     }
 }

@@ -11,7 +11,8 @@ use mcp_proto::{RpcError, types::Change};
 use mcp_session::{
     Cancellation, Canceller, Time,
     server::{
-        Inputs, Outcome, Request,
+        Inputs, Outcome, Request, TaskRecord, Tasks,
+        bus::News,
         tasks::{Action, JobId, StoreId, StoreOp, Stored},
     },
 };
@@ -21,17 +22,32 @@ use super::{
     inbox::ConnectionEvent,
     registry::Key,
     run::{Ran, end},
-    state::{Call, DriverState, Next, SharedTasks, Submitter, TasksState},
+    state::{Call, DriverState, Next, Role, Scope, SharedTasks, Submitter, TasksState},
     store::TaskStore,
 };
 use crate::{
     clock::Timer,
     contain::{Ending, contain},
-    sync::{Latch, Mutex, Waiter},
+    sync::{Latch, Monitor, Mutex, Waiter},
     transport::BUDGET,
 };
 
 impl SharedTasks {
+    pub(super) fn new(scope: Arc<Scope>, role: Role) -> Arc<Self> {
+        let (server, options) = (&scope.server.0, scope.server.0.options.clone());
+        let state = TasksState {
+            machine: match server.shares_tasks() {
+                true => Tasks::for_replica(options, server.replica().is_some()),
+                false => Tasks::new(options),
+            },
+            now: Time::ZERO,
+            driver: DriverState::Idle,
+            callers: BTreeMap::new(),
+            running: BTreeMap::new(),
+        };
+        Arc::new(Self { scope, role, state: Monitor::new(state) })
+    }
+
     /// Gives the machine an input, and sees to it that its actions are carried out.
     pub(super) fn command<T>(
         self: &Arc<Self>,
@@ -50,7 +66,8 @@ impl SharedTasks {
         });
         if needs_driver {
             self.scope.clock.runtime().spawn(Box::pin(TaskDriver {
-                key: Some(self.scope.server.0.busy_tasks.join(self.clone())),
+                key: (self.role == Role::Runner)
+                    .then(|| self.scope.server.0.busy_tasks.join(self.clone())),
                 tasks: self.clone(),
                 stores: Arc::default(),
                 changed: Waiter::default(),
@@ -98,6 +115,7 @@ impl TaskDriver {
                 call.inspect(Call::drop_layers);
             }
             Action::Announce(change, owner) => self.announce(&Arc::new(change), owner),
+            Action::Changed(record) => self.spread(&record),
             _ => {}
         }
     }
@@ -142,14 +160,26 @@ impl TaskDriver {
         self.tasks.scope.clock.runtime().spawn(Box::pin(work.instrument(span)));
     }
 
-    /// Tells the server's subscribers, and its other machines, one of which may run the handler.
+    /// Tells the subscribers, and the other machines, one of which may run the handler.
     fn announce(&self, change: &Arc<Change>, owner: Option<Arc<str>>) {
-        let server = &self.tasks.scope.server;
-        server.tell_all(|| ConnectionEvent::Change(change.clone(), owner.clone()));
-        if let Change::Task(task) = &**change {
-            for other in server.0.busy_tasks.members() {
-                other.command(|state, now| state.machine.handle_change(now, task));
-            }
+        let Scope { server, inbox, .. } = &*self.tasks.scope;
+        let event = || ConnectionEvent::Change(change.clone(), owner.clone());
+        match self.tasks.role {
+            Role::Runner => server.tell_all(event),
+            Role::Watcher => inbox.post(event()),
+        }
+        if let (Change::Task(task), Role::Runner) = (&**change, self.tasks.role) {
+            server.tell_runners(task);
+        }
+    }
+
+    /// Tells every machine over a shared store, here and on other replicas, what this one has written.
+    fn spread(&self, record: &TaskRecord) {
+        let (server, task) = (&self.tasks.scope.server, record.task());
+        server.tell_watchers(|machine, now| machine.handle_record(now, record));
+        server.tell_runners(task);
+        if let Some(replica) = server.0.replica() {
+            replica.publish(&News::Task(task.task_id.clone(), task.status.clone()));
         }
     }
 }

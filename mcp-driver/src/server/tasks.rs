@@ -1,7 +1,6 @@
 //! Handing calls to a machine for tasks, and shutting it down.
 
 use std::{
-    collections::BTreeMap,
     fmt,
     sync::Arc,
     task::{Context, Poll},
@@ -15,7 +14,7 @@ use mcp_session::{
 
 use super::{
     inbox::Undo,
-    state::{Call, DriverState, Scope, Server, SharedTasks, Submitter, TasksState},
+    state::{Call, DriverState, Role, Scope, Server, SharedTasks, Submitter, TasksState},
     task_driver::runtime_gone,
 };
 use crate::{
@@ -46,6 +45,14 @@ impl Server {
         for runner in &runners {
             runner.idle().await;
         }
+        self.flush_changes().await;
+    }
+
+    /// Waits until the other replicas have been told what there is to tell, or the bus has failed.
+    pub(super) async fn flush_changes(&self) {
+        if let Some(replica) = self.0.replica() {
+            replica.flushed().await;
+        }
     }
 }
 
@@ -53,15 +60,7 @@ impl TaskRunner {
     /// A runner on the clock's runtime, unless the server has no tasks.
     pub fn new(server: &Server, clock: &Clock) -> Option<Self> {
         server.0.task_store.as_ref()?;
-        let scope = Scope::new(server, clock.clone());
-        let state = TasksState {
-            machine: Tasks::new(server.0.options.clone()),
-            now: Time::ZERO,
-            driver: DriverState::Idle,
-            callers: BTreeMap::new(),
-            running: BTreeMap::new(),
-        };
-        Some(Self(Arc::new(SharedTasks { scope, state: Monitor::new(state) })))
+        Some(Self(SharedTasks::new(Scope::new(server, clock.clone()), Role::Runner)))
     }
 
     pub(super) fn from_shared(tasks: Arc<SharedTasks>) -> Self {

@@ -78,6 +78,27 @@ impl Tree {
         below.collect()
     }
 
+    /// One way down to `server` that another replica can follow, even if it has other mounts too. Each
+    /// step is a prefix, and how many earlier mounts have that prefix.
+    pub(super) fn steps_to(&self, server: &Server) -> Option<Vec<(String, usize)>> {
+        let mut tree = self;
+        let step = |at: usize| {
+            let (prefix, below) = &tree.mounts[at];
+            let earlier = tree.mounts[..at].iter().filter(|it| it.0 == *prefix).count();
+            tree = below;
+            (prefix.to_string(), earlier)
+        };
+        Some(self.paths_to(server).into_iter().next()?.into_iter().map(step).collect())
+    }
+
+    /// The server that these steps lead to.
+    pub(super) fn at(&self, steps: &[(String, usize)]) -> Option<&Server> {
+        let Some(((prefix, earlier), rest)) = steps.split_first() else {
+            return Some(&self.server);
+        };
+        self.mounts.iter().filter(|it| *it.0 == **prefix).nth(*earlier)?.1.at(rest)
+    }
+
     /// The servers that a read of `uri` may reach.
     pub(super) fn owners(&self, uri: &str) -> Vec<&Server> {
         // Without mounts there is no choice, and no template need be matched.

@@ -14,5 +14,6 @@ mod on_tokio;
 mod properties;
 mod raw;
 mod regressions;
+mod replicas;
 mod sweeps;
 mod visibility;

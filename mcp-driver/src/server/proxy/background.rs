@@ -63,6 +63,6 @@ impl WeakServer {
     }
 
     pub(super) fn announce(&self, change: Change) {
-        self.upgrade().inspect(|server| server.announce(change));
+        self.upgrade().inspect(|server| server.announce_here(change));
     }
 }

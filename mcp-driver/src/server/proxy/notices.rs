@@ -47,9 +47,9 @@ pub(super) async fn to_only_client(mut events: Events, server: WeakServer) {
         && let Some(server) = server.upgrade()
     {
         match event {
-            Event::Log(log) => server.broadcast(method::LOG, log.into()),
+            Event::Log(log) => server.broadcast_here(method::LOG, log.into()),
             Event::Notification(it) if Change::from_notification(&it).is_none() => {
-                server.broadcast(&it.method, it.params);
+                server.broadcast_here(&it.method, it.params);
             }
             _ => {}
         }

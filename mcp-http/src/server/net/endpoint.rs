@@ -12,7 +12,7 @@ use std::{
 use event_listener::Event;
 use mcp_driver::{
     Clock, Connection, Server, Time,
-    internal::{Latch, TaskRunner},
+    internal::{Latch, Replica, TaskRunner},
 };
 use mcp_proto::{Json, Limits};
 
@@ -45,13 +45,16 @@ pub(super) struct Endpoint {
     links: AtomicUsize,
     /// Runs the calls that have become tasks, which outlive their requests.
     tasks: Option<TaskRunner>,
+    /// The server's end of its change bus.
+    replica: Option<Replica>,
 }
 
 impl Endpoint {
     pub(super) fn new(router: Router<Arc<SharedLink>>, settings: Settings, clock: Clock) -> Self {
         let (changed, draining, links) = Default::default();
         let tasks = TaskRunner::new(&settings.server, &clock);
-        Self { router, settings, clock, changed, draining, links, tasks }
+        let replica = Replica::join(&settings.server, &clock);
+        Self { router, settings, clock, changed, draining, links, tasks, replica }
     }
 
     pub(super) fn drain(&self) {
@@ -72,6 +75,9 @@ impl Endpoint {
         }
         if let Some(tasks) = &self.tasks {
             tasks.idle().await;
+        }
+        if let Some(replica) = &self.replica {
+            replica.flushed().await;
         }
     }
 
