@@ -8,7 +8,7 @@
 //! | a host on `mcp-provider` against faulty servers | `FaultyServers`, with the feature `provider` |
 //! | a host against a server that misbehaves, or the reverse | [`Peer`] |
 //! | a host and a server together | [`pair`] on a [`VirtualRuntime`] |
-//! | a transport or a runtime of your own | [`contract`] |
+//! | a transport, a runtime, a store or a bus of your own | [`contract`] |
 //! | a pure driver or link of your own | [`WatchedClient`] and [`WatchedServer`], with a [`Checker`] |
 //! | a real server in any language, with its teardown | `server_check`, with the feature `server-check` |
 //! | from a fuzzer | [`drill`] and [`Scenario::from_script`] |

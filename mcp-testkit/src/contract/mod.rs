@@ -1,4 +1,4 @@
-//! The rules that the driver relies on a transport and a runtime to keep, as tests.
+//! The rules that the driver relies on a transport, a runtime, a store and a bus to keep, as tests.
 //!
 //! ```
 //! use mcp_testkit::{VirtualRuntime, contract::Contract, pair};
@@ -15,24 +15,27 @@
 
 mod backpressure;
 mod board;
+mod change_bus;
 mod far;
 mod rule;
 mod runtime;
+mod seam;
 mod tap;
+mod task_store;
 mod transport;
 mod trial;
 
 use std::{sync::Arc, time::Duration};
 
 pub use far::serve;
-use mcp_driver::{BoxFuture, Connector, Era, Runtime, Server};
+use mcp_driver::{BoxFuture, ChangeBus, Clock, Connector, Era, Runtime, Server, TaskStore};
 pub use rule::{Breach, Rule};
 
 /// The rules that [`Contract::strict`] adds.
 const STRICT: [Rule; 5] =
     [Rule::ReadLimit, Rule::ServerLimits, Rule::Backpressure, Rule::ServerClose, Rule::Offload];
 
-/// Checks a transport or a runtime against each [`Rule`], and gives the first that it breaks.
+/// Checks a transport, a runtime, a store or a bus against each [`Rule`], and gives the first that it breaks.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Contract {
@@ -131,6 +134,60 @@ impl Contract {
             self.patience,
             drive,
         )
+    }
+
+    /// Checks a store of tasks. `one` and `other` are what two replicas would have of the same store,
+    /// and `runtime` keeps the time.
+    ///
+    /// The store need not be empty. A few records are left in it, which expire after two minutes.
+    ///
+    /// ```
+    /// use mcp_driver::MemoryTaskStore;
+    /// use mcp_testkit::{VirtualRuntime, contract::Contract};
+    ///
+    /// let (runtime, store) = (VirtualRuntime::new(), MemoryTaskStore::default());
+    /// runtime.block_on(Contract::new().task_store(runtime.handle(), &store, &store))?;
+    /// # Ok::<(), mcp_testkit::contract::Breach>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// At the first rule that the store breaks.
+    pub async fn task_store(
+        &self,
+        runtime: impl Runtime,
+        one: &dyn TaskStore,
+        other: &dyn TaskStore,
+    ) -> Result<(), Breach> {
+        for seam in self.seams(runtime, task_store::RULES) {
+            task_store::check(&seam, one, other).await?;
+        }
+        Ok(())
+    }
+
+    /// Checks a change bus. `one` and `other` are what two replicas would have of the same bus, and
+    /// `runtime` keeps the time.
+    ///
+    /// It cannot cut the bus's connections, so test for yourself that a listener then ends.
+    ///
+    /// # Errors
+    ///
+    /// At the first rule that the bus breaks.
+    pub async fn change_bus(
+        &self,
+        runtime: impl Runtime,
+        one: &dyn ChangeBus,
+        other: &dyn ChangeBus,
+    ) -> Result<(), Breach> {
+        for seam in self.seams(runtime, change_bus::RULES) {
+            change_bus::check(&seam, one, other).await?;
+        }
+        Ok(())
+    }
+
+    fn seams(&self, runtime: impl Runtime, rules: &[Rule]) -> Vec<seam::Seam> {
+        let clock = Clock::new(Arc::new(runtime));
+        self.among(rules).map(|rule| seam::Seam::new(rule, &clock, self.patience)).collect()
     }
 
     fn among(&self, rules: &[Rule]) -> impl Iterator<Item = Rule> {

@@ -6,7 +6,8 @@ use mcp_driver::Era;
 
 macro_rules! rules {
     ($($(#[doc = $line:literal])+ $name:ident,)*) => {
-        /// What a runtime, from `Spawn` to `Offload`, or else a transport must do.
+        /// What a runtime must do, from `Spawn` to `Offload`, or the store or bus that a rule is named
+        /// after, or else a transport.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Rule {
@@ -68,6 +69,28 @@ rules! {
     Backpressure,
     /// Once the client has closed, the server's end closes too.
     ServerClose,
+    /// A task that has been created is there for every replica, as it was given.
+    TaskCreate,
+    /// A record comes back whole, whatever text it holds, at 2 MiB too.
+    TaskContent,
+    /// Any text can be asked for as an id, and finds no other id's task.
+    TaskIds,
+    /// A replace writes, and says so, exactly if the task is there with the expected revision.
+    TaskRevision,
+    /// Of several writers that expect the same revision, exactly one wins.
+    TaskRace,
+    /// A task is kept until it expires, also after a replace.
+    TaskExpiry,
+    /// A message reaches and wakes each listener of its topic, the sender's own included.
+    BusDelivery,
+    /// The messages of a sender that awaits each arrive once and in order, across topics too.
+    BusOrder,
+    /// A message arrives whole, whatever bytes it holds, at 1 MiB too.
+    BusContent,
+    /// A listener gets nothing of other topics, and nothing from before it began.
+    BusTopics,
+    /// A listener that falls behind gets every message or ends, and the bus can be listened to again.
+    BusLoss,
 }
 
 /// A broken rule, with what was seen.

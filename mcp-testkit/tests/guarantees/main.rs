@@ -1,6 +1,7 @@
 //! The machines against the checker, and the testkit against its own promises.
 
 mod broken_runtimes;
+mod broken_seams;
 mod broken_transports;
 mod campaigns;
 mod handlers;
