@@ -1,6 +1,7 @@
 //! The future that serves one link.
 
 use std::{
+    any::Any,
     collections::BTreeMap,
     fmt,
     pin::Pin,
@@ -11,12 +12,12 @@ use std::{
 use mcp_proto::{Charge, RpcError, Share};
 use mcp_session::{
     CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, Input, Time,
-    server::{Event, Outcome, Run, Session},
+    server::{Event, Outcome, Run, Session, Settled},
 };
 use tracing::Instrument;
 
 use super::{
-    caller::Caller,
+    caller::{Caller, TransportContext},
     inbox::{ConnectionEvent, Inbox, Report, Undo},
     notifications::Notifications,
     presence::Presence,
@@ -128,6 +129,20 @@ impl Connection {
     pub fn sharing_tasks(mut self, tasks: Option<TaskRunner>) -> Self {
         (self.tasks, self.shares_tasks) = (tasks, true);
         self
+    }
+
+    /// Has its session [adopt](Session::adopt) a state. Rules judge the changes that follow by any
+    /// `context`, which comes with its weight.
+    #[doc(hidden)]
+    pub fn adopt(
+        &mut self,
+        settled: &Settled,
+        prefix: &str,
+        is_listener: bool,
+        context: Option<(usize, Arc<dyn Any + Send + Sync>)>,
+    ) {
+        self.session.adopt(settled, prefix, is_listener);
+        context.into_iter().for_each(|(weight, it)| self.set_context(Some(it), weight));
     }
 
     /// Refuses new calls and ends subscriptions. The calls in flight, and the tasks that this
@@ -331,12 +346,15 @@ impl Connection {
         // A call that has waited, or has had its answer, runs after requests that came later.
         if call.0.context.is_some() && call.0.id > self.latest_call {
             self.latest_call = call.0.id;
-            let (caller, charge) = &mut self.caller;
-            *charge = self.share.keep();
-            let is_paid = charge.grow(self.link.context_weight(via)).is_ok();
-            caller.context = call.0.context.clone().filter(|_| is_paid);
-            self.listener.as_ref().inspect(|_| self.scope.inbox.set_caller(caller.clone()));
+            self.set_context(call.0.context.clone(), self.link.context_weight(via));
         }
+    }
+
+    fn set_context(&mut self, context: TransportContext, weight: usize) {
+        let (caller, charge) = &mut self.caller;
+        *charge = self.share.keep();
+        caller.context = context.filter(|_| charge.grow(weight).is_ok());
+        self.listener.as_ref().inspect(|_| self.scope.inbox.set_caller(caller.clone()));
     }
 
     fn listen(&mut self, listens: bool) {

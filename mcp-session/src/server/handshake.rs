@@ -11,7 +11,7 @@ use super::{
 use crate::CallId;
 
 /// The most that is kept of `capabilities` and of `clientInfo`, and the most when memory is short.
-const MAX_CLAIM: usize = 256 << 10;
+pub(super) const MAX_CLAIM: usize = 256 << 10;
 const MIN_CLAIM: usize = 2 << 10;
 /// A claim that is too large is searched this deep, and this wide, for members that are not.
 const MAX_DEPTH: usize = 3;
@@ -81,10 +81,7 @@ impl Handshake {
     }
 
     pub(super) fn propose(&mut self, version: Version, params: &Object, kept: Charge) {
-        let claims = |room| -> Object {
-            let claim = |key| Some((key, lighter(params.get(key)?, room, MAX_DEPTH)?));
-            ["capabilities", "clientInfo"].into_iter().filter_map(claim).collect()
-        };
+        let claims = |room| claims(params, room);
         let mut params = claims(MAX_CLAIM);
         if kept.grow(params.weight()).is_err() {
             params = claims(MIN_CLAIM);
@@ -104,6 +101,12 @@ impl Handshake {
     pub(super) fn set_log_level(&mut self, level: usize) {
         self.log_level = level;
     }
+}
+
+/// What a client says of itself in `initialize`, with at most `room` for each member.
+pub(super) fn claims(params: &Object, room: usize) -> Object {
+    let claim = |key| Some((key, lighter(params.get(key)?, room, MAX_DEPTH)?));
+    ["capabilities", "clientInfo"].into_iter().filter_map(claim).collect()
 }
 
 /// The level that a `logging/setLevel` asks for.

@@ -51,6 +51,7 @@ mod questions;
 mod request;
 mod rounds;
 mod session;
+mod settled;
 mod skills;
 mod stall;
 mod state;
@@ -77,6 +78,8 @@ pub use request::Request;
 #[doc(hidden)]
 pub use rounds::{Round, Rounds};
 pub use session::Session;
+#[doc(hidden)]
+pub use settled::Settled;
 #[doc(inline)]
 pub use tasks::{TaskRecord, Tasks};
 pub use template::{TemplateError, UriTemplate};

@@ -1,6 +1,7 @@
 //! The requests that a legacy client has been sent and has yet to answer.
 
 use alloc::{
+    boxed::Box,
     collections::{BTreeMap, VecDeque},
     format,
     string::String,
@@ -19,6 +20,8 @@ pub(super) struct Questions {
     open: BTreeMap<u64, Open>,
     /// The ids of the latest URL elicitations, so that the end of one can find this client.
     elicitations: VecDeque<String>,
+    /// What the ids on the wire begin with, if sessions on other replicas ask the same client.
+    pub(super) prefix: Option<Box<str>>,
 }
 
 #[derive(Debug)]
@@ -41,21 +44,29 @@ impl Questions {
         number: u64,
         mut question: Question,
     ) {
-        let version = call.request.version;
+        let (version, prefix) = (call.request.version, self.prefix.as_deref());
+        let name = wire_id(prefix, number);
         if question.params["mode"] == "url" && !question.params.has("elicitationId") {
-            question.params.insert("elicitationId", format!("{}-{number}", question.key));
+            question.params.insert(
+                "elicitationId",
+                format!("{}-{}{number}", question.key, prefix.unwrap_or_default()),
+            );
         }
         version.fit_params(&question.method, &mut question.params);
         self.await_elicitation(out, version, &question.params["elicitationId"]);
         let request = Arc::new((question.method, question.params));
-        let frame = Frame::call(Some(&number.into()), request, &Object::new(), &Stamp::default());
+        let frame = Frame::call(Some(&name), request, &Object::new(), &Stamp::default());
         out.outbox.push(Transmit::Send { within: call.to.via, frame: frame.in_version(version) });
         self.open.insert(number, Open { call: id, key: question.key, digest: question.digest });
     }
 
     /// Takes out the question that a response is for.
     pub(super) fn answered(&mut self, id: Option<&RequestId>) -> Option<Open> {
-        self.open.remove(&id?.as_u64()?)
+        let number = match &self.prefix {
+            Some(prefix) => Json::from(id?.clone()).as_str()?.strip_prefix(&**prefix)?.parse().ok(),
+            None => id?.as_u64(),
+        };
+        self.open.remove(&number?)
     }
 
     pub(super) fn any_of(&self, call: CallId) -> bool {
@@ -71,8 +82,9 @@ impl Questions {
     pub(super) fn withdraw(&mut self, outbox: &mut Outbox, id: CallId, call: &Call) {
         self.open.retain(|number, open| {
             if open.call == id {
-                let params =
-                    Object::new().with("requestId", *number).with("reason", "its call has ended");
+                let params = Object::new()
+                    .with("requestId", wire_id(self.prefix.as_deref(), *number))
+                    .with("reason", "its call has ended");
                 let frame =
                     Frame::notification(method::CANCELLED, params).in_version(call.request.version);
                 outbox.push(Transmit::Send { within: call.to.via, frame });
@@ -108,4 +120,8 @@ impl Questions {
             open.drain(..open.len().saturating_sub(out.options.max_in_flight));
         }
     }
+}
+
+fn wire_id(prefix: Option<&str>, number: u64) -> RequestId {
+    prefix.map_or_else(|| number.into(), |prefix| format!("{prefix}{number}").as_str().into())
 }

@@ -28,6 +28,8 @@ pub(super) struct Subscriptions {
     /// The resources that a legacy client has subscribed to.
     uris: BTreeSet<String>,
     uris_charge: Charge,
+    /// Whether a session on another replica tells the legacy client of changes.
+    is_muted: bool,
     /// Grows whenever [`Self::uris`] or [`Self::task_ids`] may have changed.
     pub(super) revision: u64,
     /// Changes that found the client not reading. Each is kept once, so there are no more of
@@ -60,7 +62,7 @@ impl Subscriptions {
 
     pub(super) fn uris(&self) -> impl Iterator<Item = &str> {
         let of_streams = self.streams.iter().flat_map(|it| it.filter.uris.iter().flatten());
-        of_streams.chain(&self.uris).map(|it| &**it)
+        of_streams.chain(self.uris.iter().filter(|_| !self.is_muted)).map(|it| &**it)
     }
 
     pub(super) fn task_ids(&self) -> impl Iterator<Item = &str> {
@@ -70,6 +72,19 @@ impl Subscriptions {
     /// Notes which lists the capabilities in a legacy handshake promise to announce.
     pub(super) fn promise_lists(&mut self, options: &Options, offer: Offer, version: Version) {
         self.legacy = Some((version, offered(options, offer, ChangeFilter::lists())));
+    }
+
+    /// Takes over what a legacy client has subscribed to on any replica.
+    pub(super) fn adopt(
+        &mut self,
+        legacy: (Version, ChangeFilter),
+        uris: &BTreeSet<String>,
+        is_muted: bool,
+        kept: Charge,
+    ) {
+        self.uris_charge = kept.forced(uris.iter().map(|uri| weight(uri)).sum());
+        (self.legacy, self.uris, self.is_muted) = (Some(legacy), uris.clone(), is_muted);
+        self.revision += 1;
     }
 
     /// The URI of a legacy `resources/subscribe` or `resources/unsubscribe` that can be served.
@@ -199,7 +214,7 @@ impl Subscriptions {
 
     /// The legacy client's revision, if it wants to hear of this.
     fn legacy_wants(&self, change: &Change) -> Option<Version> {
-        let (version, lists) = self.legacy.as_ref()?;
+        let (version, lists) = self.legacy.as_ref().filter(|_| !self.is_muted)?;
         let wanted = match change {
             Change::Resource(uri) => self.uris.contains(uri),
             change => lists.admits(change),
@@ -225,7 +240,7 @@ impl Subscriptions {
     }
 }
 
-fn weight(name: &str) -> usize {
+pub(super) fn weight(name: &str) -> usize {
     ENTRY + 3 * name.len()
 }
 

@@ -18,6 +18,7 @@ use super::{
     outbox::{Outbox, ReplyTo},
     output::Output,
     request::severity,
+    settled::Settled,
     stall::Stall,
     subscriptions::Subscriptions,
 };
@@ -91,6 +92,23 @@ impl Session {
             self.received = 0;
         }
         is_renewed
+    }
+
+    /// Takes over what a legacy client has settled with sessions on any replica. The ids of its
+    /// questions begin with `prefix`, and it tells of changes only if it `is_listener`.
+    #[doc(hidden)]
+    pub fn adopt(&mut self, settled: &Settled, prefix: &str, is_listener: bool) {
+        let Settled { version, claims, lists, log_level, uris } = settled;
+        let kept = || self.out.outbox.payer().kept_sibling();
+        if self.handshake.version().is_none() {
+            self.handshake.propose(*version, claims, kept());
+            self.handshake.accept();
+        }
+        self.handshake.set_log_level(severity(&log_level.as_ref().into()).unwrap_or(0));
+        self.calls.questions.prefix.get_or_insert_with(|| prefix.into());
+        if self.close_by.is_none() {
+            self.subscriptions.adopt((*version, lists.clone()), uris, !is_listener, kept());
+        }
     }
 
     /// Takes an input from the link. [`Input::Ended`] cancels the calls of that exchange.
