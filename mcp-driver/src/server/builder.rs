@@ -201,6 +201,9 @@ impl ServerBuilder {
 
     /// Keeps the legacy sessions of HTTP clients in `store`, so that they outlive this replica. With
     /// a change bus too, any replica that shares the two serves any request of such a session.
+    ///
+    /// Each request of a session then reads the store once, and gets 503 while the store is away.
+    /// Hooks and limits that are for one connection apply to each replica's part of the session.
     pub fn session_store(mut self, store: impl SessionStore) -> Self {
         self.session_store = Some(Arc::new(store));
         self

@@ -9,6 +9,7 @@ mod legacy;
 mod modern;
 mod oddities;
 mod principals;
+mod replicas;
 mod safety;
 mod service;
 mod shutdown;

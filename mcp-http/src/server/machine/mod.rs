@@ -182,12 +182,14 @@ mod screen;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 pub(super) mod serving;
 mod sessions;
+pub(super) mod shared;
 mod spare;
 mod ticket;
 
 pub use backend::Backend;
 use identity::Identity;
 pub use link::Link;
+pub(super) use link::copy::{Adoption, SessionCopy};
 pub use options::Options;
 pub use pending::PendingRequest;
 pub use reader::{Reply, ReplyId};

@@ -7,7 +7,7 @@ use http::{HeaderMap, Response, StatusCode, header, request::Parts};
 use mcp_proto::{Charge, Gathered};
 use mcp_session::Time;
 
-use super::{Identity, Options, Refusal, Ticket};
+use super::{Identity, Options, Refusal, Ticket, shared::Visit};
 
 /// A request that a [`Router`](super::Router) has yet to route. Dropping it is a disconnect.
 #[must_use = "give it to `Router::next`"]
@@ -21,6 +21,8 @@ pub struct PendingRequest {
     pub(super) needs_verdict: bool,
     pub(super) cors: Option<Box<HeaderMap>>,
     pub(super) ticket: Ticket,
+    /// What has become of it, if it is for a session that replicas share.
+    pub(super) visit: Option<Box<Visit>>,
     admission: Option<Admission>,
     body: Body,
     is_complete: bool,
@@ -123,12 +125,23 @@ impl PendingRequest {
             needs_verdict: false,
             cors: None,
             ticket: Ticket::none(),
+            visit: None,
             admission: None,
             body: Body::default(),
             is_complete: false,
             max_body_size: options.max_body_size,
             read_timeout: options.read_timeout,
         }
+    }
+
+    pub(in crate::server) fn take_visit(&mut self) -> Option<Box<Visit>> {
+        self.visit.take()
+    }
+
+    /// The response to a visit that no copy has taken.
+    pub(in crate::server) fn turn_away(&mut self, refusal: Refusal) -> Response<Bytes> {
+        self.ticket.forfeit();
+        refusal.into()
     }
 
     /// Ends the request with this response, unless it has one already.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
-use mcp_proto::{Frame, RequestId, RpcError, Shortage};
+use mcp_proto::{Frame, Json, RequestId, RpcError, Shortage};
 
 pub(super) const METHODS: HeaderValue = HeaderValue::from_static("POST, GET, DELETE, OPTIONS");
 
@@ -67,6 +67,31 @@ impl Refusal {
             status,
             ..Self::bad(id, RpcError::invalid_request(format!("the request {shortage}")))
         }
+    }
+
+    pub(super) fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
+    pub(super) fn stopping() -> Self {
+        Self::unavailable("the server is stopping")
+    }
+
+    pub(in crate::server) fn displaced() -> Self {
+        Self::unavailable("this replica has just let go of the session; send the request again")
+    }
+
+    /// Not 404, which would say that the session is gone.
+    pub(super) fn no_such_stream() -> Self {
+        let message = "that stream has ended, or is no longer kept; see the endpoint's \
+                       `replay_size` and `replay_timeout`";
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    /// The message of its error.
+    pub(super) fn message(&self) -> String {
+        let json = String::from_utf8_lossy(&self.body).parse().unwrap_or(Json::Null);
+        json["error"]["message"].as_str().unwrap_or_default().into()
     }
 
     pub(super) fn no_such_session() -> Self {

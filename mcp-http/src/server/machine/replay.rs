@@ -3,7 +3,6 @@
 use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
-use http::HeaderValue;
 use mcp_proto::Charge;
 use mcp_session::Time;
 
@@ -18,8 +17,8 @@ pub(super) struct EventId {
 }
 
 impl EventId {
-    pub(super) fn parse(value: &HeaderValue) -> Option<Self> {
-        let (stream, number) = value.to_str().ok()?.split_once('-')?;
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (stream, number) = text.split_once('-')?;
         Some(Self { stream: stream.parse().ok()?, number: number.parse().ok()? })
     }
 
@@ -46,10 +45,19 @@ pub(super) struct Event {
     pub(super) time: Time,
 }
 
+const DATA: &[u8] = b"data: ";
+const END: &[u8] = b"\n\n";
+
+/// The bytes of an event: any line with its id, and then a JSON-RPC message.
+pub(super) fn event(line: &str, message: &[u8]) -> Bytes {
+    [line.as_bytes(), DATA, message, END].concat().into()
+}
+
 impl Event {
-    /// What follows the line with its id.
-    fn data(&self) -> &[u8] {
-        &self.bytes[self.bytes.iter().position(|byte| *byte == b'\n').unwrap_or(0)..]
+    /// The JSON-RPC message that follows the line with its id.
+    pub(super) fn message(&self) -> &[u8] {
+        let start = self.bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+        self.bytes.get(start + DATA.len()..self.bytes.len() - END.len()).unwrap_or_default()
     }
 }
 
@@ -89,7 +97,8 @@ impl Replay {
         if queue.events.is_empty() {
             queue.charge = payer.kept_sibling();
         }
-        let is_same = |old: &Event| old.id.stream == event.id.stream && old.data() == event.data();
+        let is_same =
+            |old: &Event| old.id.stream == event.id.stream && old.message() == event.message();
         if event.kind == Kind::Change
             && let Some(place) = queue.events.iter().rposition(is_same)
         {
@@ -118,6 +127,20 @@ impl Replay {
             .collect();
         events.sort_by_key(|event| event.id.number);
         events
+    }
+
+    /// Whether an event with this message is kept for a stream.
+    pub(super) fn has(&self, stream: u64, message: &[u8]) -> bool {
+        let mut events = self.0.iter().flat_map(|queue| &queue.events);
+        events.any(|event| event.id.stream == stream && event.message() == message)
+    }
+
+    pub(super) fn forget_stream(&mut self, stream: u64) {
+        for queue in &mut self.0 {
+            queue.events.retain(|event| event.id.stream != stream);
+            queue.size = queue.events.iter().map(|event| event.bytes.len() + OVERHEAD).sum();
+            queue.forget_while(|_, _| false);
+        }
     }
 
     pub(super) fn len(&self) -> usize {

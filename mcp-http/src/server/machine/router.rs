@@ -18,7 +18,9 @@ use mcp_session::Time;
 use super::guard::Guard;
 use super::{
     Backend, Link, Options, PendingRequest, Refusal, ReplyId, Route, SessionId, Sessions, Spare,
-    Ticket, ticket::Requests,
+    Ticket,
+    shared::{Stored, Visit},
+    ticket::Requests,
 };
 use crate::headers::SESSION_ID;
 #[cfg(feature = "oauth")]
@@ -34,6 +36,8 @@ pub struct Router<H> {
     options: Arc<Options>,
     requests: Arc<Requests>,
     is_draining: AtomicBool,
+    /// Whether its sessions are in a store that replicas share.
+    is_sharing: bool,
     sessions: Mutex<Sessions<H>>,
     principals: Mutex<Shares>,
     #[cfg(feature = "oauth")]
@@ -78,6 +82,9 @@ pub enum Step<H> {
         /// Says whether the link is a new one.
         route: Route,
     },
+    /// It is for a session that replicas share. Only the router inside an `HttpServer` says this.
+    #[doc(hidden)]
+    Visit,
 }
 
 impl<H: Clone> Router<H> {
@@ -89,9 +96,14 @@ impl<H: Clone> Router<H> {
             options: Arc::new(options),
             requests: Arc::default(),
             is_draining: AtomicBool::new(false),
+            is_sharing: false,
             #[cfg(feature = "oauth")]
             guard: None,
         }
+    }
+
+    pub(in crate::server) fn sharing_sessions(self, is_sharing: bool) -> Self {
+        Self { is_sharing, ..self }
     }
 
     /// Takes the head of a request, whatever its path. An [`Identity`](crate::server::Identity)
@@ -260,8 +272,17 @@ impl<H: Clone> Router<H> {
             id
         };
 
+        let visit = |session, head, packet, charge| {
+            let principal = principal.clone();
+            Some(Box::new(Visit { session, principal, head, packet, charge, expiry, is_late }))
+        };
+
         if head.method != Method::POST {
             let session = Route::session(&head)?;
+            if self.is_sharing {
+                request.visit = visit(session, head, None, charge);
+                return Ok(Step::Visit);
+            }
             let link = self.find(session, principal)?;
             if head.method == Method::DELETE {
                 return Ok(Step::Respond(backend.with_link(&link, Link::delete)));
@@ -287,7 +308,10 @@ impl<H: Clone> Router<H> {
         }
         // Answers and cancellations still help the calls in flight to end.
         if is_late && Route::requests(&packet).next().is_some() {
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
+            return Err(Refusal::stopping());
+        } else if let (Route::Session(session), true) = (route, self.is_sharing) {
+            request.visit = visit(session, head, Some(packet), charge);
+            return Ok(Step::Visit);
         }
         let payer = charge.sibling();
         let post = |link: &mut Link| {
@@ -328,14 +352,39 @@ impl<H: Clone> Router<H> {
         let kept = payer.kept_sibling();
         let mut link = Link::new(self.options.clone(), Some(session), payer);
         let id = post(&mut link);
+        Ok((id, self.add_session((session, link), principal, kept, backend)?))
+    }
 
+    /// Makes the link for a new copy of a shared session, in place of any that is closing.
+    pub(in crate::server) fn restore(
+        &self,
+        visit: &Visit,
+        stored: &Stored,
+        backend: &mut impl Backend<Handle = H>,
+    ) -> Result<H, Refusal> {
+        self.remove(visit.session);
+        let payer = visit.charge.sibling();
+        let kept = payer.kept_sibling();
+        // The copy pays for this from now on, and cannot be refused then.
+        payer.kept_sibling().grow(stored.cost()).map_err(|it| Refusal::short(None, it))?;
+        let link = Link::new(self.options.clone(), Some(visit.session), payer);
+        self.add_session((visit.session, link), &visit.principal, kept, backend)
+    }
+
+    fn add_session(
+        &self,
+        (session, link): (SessionId, Link),
+        principal: &Option<Arc<str>>,
+        kept: Charge,
+        backend: &mut impl Backend<Handle = H>,
+    ) -> Result<H, Refusal> {
         let mut sessions = self.sessions.lock();
         let displaced = sessions.make_room(&kept, |it| backend.idle_since(it))?;
         let link = backend.open(link, principal.clone());
         sessions.add(session, principal.clone(), kept, link.clone());
         drop(sessions);
         displaced.inspect(|displaced| drop(backend.with_link(displaced, Link::delete)));
-        Ok((id, link))
+        Ok(link)
     }
 }
 

@@ -25,12 +25,20 @@ impl SessionId {
     }
 
     pub(super) fn parse(value: &HeaderValue) -> Option<Self> {
-        let is_ours = |text: &&str| text.len() == 32 && !text.starts_with('+');
-        u128::from_str_radix(value.to_str().ok().filter(is_ours)?, 16).ok().map(Self)
+        Self::from_text(value.to_str().ok()?)
+    }
+
+    pub(super) fn from_text(text: &str) -> Option<Self> {
+        let is_ours = text.len() == 32 && !text.starts_with('+');
+        u128::from_str_radix(text, 16).ok().filter(|_| is_ours).map(Self)
+    }
+
+    pub(in crate::server) fn text(self) -> String {
+        format!("{:032x}", self.0)
     }
 
     pub(super) fn header(self) -> HeaderValue {
-        let mut value = crate::headers::encode(&format!("{:032x}", self.0));
+        let mut value = crate::headers::encode(&self.text());
         value.set_sensitive(true);
         value
     }

@@ -16,7 +16,7 @@ use mcp_driver::{
 };
 use mcp_proto::{Json, Limits};
 
-use super::shared_link::SharedLink;
+use super::{shared_link::SharedLink, sharing::Sharing};
 use crate::server::machine::{Backend, Link, Router, SessionId};
 
 pub(super) type FillRandom = Box<dyn Fn(&mut [u8]) -> io::Result<()> + Send + Sync>;
@@ -40,11 +40,13 @@ pub(super) struct Endpoint {
     /// Tells of what a shutdown, or a port that is full, waits for.
     pub(super) changed: Event,
     /// Tells the links' tasks that the router is draining.
-    draining: Latch<()>,
+    pub(super) draining: Latch<()>,
     /// How many links are being run.
     links: AtomicUsize,
     /// Runs the calls that have become tasks, which outlive their requests.
-    tasks: Option<TaskRunner>,
+    pub(super) tasks: Option<TaskRunner>,
+    /// Set if the server has a session store.
+    pub(super) sharing: Option<Arc<Sharing>>,
     /// The server's end of its change bus.
     replica: Option<Replica>,
 }
@@ -54,7 +56,9 @@ impl Endpoint {
         let (changed, draining, links) = Default::default();
         let tasks = TaskRunner::new(&settings.server, &clock);
         let replica = Replica::join(&settings.server, &clock);
-        Self { router, settings, clock, changed, draining, links, tasks, replica }
+        let sharing = Sharing::new(&settings.server, &clock, &settings.fill_random);
+        let router = router.sharing_sessions(sharing.is_some());
+        Self { router, settings, clock, changed, draining, links, tasks, sharing, replica }
     }
 
     pub(super) fn drain(&self) {
@@ -85,10 +89,14 @@ impl Endpoint {
         link.connect(&self.settings.server).sharing_tasks(self.tasks.clone())
     }
 
+    pub(super) fn count_link(self: &Arc<Self>, session: Option<SessionId>) -> RunningLink {
+        self.links.fetch_add(1, SeqCst);
+        RunningLink { session, endpoint: NotifyOnDrop(self.clone()) }
+    }
+
     /// Runs a link's session in a task of its own.
     pub(super) fn spawn(self: &Arc<Self>, link: Arc<SharedLink>, connection: Connection) {
-        self.links.fetch_add(1, SeqCst);
-        let task = RunningLink { session: link.session_id(), endpoint: NotifyOnDrop(self.clone()) };
+        let task = self.count_link(link.session_id());
         self.clock.runtime().spawn(Box::pin(async move {
             link.drive(connection, &task.endpoint.0.draining).await;
             drop(task);
@@ -148,7 +156,7 @@ impl Drop for NotifyOnDrop {
 }
 
 /// Takes a link's task off the books, also when its runtime drops it.
-struct RunningLink {
+pub(super) struct RunningLink {
     session: Option<SessionId>,
     endpoint: NotifyOnDrop,
 }

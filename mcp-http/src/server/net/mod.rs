@@ -12,10 +12,13 @@ mod pieces;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod serve;
 mod service;
+mod shared_copy;
 mod shared_link;
+mod sharing;
 mod single;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod socket;
+mod visits;
 
 pub use body::Body;
 pub use builder::HttpServerBuilder;

@@ -109,6 +109,8 @@ impl HttpServer {
                     poll_fn(|cx| self.read(cx, body.as_mut(), &mut request, &mut timer, deadline))
                         .await;
                 }
+                // In a box, so that it does not make the future of every request larger.
+                Step::Visit => break Box::pin(self.0.visit(&mut request)).await,
                 Step::Respond(response) => break Body::whole(response),
                 Step::Reply { link, id, route } => {
                     timer = Timer::default();
@@ -174,7 +176,7 @@ impl HttpServer {
                     return response.begin(first);
                 }
             }
-            Route::Open => self.0.spawn(link.clone(), self.0.connect(&link)),
+            Route::Open => self.0.open_session(link),
             Route::Session(_) => {}
         }
         response.head().await

@@ -20,7 +20,7 @@ use crate::server::machine::{Link, Reply, ReplyId, SessionId, Spare, head_weight
 pub(super) struct SharedLink {
     state: Mutex<State>,
     clock: Clock,
-    principal: Option<Arc<str>>,
+    pub(super) principal: Option<Arc<str>>,
 }
 
 #[derive(Debug)]
@@ -102,12 +102,21 @@ impl SharedLink {
         Connection::new(server, self.clock.runtime().clone(), Box::new(LinkTransport(self.clone())))
     }
 
+    /// Says which task runs the session. The one before is dropped outside the lock.
+    pub(super) fn set_task(&self, cx: &Context<'_>) {
+        let _displaced = self.state.lock().task.replace(cx.waker().clone());
+    }
+
+    pub(super) fn wake_task(&self) {
+        let task = self.state.lock().task.take();
+        task.into_iter().for_each(Waker::wake);
+    }
+
     /// Runs the session and the link's timer until they have closed.
     pub(super) async fn drive(&self, mut connection: Connection, draining: &Latch<()>) {
         let (mut timer, mut waiter) = (Timer::default(), Some(Waiter::default()));
         poll_fn(|cx| {
-            let displaced = self.state.lock().task.replace(cx.waker().clone());
-            drop(displaced);
+            self.set_task(cx);
             if Pin::new(&mut connection).poll(cx).is_ready() {
                 return Poll::Ready(());
             }
@@ -127,7 +136,7 @@ impl SharedLink {
 }
 
 /// The link as its session sees it. [`SharedLink::drive`] sees to the waking.
-struct LinkTransport(Arc<SharedLink>);
+pub(super) struct LinkTransport(pub(super) Arc<SharedLink>);
 
 impl Transport for LinkTransport {
     fn poll_input(&mut self, _: &mut Context<'_>) -> Poll<Input> {

@@ -5,6 +5,7 @@
 //!
 //! [`Link`] is declared here, and each module beside this one adds the methods for one of its jobs.
 
+pub(super) mod copy;
 mod requests;
 mod session;
 mod streams;
@@ -19,7 +20,12 @@ use http::request::Parts;
 use mcp_proto::{Charge, Packet, Share, Version};
 use mcp_session::Time;
 
-use super::{Options, ReplyId, SessionId, reader::Reader, replay::Replay};
+use super::{
+    Options, ReplyId, SessionId,
+    reader::Reader,
+    replay::{EventId, Kind, Replay},
+    shared::Labels,
+};
 
 /// The stream for what belongs to no call, which a GET follows.
 const STANDALONE: u64 = 0;
@@ -53,6 +59,8 @@ pub struct Link {
     idle_since: Option<Time>,
     /// No later than any reader's deadline.
     due: Option<Time>,
+    /// Set if its session is one that replicas share.
+    labels: Option<Box<Labels>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +109,7 @@ impl Link {
             last_number: 0,
             idle_since: None,
             due: None,
+            labels: None,
         }
     }
 
@@ -140,6 +149,11 @@ impl Link {
     fn new_number(&mut self) -> u64 {
         self.last_number += 1;
         self.last_number
+    }
+
+    /// The line that gives an event its id.
+    fn id_line(&self, id: EventId, kind: Kind) -> String {
+        self.labels.as_ref().map_or_else(|| id.line(), |labels| labels.line(id, kind))
     }
 
     /// Earlier clients fail on an event without data, and do not come back by themselves.

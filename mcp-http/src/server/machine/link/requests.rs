@@ -73,22 +73,26 @@ impl Link {
             return self.refuse(Refusal::no_such_session());
         }
         let last = match request.get(headers::LAST_EVENT_ID) {
-            Some(value) => EventId::parse(value),
+            Some(value) => value.to_str().ok().and_then(EventId::parse),
             None => Some(EventId { stream: STANDALONE, number: self.given }),
         };
-        let missed = last.map(|last| self.replay.after(last)).unwrap_or_default();
-        let is_answered = missed.last().is_some_and(|event| event.kind == Kind::Response);
-        let Some(last) = last.filter(|it| is_answered || self.streams.contains_key(&it.stream))
-        else {
-            // Not 404, which would say that the session is gone.
-            let message = "that stream has ended, or is no longer kept; see the endpoint's \
-                           `replay_size` and `replay_timeout`";
-            return self.refuse(Refusal::new(StatusCode::BAD_REQUEST, message));
-        };
+        let Some(last) = last else { return self.refuse(Refusal::no_such_stream()) };
+        let id = self.add_reader(Reader::new(None, now));
+        self.follow(now, id, last);
+        id
+    }
 
-        let mut reader = Reader::new((!is_answered).then_some(last.stream), now);
+    /// Has a reader that has not begun follow a stream from after this event.
+    pub(super) fn follow(&mut self, now: Time, id: ReplyId, last: EventId) {
+        let Some(reader) = self.readers.get_mut(&id) else { return };
+        let missed = self.replay.after(last);
+        let is_answered = missed.last().is_some_and(|event| event.kind == Kind::Response);
+        if !is_answered && !self.streams.contains_key(&last.stream) {
+            self.readable.push(id);
+            return reader.answer(Refusal::no_such_stream().into());
+        }
+        reader.stream = (!is_answered).then_some(last.stream);
         missed.into_iter().for_each(|event| reader.push_event(event.bytes.clone(), &self.payer));
-        let id = self.add_reader(reader);
         let stream = self.streams.get_mut(&last.stream);
         if let Some(replaced) = stream.and_then(|stream| stream.reader.replace(id)) {
             self.release(now, replaced);
@@ -98,7 +102,6 @@ impl Link {
         if last.stream == STANDALONE {
             self.given = self.last_number;
         }
-        id
     }
 
     /// Takes a legacy DELETE: ends the session and cancels its calls. Gives the response.
@@ -135,14 +138,14 @@ impl Link {
         self.note_idleness(now);
     }
 
-    fn add_reader(&mut self, reader: Reader) -> ReplyId {
+    pub(super) fn add_reader(&mut self, reader: Reader) -> ReplyId {
         let id = ReplyId(self.new_number());
         self.readers.insert(id, Box::new(reader));
         self.idle_since = None;
         id
     }
 
-    fn refuse(&mut self, refusal: Refusal) -> ReplyId {
+    pub(super) fn refuse(&mut self, refusal: Refusal) -> ReplyId {
         let mut reader = Reader::new(None, Time::ZERO);
         reader.answer(refusal.into());
         self.add_reader(reader)

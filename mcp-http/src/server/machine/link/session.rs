@@ -70,9 +70,9 @@ impl Link {
                 let (number, kind) =
                     (within.map_or(STANDALONE, ExchangeId::number), kind_of(&frame));
                 if !self.takes_only_json(number) {
-                    self.emit(now, number, kind, &frame);
+                    self.emit(now, number, kind, frame.bytes());
                 } else if kind == Kind::Question {
-                    self.emit(now, STANDALONE, kind, &frame);
+                    self.emit(now, STANDALONE, kind, frame.bytes());
                 }
             }
             Transmit::Abandon { id, .. } => match self.streams.get(&id.number()) {
@@ -94,12 +94,12 @@ impl Link {
     }
 
     /// Whether the response to a POST can hold nothing but its reply.
-    fn takes_only_json(&self, number: u64) -> bool {
+    pub(super) fn takes_only_json(&self, number: u64) -> bool {
         let reader = self.streams.get(&number).and_then(|it| self.readers.get(&it.reader?));
         reader.is_some_and(|reader| reader.form == Form::Json)
     }
 
-    fn finish(&mut self, now: Time, number: u64, frame: &Frame) {
+    pub(super) fn finish(&mut self, now: Time, number: u64, frame: &Frame) {
         let reader = self.streams.get(&number).and_then(|it| self.readers.get(&it.reader?));
         let new_session = self.session.filter(|_| self.version.is_none());
         if reader.is_some_and(|reader| reader.began.is_none()) {
@@ -111,7 +111,7 @@ impl Link {
             }
             self.conclude(now, number, response);
         } else {
-            self.emit(now, number, Kind::Response, frame);
+            self.emit(now, number, Kind::Response, frame.bytes());
             self.drop_stream(now, number);
         }
         // Nobody knows the id of a session whose handshake failed or was not heard.
@@ -130,7 +130,7 @@ fn emptied(head: Option<Arc<Parts>>) -> HeaderMap {
     headers
 }
 
-fn kind_of(frame: &Frame) -> Kind {
+pub(super) fn kind_of(frame: &Frame) -> Kind {
     match frame.method().unwrap_or_default() {
         method::TOOLS_CHANGED
         | method::PROMPTS_CHANGED

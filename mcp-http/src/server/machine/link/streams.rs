@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
-use mcp_proto::{Charge, Frame};
+use mcp_proto::Charge;
 use mcp_session::Time;
 
 use super::{Link, MAX_UNREAD, STANDALONE, State};
@@ -10,20 +10,21 @@ use crate::server::machine::{
     Refusal, ReplyId,
     reader::Form,
     refusal::empty,
-    replay::{Event, EventId, Kind},
+    replay::{Event, EventId, Kind, event},
 };
 
 impl Link {
     /// Makes a response an event stream, if it is not one yet.
     pub(super) fn begin(&mut self, now: Time, id: ReplyId) {
         let (primes, number) = (self.primes(), self.last_number + 1);
-        let Some(reader) = self.readers.get_mut(&id).filter(|it| it.began.is_none()) else {
-            return;
-        };
+        let Some(reader) = self.readers.get(&id).filter(|it| it.began.is_none()) else { return };
+        let stream = reader.stream.filter(|_| primes);
+        let line = stream.map(|stream| self.id_line(EventId { stream, number }, Kind::Report));
+        let Some(reader) = self.readers.get_mut(&id) else { return };
         reader.begin(now);
-        if let Some(stream) = reader.stream.filter(|_| primes) {
-            let (id, retry) = (EventId { stream, number }.line(), self.options.retry.as_millis());
-            reader.push(format!("{id}retry: {retry}\ndata:\n\n").into());
+        if let Some(line) = line {
+            let retry = self.options.retry.as_millis();
+            reader.push(format!("{line}retry: {retry}\ndata:\n\n").into());
             self.last_number = number;
         }
         reader.comment_if_silent();
@@ -44,12 +45,12 @@ impl Link {
         self.begin(now, id);
     }
 
-    pub(super) fn emit(&mut self, now: Time, number: u64, kind: Kind, frame: &Frame) {
+    pub(super) fn emit(&mut self, now: Time, number: u64, kind: Kind, message: &[u8]) {
         let Some(reader) = self.streams.get(&number).map(|stream| stream.reader) else { return };
         reader.into_iter().for_each(|reader| self.begin(now, reader));
         let id = EventId { stream: number, number: self.new_number() };
-        let line = self.session.map(|_| id.line()).unwrap_or_default();
-        let bytes = Bytes::from([line.as_bytes(), b"data: ", frame.bytes(), b"\n\n"].concat());
+        let line = self.session.map(|_| self.id_line(id, kind)).unwrap_or_default();
+        let bytes = event(&line, message);
 
         if let Some((name, reader)) = reader.and_then(|it| Some((it, self.readers.get_mut(&it)?))) {
             let wanted = (reader.unread() < MAX_UNREAD
@@ -103,7 +104,10 @@ impl Link {
             self.state = State::Ending;
         }
         while let Some((number, ..)) = self.inputs.pop_front() {
-            self.answer(number, Refusal::no_such_session().into());
+            // The end of one copy is not that of a shared session.
+            let refusal =
+                if self.labels.is_some() { Refusal::displaced } else { Refusal::no_such_session };
+            self.answer(number, refusal().into());
         }
     }
 }

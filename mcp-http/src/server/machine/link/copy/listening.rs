@@ -1,0 +1,236 @@
+//! The stream for what belongs to no call. It moves to the copy where the client's GET lands.
+//!
+//! That copy first begins to hear changes, then names itself the listener in the record, and then takes
+//! over what the last listener has kept. So the two overlap, and no change falls between them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use http::request::Parts;
+use mcp_proto::{Frame, method, types::Change};
+use mcp_session::{Time, server::Settled};
+
+use super::{Link, STANDALONE, SessionCopy, Waiter};
+use crate::server::machine::{
+    Refusal, ReplyId,
+    link::session::kind_of,
+    replay::{EventId, Kind},
+    shared::{Body, Cursor, Edit, Passed, Place},
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Listening {
+    is_listener: bool,
+    /// How many GETs wait for this copy to be named in the record.
+    claims: usize,
+    /// Whether its events hold every change since the last that the client may have had.
+    is_whole: bool,
+    /// The revision by which another copy has taken over. Our own record may be older.
+    taken_at: u64,
+    /// Whether its replica is shutting down.
+    has_stopped: bool,
+    /// The head of the latest GET, until the session machine has it.
+    pub(super) head: Option<Arc<Parts>>,
+    /// The revision that each of the other copies' `Refresh` messages waits for.
+    pub(super) refreshes: BTreeMap<(Place, u64), u64>,
+}
+
+/// A GET that waits for the store.
+#[derive(Debug)]
+pub(super) struct Claim {
+    reader: ReplyId,
+    cursor: Option<Cursor>,
+    /// When its credentials run out.
+    end: Option<Time>,
+}
+
+impl Claim {
+    /// The last of a listener's events that the client has had. Without one, the listener knows.
+    fn after(&self, listener: Place) -> Option<u64> {
+        self.cursor.as_ref().map(|it| if it.place == listener { it.event.number } else { 0 })
+    }
+}
+
+impl Listening {
+    /// The copy that opens a session is its first listener.
+    pub(super) fn new(is_first: bool) -> Self {
+        Self { is_listener: is_first, is_whole: is_first, ..Self::default() }
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        !self.has_stopped && (self.is_listener || self.claims > 0)
+    }
+}
+
+impl SessionCopy {
+    pub(super) fn listen(
+        &mut self,
+        now: Time,
+        link: &mut Link,
+        head: Arc<Parts>,
+        cursor: Option<Cursor>,
+        end: Option<Time>,
+    ) -> ReplyId {
+        if self.listening.has_stopped {
+            return link.refuse(Refusal::stopping());
+        }
+        (self.listening.head, self.needs_adoption) = (Some(head), true);
+        let claim = Claim { reader: link.add_waiting_reader(now), cursor, end };
+        let reader = claim.reader;
+        if self.listening.is_listener && self.listening.claims == 0 {
+            self.follow_standalone(now, link, &claim);
+        } else {
+            self.start_afresh(link);
+            self.listening.claims += 1;
+            self.keeper.write(vec![Edit::Listen], Waiter::Get(claim));
+        }
+        reader
+    }
+
+    /// Forgets what an earlier time as the listener has left, which has been handed over.
+    fn start_afresh(&mut self, link: &mut Link) {
+        if !self.listening.is_on() {
+            link.replay.forget_stream(STANDALONE);
+            self.listening.is_whole = false;
+        }
+    }
+
+    fn follow_standalone(&mut self, now: Time, link: &mut Link, claim: &Claim) {
+        let number = claim.after(self.place).unwrap_or(link.given);
+        link.follow(now, claim.reader, EventId { stream: STANDALONE, number });
+        claim.end.inspect(|end| link.authorize_until(claim.reader, *end));
+    }
+
+    /// The record names this copy now, and named `last` before.
+    pub(super) fn claimed(&mut self, now: Time, link: &mut Link, claim: Claim, last: Place) {
+        if self.listening.has_stopped {
+            return self.fail_claim(link, &claim, Refusal::stopping());
+        }
+        self.listening.claims -= 1;
+        let revision = self.keeper.record().map_or(0, |it| it.revision);
+        if !std::mem::replace(&mut self.listening.is_listener, true) {
+            match last == self.place {
+                // A write that seemed to fail has named it, and nobody was listening since.
+                true => self.take_backlog(now, link, Vec::new(), false),
+                false => {
+                    let take = Body::Take { revision, after: claim.after(last) };
+                    self.ask(now, link, last, take, Waiter::Backlog);
+                }
+            }
+        }
+        self.follow_standalone(now, link, &claim);
+        if self.listening.taken_at > revision {
+            self.step_down(now, link);
+        }
+    }
+
+    pub(super) fn fail_claim(&mut self, link: &mut Link, claim: &Claim, refusal: Refusal) {
+        (self.listening.claims, self.needs_adoption) = (self.listening.claims - 1, true);
+        link.answer_reader(claim.reader, refusal.into());
+    }
+
+    pub(super) fn take_backlog(
+        &mut self,
+        now: Time,
+        link: &mut Link,
+        mut events: Vec<Passed>,
+        is_whole: bool,
+    ) {
+        if !self.listening.is_listener {
+            return;
+        } else if let Some(settled) = self.adopted.as_deref().filter(|_| !is_whole) {
+            let lists = [Change::Tools, Change::Prompts, Change::Resources];
+            let lists = lists.into_iter().filter(|list| settled.lists.admits(list));
+            let uris = settled.uris.iter().cloned().map(Change::Resource);
+            events.extend(lists.chain(uris).filter_map(notice));
+        }
+        for Passed { kind, text, .. } in events {
+            // Both copies have heard what changed while they overlapped.
+            if kind == Kind::Question || !link.replay.has(STANDALONE, text.as_bytes()) {
+                link.emit(now, STANDALONE, kind, text.as_bytes());
+            }
+        }
+        self.listening.is_whole = true;
+    }
+
+    /// Answers the copy that this revision has made the listener.
+    pub(super) fn hand_over(
+        &mut self,
+        now: Time,
+        link: &mut Link,
+        revision: u64,
+        after: Option<u64>,
+    ) -> Body {
+        if self.keeper.record().is_none_or(|ours| ours.revision <= revision) {
+            self.listening.taken_at = revision;
+            self.step_down(now, link);
+        }
+        let after = EventId { stream: STANDALONE, number: after.unwrap_or(link.given) };
+        let events = link.replay.after(after).into_iter().map(Passed::of).collect();
+        Body::Backlog { events, is_whole: self.listening.is_whole }
+    }
+
+    fn step_down(&mut self, now: Time, link: &mut Link) {
+        self.needs_adoption |= std::mem::take(&mut self.listening.is_listener);
+        link.dismiss_reader(now, STANDALONE);
+    }
+
+    /// Takes note that the replica is shutting down, which ends the session's subscriptions here. The
+    /// client's next GET finds another replica.
+    pub(in crate::server) fn stop(&mut self, now: Time, link: &mut Link) {
+        self.listening.is_whole &= !self.listening.is_on();
+        self.listening.has_stopped = true;
+        self.step_down(now, link);
+    }
+
+    /// `overdue` is what was settled before, if this copy has learned of the record only by chance.
+    pub(super) fn follow_listener(
+        &mut self,
+        now: Time,
+        link: &mut Link,
+        overdue: Option<&Settled>,
+    ) {
+        let Some(record) = self.keeper.record() else { return };
+        if record.listener != self.place {
+            self.step_down(now, link);
+        } else if self.listening.is_listener {
+            let new = overdue.into_iter().flat_map(|it| record.settled.uris.difference(&it.uris));
+            for Passed { kind, text, .. } in new.cloned().map(Change::Resource).filter_map(notice) {
+                link.emit(now, STANDALONE, kind, text.as_bytes());
+            }
+        }
+    }
+
+    pub(super) fn confirm_refreshes(&mut self) {
+        let Some(record) = self.keeper.record().filter(|_| !self.needs_adoption) else { return };
+        let ours = record.revision;
+        for ((to, number), revision) in std::mem::take(&mut self.listening.refreshes) {
+            if revision <= ours {
+                self.tell(Some(to), number, Body::Done);
+            } else {
+                self.listening.refreshes.insert((to, number), revision);
+            }
+        }
+    }
+
+    /// Takes what the session sends outside any call's stream.
+    pub(super) fn send_standalone(&mut self, now: Time, link: &mut Link, frame: &Frame) {
+        let kind = kind_of(frame);
+        if self.listening.is_on() {
+            link.emit(now, STANDALONE, kind, frame.bytes());
+        } else if kind == Kind::Question || frame.method() == Some(method::ELICITATION_COMPLETE) {
+            // Anything else, the listener's own session has been told too.
+            self.tell(None, 0, Body::Send(Passed::new(0, kind, frame.bytes())));
+        }
+    }
+
+    pub(super) fn send_for_other(&mut self, now: Time, link: &mut Link, event: &Passed) {
+        if self.listening.is_listener {
+            link.emit(now, STANDALONE, event.kind, event.text.as_bytes());
+        }
+    }
+}
+
+fn notice(change: Change) -> Option<Passed> {
+    let frame = Frame::from(mcp_proto::Message::Notification(change.to_notification()?));
+    Some(Passed::new(0, Kind::Change, frame.bytes()))
+}
