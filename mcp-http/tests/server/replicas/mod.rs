@@ -2,5 +2,6 @@
 
 mod calls;
 mod fleet;
+mod formats;
 mod lifetime;
 mod streams;
