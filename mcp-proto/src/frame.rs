@@ -243,7 +243,8 @@ fn close(mut out: String, kind: Kind) -> Frame {
 
 /// Writes the members of `base` and then `over`, leaving out those that `skip` or `over` has.
 fn write_members(base: &Object, over: &Object, skip: impl Fn(&str) -> bool, out: &mut String) {
-    for (key, value) in base.iter().filter(|(key, _)| over.get(key).is_none()).chain(over.iter()) {
+    let kept = base.0.iter().filter(|(key, _)| over.position(key).is_none());
+    for (key, value) in kept.chain(&over.0) {
         if !skip(key) {
             Object::write_key(key, out);
             value.write(out);
@@ -261,7 +262,7 @@ fn write_merged(base: &Object, additions: &Object, stamp: &Stamp, out: &mut Stri
         Object::write_key("_meta", out);
         out.push_str(if stamp.text.is_empty() { "{" } else { &stamp.text });
         let own_meta = base["_meta"].as_object().unwrap_or(&empty);
-        write_members(own_meta, added_meta, |key| stamp.members.get(key).is_some(), out);
+        write_members(own_meta, added_meta, |key| stamp.members.position(key).is_some(), out);
         out.push('}');
     }
     out.push('}');

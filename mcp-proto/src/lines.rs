@@ -2,6 +2,7 @@
 
 use crate::{
     Charge, Gathered, Limits, Malformed, Packet, Share, Shortage,
+    json::Repeats,
     packet::BYTE_ORDER_MARK,
     skim::{Outline, Skimmer},
 };
@@ -26,6 +27,7 @@ pub struct LineDecoder {
     partial: Gathered,
     /// For the packet that was given last.
     decoded: Charge,
+    repeats: Repeats,
     /// Set while the rest of a line that is too long goes by.
     overflow: Option<Skimmer>,
     /// Set if it is too long only for the memory that is left.
@@ -35,8 +37,8 @@ pub struct LineDecoder {
 impl LineDecoder {
     /// A decoder at the start of a stream.
     pub fn new(limits: Limits) -> Self {
-        let (partial, decoded) = Default::default();
-        Self { limits, partial, decoded, overflow: None, shortage: None }
+        let (partial, decoded, repeats) = Default::default();
+        Self { limits, partial, decoded, repeats, overflow: None, shortage: None }
     }
 
     /// Pays from `share` for lines and their packets. Call it before the first byte.
@@ -66,7 +68,7 @@ impl LineDecoder {
             *input = &input[end.map_or(window.len(), |end| end + 1)..];
 
             let packet = if end.is_some() && self.partial.is_empty() && self.overflow.is_none() {
-                whole_line(piece, &self.limits, &self.decoded)
+                whole_line(piece, &self.limits, &self.decoded, &mut self.repeats)
             } else {
                 let noise = self.extend(piece);
                 if end.is_some() { self.end_line() } else { noise }
@@ -93,7 +95,7 @@ impl LineDecoder {
     fn end_line(&mut self) -> Option<Packet> {
         let packet = match self.overflow.take() {
             Some(skimmer) => Some(self.too_large(skimmer.finish())),
-            None => whole_line(&self.partial, &self.limits, &self.decoded),
+            None => whole_line(&self.partial, &self.limits, &self.decoded, &mut self.repeats),
         };
         self.partial.clear();
         self.shortage = None;
@@ -143,7 +145,12 @@ fn text_of(line: &[u8]) -> &[u8] {
 }
 
 #[inline]
-fn whole_line(line: &[u8], limits: &Limits, charge: &Charge) -> Option<Packet> {
+fn whole_line(
+    line: &[u8],
+    limits: &Limits,
+    charge: &Charge,
+    repeats: &mut Repeats,
+) -> Option<Packet> {
     charge.release(charge.bytes());
-    (!text_of(line).is_empty()).then(|| Packet::decode_within(line, limits, charge))
+    (!text_of(line).is_empty()).then(|| Packet::decode_next(line, limits, charge, Some(repeats)))
 }

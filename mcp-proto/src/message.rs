@@ -3,7 +3,10 @@
 use alloc::string::String;
 use core::fmt;
 
-use crate::{Json, Number, Object, RpcError};
+use crate::{
+    Json, Number, Object, RpcError,
+    json::{Parser, Part},
+};
 
 /// The id of a request as its sender chose it: a string or a number.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -151,6 +154,38 @@ pub enum Message {
 }
 
 impl Message {
+    /// Reads a message of the usual form without building its envelope or its payload. Anything else
+    /// gives `None`, and is for [`Self::from_envelope`] to judge.
+    pub(crate) fn read(parser: &mut Parser<'_>) -> Option<Self> {
+        let (mut has_version, mut id, mut method) = (false, None, None);
+        let (mut params, mut result, mut error) = (None, None, None);
+        parser.members(|parser, key| {
+            if key == "jsonrpc" {
+                has_version = true;
+                return parser.literal(r#""2.0""#).then_some(());
+            }
+            match (key, parser.value(Part::Protocol).ok()?) {
+                ("id", Json::Number(number)) => id = Some(RequestId(Repr::Number(number))),
+                ("id", Json::String(text)) => id = Some(RequestId(Repr::String(text))),
+                ("method", Json::String(text)) => method = Some(text),
+                ("params", Json::Object(object)) => params = Some(object),
+                ("result", Json::Object(object)) => result = Some(object),
+                ("error", object @ Json::Object(_)) => error = Some(object),
+                _ => return None,
+            }
+            Some(())
+        })?;
+        let params = params.unwrap_or_default();
+        has_version.then_some(match (method, id) {
+            (Some(method), Some(id)) => Self::Request(Request { id, method, params }),
+            (Some(method), None) => Self::Notification(Notification { method, params }),
+            (None, id) => {
+                let outcome = error.map(RpcError::from_json).map(Err).or(result.map(Ok))?;
+                Self::Response(Response { id, outcome })
+            }
+        })
+    }
+
     /// Reads an envelope, or says what is wrong with it and hands it back.
     pub(crate) fn from_envelope(mut envelope: Object) -> Result<Self, (&'static str, Object)> {
         if let Some(fault) = fault(&envelope) {

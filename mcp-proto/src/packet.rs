@@ -11,7 +11,7 @@ use core::fmt;
 use crate::{
     Charge, ErrorCode, Json, Limits, Message, Object, Printable, RequestId, Response, RpcError,
     Shortage, SyntaxError,
-    json::parse_within,
+    json::{Parser, Repeats, parse_within},
     skim::{Outline, Skimmer, last_object},
 };
 
@@ -64,6 +64,36 @@ impl Packet {
     /// As [`Self::decode`], adding to `charge` as the message grows, and stopping if that fails.
     #[doc(hidden)]
     pub fn decode_within(bytes: &[u8], limits: &Limits, charge: &Charge) -> Self {
+        Self::decode_next(bytes, limits, charge, None)
+    }
+
+    /// As [`Self::decode_within`], for one of the messages of a stream.
+    pub(crate) fn decode_next(
+        bytes: &[u8],
+        limits: &Limits,
+        charge: &Charge,
+        repeats: Option<&mut Repeats>,
+    ) -> Self {
+        let before = charge.bytes();
+        if bytes.len() <= limits.message_size()
+            && let Ok(text) = str::from_utf8(bytes)
+        {
+            let mut parser = Parser::new(text, limits, charge, repeats);
+            if let Some(message) = Message::read(&mut parser)
+                && parser.finish() == text.len()
+            {
+                return Self::Message(message);
+            }
+        }
+        charge.release(charge.bytes() - before);
+        Self::decode_tree(bytes, limits, charge)
+    }
+
+    /// As [`Self::decode_within`], building all of the message as a tree. This is for whatever is not
+    /// one message of the usual form, and so every error comes from here.
+    #[doc(hidden)]
+    #[cold]
+    pub fn decode_tree(bytes: &[u8], limits: &Limits, charge: &Charge) -> Self {
         if bytes.len() > limits.message_size() {
             let gathered = GatheredSize(bytes.len());
             return Malformed { gathered, ..Malformed::too_large(skim(bytes), bytes, limits) }

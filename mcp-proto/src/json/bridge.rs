@@ -13,7 +13,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Json, Number, Object};
+use super::{Json, Number, Object, Part, parse::parse_as};
 use crate::ShapeError;
 
 /// Asks our own deserializer for a value as text, since serde's model has no large numbers.
@@ -37,7 +37,7 @@ impl Json {
     /// it nests deeper than the default [`Limits`](crate::Limits) allow.
     pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Self, ShapeError> {
         let text = serde_json::to_string(value).map_err(ShapeError::new)?;
-        text.parse().map_err(ShapeError::new)
+        parse_as(&text, Part::Payload).map_err(ShapeError::new)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Values to a user's types, with errors that name the field.
 
-use alloc::{borrow::Cow, collections::BTreeMap, string::ToString};
+use alloc::{collections::BTreeMap, string::ToString};
+use core::cell::Cell;
 
 use serde::{
     Deserialize, Deserializer,
@@ -8,7 +9,14 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::{Json, Number, bridge::VERBATIM, lenient::Unquoter};
+use super::{
+    Json, Member,
+    bridge::VERBATIM,
+    direct,
+    lazy::Lazy,
+    lenient::Unquoter,
+    visit::{KeyReader, parsed, visit_whole},
+};
 use crate::ShapeError;
 
 impl Json {
@@ -34,22 +42,39 @@ impl Json {
     /// Fails if the value does not have the shape that `T` needs, as when a field is missing or has
     /// another type.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ShapeError> {
-        T::deserialize(Reader(self, None)).map_err(|mut error| {
+        let gave_up = Cell::new(false);
+        let mut result = T::deserialize(Reader(self, Mode::Direct(&gave_up)));
+        if gave_up.get() {
+            drop(result);
+            result = T::deserialize(Reader(self, Mode::Tree));
+        }
+        result.map_err(|mut error| {
             error.take_refused();
             error
         })
     }
 }
 
-/// Reads a value, and is strict unless it has an [`Unquoter`].
-pub(super) struct Reader<'a>(pub(super) &'a Json, pub(super) Option<&'a Unquoter<'a>>);
+/// How a value is read.
+#[derive(Clone, Copy)]
+pub(super) enum Mode<'a, 'b> {
+    /// A member that is still text is read from that. If that sets the flag, the outcome is void.
+    Direct(&'b Cell<bool>),
+    /// Every member that is read is built first.
+    Tree,
+    /// Likewise, and a string that the type refuses is read as the JSON in it.
+    Lenient(&'a Unquoter<'a>),
+}
 
-impl<'a> Reader<'a> {
+pub(super) struct Reader<'a, 'b>(pub(super) &'a Json, pub(super) Mode<'a, 'b>);
+
+impl<'a> Reader<'a, '_> {
     /// Reads an item or a member's value.
     #[inline]
     fn read<S: DeserializeSeed<'a>>(self, seed: S) -> Result<S::Value, ShapeError> {
-        let Self(value, unquoter) = self;
-        let result = seed.deserialize(Self(unquoter.map_or(value, |it| it.enter(value)), unquoter));
+        let Self(value, mode) = self;
+        let unquoter = if let Mode::Lenient(unquoter) = mode { Some(unquoter) } else { None };
+        let result = seed.deserialize(Self(unquoter.map_or(value, |it| it.enter(value)), mode));
         if let Some(unquoter) = unquoter {
             unquoter.leave(value, result.is_err());
         }
@@ -59,20 +84,8 @@ impl<'a> Reader<'a> {
     /// The reader for a type that allows no string.
     #[inline]
     fn unquoted(self) -> Self {
-        Self(self.1.map_or(self.0, |unquoter| unquoter.unquote(self.0)), self.1)
-    }
-}
-
-fn visit_whole<'de, V: Visitor<'de>>(
-    number: &Number,
-    whole: Option<i128>,
-    visitor: V,
-) -> Result<V::Value, ShapeError> {
-    match whole.map(|whole| (u64::try_from(whole), i64::try_from(whole))) {
-        Some((Ok(value), _)) => visitor.visit_u64(value),
-        Some((_, Ok(value))) => visitor.visit_i64(value),
-        _ if number.as_f64().is_finite() => visitor.visit_f64(number.as_f64()),
-        _ => Err(ShapeError::new("the number is out of range")),
+        let Mode::Lenient(unquoter) = self.1 else { return self };
+        Self(unquoter.unquote(self.0), self.1)
     }
 }
 
@@ -100,18 +113,7 @@ macro_rules! never_strings {
     )*};
 }
 
-macro_rules! parsed {
-    ($text:expr => $($method:ident $visit:ident),*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ShapeError> {
-            match $text(&self).parse() {
-                Ok(value) => visitor.$visit(value),
-                Err(_) => self.deserialize_any(visitor),
-            }
-        }
-    )*};
-}
-
-impl<'de> Deserializer<'de> for Reader<'de> {
+impl<'de> Deserializer<'de> for Reader<'de, '_> {
     type Error = ShapeError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ShapeError> {
@@ -122,7 +124,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             Json::String(text) => visitor.visit_borrowed_str(text),
             Json::Object(object) => visitor.visit_map(Members::new(&object.0, self.1)),
             Json::Array(all) => {
-                let mut items = Items { all, next: 0, unquoter: self.1 };
+                let mut items = Items { all, next: 0, mode: self.1 };
                 let value = visitor.visit_seq(&mut items)?;
                 if items.next < all.len() {
                     return Err(ShapeError::invalid_length(all.len(), &"fewer items"));
@@ -195,13 +197,13 @@ impl<'de> Deserializer<'de> for Reader<'de> {
     forward_to_deserialize_any!(char str string bytes byte_buf identifier);
 }
 
-struct Items<'a> {
+struct Items<'a, 'b> {
     all: &'a [Json],
     next: usize,
-    unquoter: Option<&'a Unquoter<'a>>,
+    mode: Mode<'a, 'b>,
 }
 
-impl<'de> de::SeqAccess<'de> for Items<'de> {
+impl<'de> de::SeqAccess<'de> for Items<'de, '_> {
     type Error = ShapeError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -211,30 +213,28 @@ impl<'de> de::SeqAccess<'de> for Items<'de> {
         let index = self.next;
         let Some(item) = self.all.get(index) else { return Ok(None) };
         self.next += 1;
-        Reader(item, self.unquoter).read(seed).map(Some).map_err(|error| error.in_item(index))
+        Reader(item, self.mode).read(seed).map(Some).map_err(|error| error.in_item(index))
     }
 }
 
-type Member = (Cow<'static, str>, Json);
-
-struct Members<'a> {
+struct Members<'a, 'b> {
     rest: &'a [Member],
     current: Option<&'a Member>,
     /// If there are many members: for each key, how many follow the last that has it.
     last: BTreeMap<&'a str, usize>,
-    unquoter: Option<&'a Unquoter<'a>>,
+    mode: Mode<'a, 'b>,
 }
 
-impl<'a> Members<'a> {
+impl<'a, 'b> Members<'a, 'b> {
     /// Up to this many, it is quicker to look through the rest for each key.
     const FEW: usize = 32;
 
-    fn new(rest: &'a [Member], unquoter: Option<&'a Unquoter<'a>>) -> Self {
+    fn new(rest: &'a [Member], mode: Mode<'a, 'b>) -> Self {
         let mut last = BTreeMap::new();
         if rest.len() > Self::FEW {
             last.extend(rest.iter().map(|(key, _)| &**key).zip((0..rest.len()).rev()));
         }
-        Self { rest, current: None, last, unquoter }
+        Self { rest, current: None, last, mode }
     }
 
     /// The next member whose key does not come again.
@@ -252,7 +252,7 @@ impl<'a> Members<'a> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Members<'de> {
+impl<'de> de::MapAccess<'de> for Members<'de, '_> {
     type Error = ShapeError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
@@ -268,44 +268,12 @@ impl<'de> de::MapAccess<'de> for Members<'de> {
         seed: S,
     ) -> Result<S::Value, ShapeError> {
         let (key, value) = self.current.ok_or_else(|| ShapeError::new("a value has no key"))?;
-        Reader(value, self.unquoter).read(seed).map_err(|error| error.in_member(key))
-    }
-}
-
-/// Keys are strings, but a map may be keyed by numbers, enums or newtypes.
-struct KeyReader<'a>(&'a str);
-
-impl<'de> Deserializer<'de> for KeyReader<'de> {
-    type Error = ShapeError;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ShapeError> {
-        visitor.visit_borrowed_str(self.0)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, ShapeError> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, ShapeError> {
-        visitor.visit_enum(self.0.into_deserializer())
-    }
-
-    parsed!(|this: &Self| this.0 => deserialize_bool visit_bool,
-        deserialize_i8 visit_i8, deserialize_i16 visit_i16, deserialize_i32 visit_i32,
-        deserialize_i64 visit_i64, deserialize_i128 visit_i128,
-        deserialize_u8 visit_u8, deserialize_u16 visit_u16, deserialize_u32 visit_u32,
-        deserialize_u64 visit_u64, deserialize_u128 visit_u128);
-    forward_to_deserialize_any! {
-        f32 f64 char str string bytes byte_buf option unit unit_struct seq tuple tuple_struct map
-        struct identifier ignored_any
+        let result = match (value, self.mode) {
+            (Lazy::Text(source), Mode::Direct(gave_up)) => {
+                direct::read(&source.text, gave_up, seed)
+            }
+            _ => Reader(value.get(), self.mode).read(seed),
+        };
+        result.map_err(|error| error.in_member(key))
     }
 }

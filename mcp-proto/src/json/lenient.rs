@@ -12,7 +12,11 @@ use core::cell::{Cell, OnceCell, RefCell};
 
 use serde::de::DeserializeOwned;
 
-use super::{Json, decode::Reader, parse_prefix};
+use super::{
+    Json,
+    decode::{Mode, Reader},
+    parse_prefix,
+};
 use crate::{Limits, ShapeError};
 
 /// What a string counts for besides its text, for the room that its value takes.
@@ -44,7 +48,7 @@ impl Json {
         let mut guessed: Option<ShapeError> = None;
         let (weight, mut work) = (self.weight(), 0);
         loop {
-            let result = T::deserialize(Reader(unquoter.enter(self), Some(&unquoter)));
+            let result = T::deserialize(Reader(unquoter.enter(self), Mode::Lenient(&unquoter)));
             unquoter.leave(self, result.is_err());
             let Err(mut error) = result else { return result };
             let (refused, suspect) = (error.take_refused(), unquoter.suspect.take());

@@ -5,22 +5,31 @@
 //! JavaScript peers send whenever they truncate a string. This value behaves the same everywhere.
 
 mod bridge;
+mod check;
 mod convert;
+mod cursor;
 mod decode;
+mod direct;
+mod lazy;
 mod lenient;
 mod number;
 mod object;
 mod parse;
+mod repeats;
 mod scan;
+mod syntax_error;
+mod visit;
 mod write;
 
 use alloc::{string::String, vec::Vec};
 use core::{fmt, ops::Index};
 
 pub use number::Number;
+pub(crate) use object::Member;
 pub use object::Object;
-pub use parse::SyntaxError;
-pub(crate) use parse::{parse_prefix, parse_within};
+pub(crate) use parse::{Parser, Part, parse_prefix, parse_within};
+pub(crate) use repeats::Repeats;
+pub use syntax_error::SyntaxError;
 pub(crate) use write::write_string;
 
 /// Any JSON value. Objects keep their key order and numbers keep their digits.

@@ -16,16 +16,18 @@ enum Repr {
     Text(Digits),
 }
 
-/// Nearly every float is short enough to need no allocation.
+/// Nearly every float has no more characters than this, and so needs no allocation.
+const SHORT: usize = 22;
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Digits {
-    Short([u8; 22], u8),
+    Short([u8; SHORT], u8),
     Long(Box<str>),
 }
 
 impl Digits {
     fn new(text: &str) -> Self {
-        let mut bytes = [0; 22];
+        let mut bytes = [0; SHORT];
         let Some(room) = bytes.get_mut(..text.len()) else { return Self::Long(text.into()) };
         room.copy_from_slice(text.as_bytes());
         Self::Short(bytes, text.len() as u8)
@@ -92,10 +94,16 @@ impl Number {
         }
     }
 
+    /// What a number of this many characters takes on the heap.
+    #[inline]
+    pub(super) fn weight_of_digits(len: usize) -> usize {
+        if len > SHORT { crate::budget::block(len) } else { 0 }
+    }
+
     #[inline]
     pub(crate) fn weight(&self) -> usize {
         if let Repr::Text(Digits::Long(text)) = &self.0 {
-            crate::budget::block(text.len())
+            Self::weight_of_digits(text.len())
         } else {
             0
         }

@@ -3,14 +3,17 @@
 use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::{fmt, ops::Index};
 
-use super::Json;
+use super::{Json, lazy::Lazy};
 
-pub(crate) type Key = Cow<'static, str>;
+pub(crate) type Member = (Cow<'static, str>, Lazy);
 
 /// A JSON object with its members in order.
 ///
 /// A look-up is a scan, which suits the small objects of a protocol. Where a peer repeats a key the
 /// last one counts, as in JavaScript. Equality ignores order.
+///
+/// In a peer's arguments, data and schemas, an array or an object is checked when it arrives and is
+/// built only when it is first looked at. [`Json::decode`] reads it without building it.
 ///
 /// ```
 /// use mcp_proto::Object;
@@ -21,8 +24,8 @@ pub(crate) type Key = Cow<'static, str>;
 /// assert!(params["arguments"]["y"].is_null());
 /// ```
 #[doc(alias = "JSONObject")]
-#[derive(Clone, Default, Eq)]
-pub struct Object(pub(crate) Vec<(Key, Json)>);
+#[derive(Clone, Default)]
+pub struct Object(pub(crate) Vec<Member>);
 
 impl Object {
     /// Makes an empty object.
@@ -39,21 +42,28 @@ impl Object {
 
     /// Sets a member. One that is there already keeps its place.
     pub fn insert(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) {
-        let key = key.into();
-        match self.get_mut(&key) {
-            Some(place) => *place = value.into(),
-            None => self.0.push((key, value.into())),
+        let (key, value) = (key.into(), Lazy::Built(value.into()));
+        match self.position(&key) {
+            Some(index) => self.0[index].1 = value,
+            None => self.0.push((key, value)),
         }
     }
 
+    /// The index of the member `key` that counts.
+    #[inline]
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
+        self.0.iter().rposition(|(name, _)| name == key)
+    }
+
     /// Gives the value of the member `key`, if there is one.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+        Some(self.0[self.position(key)?].1.get())
     }
 
     /// Gives the value of the member `key` to be changed, if there is one.
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json> {
-        self.0.iter_mut().rfind(|(name, _)| name == key).map(|(_, value)| value)
+        self.position(key).map(|index| self.0[index].1.get_mut())
     }
 
     /// Changes the object under `key`, which starts empty if there is none.
@@ -68,15 +78,21 @@ impl Object {
 
     /// Takes a member out, leaving the others in order.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let index = self.0.iter().rposition(|(name, _)| name == key)?;
+        let index = self.position(key)?;
         let (_, value) = self.0.remove(index);
         self.0.retain(|(name, _)| name != key);
-        Some(value)
+        Some(value.into_json())
     }
 
     /// Whether there is a member `key` that is not `null`.
     pub fn has(&self, key: &str) -> bool {
-        !self[key].is_null()
+        self.position(key).is_some_and(|index| !self.0[index].1.is_null())
+    }
+
+    /// Whether there is a member `key` that is an object, which this does not build.
+    #[doc(hidden)]
+    pub fn has_object(&self, key: &str) -> bool {
+        self.position(key).is_some_and(|index| self.0[index].1.is_object())
     }
 
     /// The number of members.
@@ -91,12 +107,12 @@ impl Object {
 
     /// Iterates over the members in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &Json)> + ExactSizeIterator {
-        self.0.iter().map(|(key, value)| (&**key, value))
+        self.0.iter().map(|(key, value)| (&**key, value.get()))
     }
 
     /// Iterates over the members in order, with values that can be changed.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut Json)> {
-        self.0.iter_mut().map(|(key, value)| (&**key, value))
+        self.0.iter_mut().map(|(key, value)| (&**key, value.get_mut()))
     }
 
     /// Gives the members sorted by key, with only the last of any that share a key. Equal objects
@@ -115,6 +131,8 @@ impl PartialEq for Object {
     }
 }
 
+impl Eq for Object {}
+
 /// A missing member is `null`.
 impl Index<&str> for Object {
     type Output = Json;
@@ -127,7 +145,12 @@ impl Index<&str> for Object {
 /// The keys should differ: they are not compared.
 impl<K: Into<Cow<'static, str>>, V: Into<Json>> FromIterator<(K, V)> for Object {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(members: I) -> Self {
-        Self(members.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        Self(
+            members
+                .into_iter()
+                .map(|(key, value)| (key.into(), Lazy::Built(value.into())))
+                .collect(),
+        )
     }
 }
 
@@ -136,7 +159,7 @@ impl IntoIterator for Object {
     type IntoIter = alloc::vec::IntoIter<Self::Item>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        Vec::from_iter(self.0.into_iter().map(|(key, value)| (key, value.into_json()))).into_iter()
     }
 }
 

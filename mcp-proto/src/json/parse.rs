@@ -4,9 +4,12 @@ use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::str::FromStr;
 
 use super::{
-    Json, Number, Object,
-    object::Key,
-    scan::{Specials, next_special},
+    Json, Object, SyntaxError,
+    check::check,
+    cursor::{Cursor, LARGE},
+    lazy::{Lazy, Source},
+    object::Member,
+    repeats::{MAX_WEIGHT, REPEATED, Repeats},
 };
 use crate::{
     Charge, Limits, Shortage,
@@ -14,56 +17,38 @@ use crate::{
     names::meta,
 };
 
-/// Why a text is not JSON, and where.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(transparent)]
-pub struct SyntaxError(Problem);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-enum Problem {
-    #[error("invalid JSON: expected {what} at byte {offset}")]
-    Expected { what: &'static str, offset: usize },
-    #[error("JSON is nested more than {limit} deep; raise `Limits::max_depth`")]
-    TooDeep { limit: usize, offset: usize },
-    #[error("the message {shortage}")]
-    TooHeavy { shortage: Shortage, offset: usize },
-}
-
-impl SyntaxError {
-    pub(crate) fn expected(what: &'static str, offset: usize) -> Self {
-        Self(Problem::Expected { what, offset })
-    }
-
-    pub(crate) fn is_too_deep(&self) -> bool {
-        matches!(self.0, Problem::TooDeep { .. })
-    }
-
-    pub(crate) fn shortage(&self) -> Option<Shortage> {
-        if let Problem::TooHeavy { shortage, .. } = self.0 { Some(shortage) } else { None }
-    }
-
-    /// How many bytes came before the fault.
-    pub fn offset(&self) -> usize {
-        let (Problem::Expected { offset, .. }
-        | Problem::TooDeep { offset, .. }
-        | Problem::TooHeavy { offset, .. }) = self.0;
-        offset
-    }
-}
-
 /// Nesting is limited as in the default [`Limits`]. Half a surrogate pair reads as U+FFFD.
 impl FromStr for Json {
     type Err = SyntaxError;
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
-        match parse_prefix(text, Limits::default().depth())? {
-            (value, end) if end == text.len() => Ok(value),
-            (_, end) => Err(SyntaxError::expected("nothing more", end)),
-        }
+        parse_as(text, Part::Whole)
     }
 }
 
-/// Reads one value and the white space around it, and says where that ended.
+/// What a value is to the protocol, which decides how much of it is built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// All of it is built.
+    Whole,
+    /// The protocol reads its members: it is the parameters, the result, or an item of their lists.
+    Protocol,
+    /// It is a member of such an object, as arguments, a schema and `_meta` are. If it is an object
+    /// too, the arrays and objects in it stay text.
+    Payload,
+}
+
+/// Reads a text that is one value, within the default limit on depth and with no budget.
+pub(super) fn parse_as(text: &str, part: Part) -> Result<Json, SyntaxError> {
+    let (limits, charge) = (Limits::default().within_budget(usize::MAX), Charge::default());
+    let mut parser = Parser::new(text, &limits, &charge, None);
+    match (parser.value(part)?, parser.finish()) {
+        (value, end) if end == text.len() => Ok(value),
+        (_, end) => Err(SyntaxError::expected("nothing more", end)),
+    }
+}
+
+/// Builds one value, reads the white space around it, and says where that ended.
 pub(crate) fn parse_prefix(text: &str, max_depth: usize) -> Result<(Json, usize), SyntaxError> {
     let limits = Limits::default().max_depth(max_depth).within_budget(usize::MAX);
     parse_within(text, &limits, &Charge::default())
@@ -75,32 +60,42 @@ pub(crate) fn parse_within(
     limits: &Limits,
     charge: &Charge,
 ) -> Result<(Json, usize), SyntaxError> {
-    let (credit, max_depth) = (Charge::STEP as isize, limits.depth());
-    let mut parser = Parser { text, at: 0, depth: 0, max_depth, credit, paid: 0, limits, charge };
-    let value = parser.value()?;
-    parser.skip_space();
-    charge.set_small_weight((parser.paid == 0).then(|| (credit - parser.credit).max(0) as usize));
-    Ok((value, parser.at))
+    let mut parser = Parser::new(text, limits, charge, None);
+    Ok((parser.value(Part::Whole)?, parser.finish()))
 }
 
-/// From this many bytes on, memory counts for more than an allocation.
-const LARGE: usize = 1 << 16;
+/// A list starts with room for this many items.
+const SHORT: usize = 4;
 /// A list doubles until it has this many items. From then on it grows by as many, or by an eighth.
 const LONG: usize = 1 << 17;
+/// A shorter array or object is built, which costs no more than to keep its text.
+const MIN_TEXT: usize = 16;
+/// The members of `_meta` are within it, the parameters or the result, and the envelope.
+const META_DEPTH: usize = 3;
 
-struct Parser<'a> {
-    text: &'a str,
-    at: usize,
+/// No fewer items than the parser makes room for in a list of `count`.
+#[inline]
+pub(super) fn room_for(count: usize) -> usize {
+    match count {
+        ..=SHORT => SHORT,
+        ..=LONG => count.next_power_of_two(),
+        _ => count + LONG.max(count / 8),
+    }
+}
+
+pub(crate) struct Parser<'a> {
+    cursor: Cursor<'a>,
     depth: usize,
-    max_depth: usize,
     /// What may still be allocated before more has to be paid.
     credit: isize,
     paid: usize,
     limits: &'a Limits,
     charge: &'a Charge,
+    repeats: Option<&'a mut Repeats>,
 }
 
-impl<'a> Parser<'a> {
+/// These methods pay for what is built.
+impl Parser<'_> {
     #[inline(always)]
     fn spend(&mut self, bytes: usize) -> Result<(), SyntaxError> {
         self.credit -= bytes as isize;
@@ -113,7 +108,7 @@ impl<'a> Parser<'a> {
         (self.paid, self.credit) = (self.paid + more, Charge::STEP as isize);
         let fits = self.paid <= largest(size);
         let outcome = if fits { self.charge.grow(more) } else { Err(Shortage::lasting(size)) };
-        outcome.map_err(|shortage| SyntaxError(Problem::TooHeavy { shortage, offset: self.at }))
+        outcome.map_err(|shortage| SyntaxError::too_heavy(shortage, self.cursor.at))
     }
 
     #[inline(never)]
@@ -129,63 +124,81 @@ impl<'a> Parser<'a> {
         self.spend(block(if let Cow::Owned(text) = &text { text.capacity() } else { text.len() }))?;
         Ok(text.into_owned())
     }
+}
 
-    fn peek(&self) -> Option<u8> {
-        self.text.as_bytes().get(self.at).copied()
+impl<'a> Parser<'a> {
+    pub(crate) fn new(
+        text: &'a str,
+        limits: &'a Limits,
+        charge: &'a Charge,
+        repeats: Option<&'a mut Repeats>,
+    ) -> Self {
+        let (cursor, credit) = (Cursor { text, at: 0 }, Charge::STEP as isize);
+        Self { cursor, depth: 0, credit, paid: 0, limits, charge, repeats }
     }
 
-    fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
+    /// Steps over white space, tells the charge what a small value weighs, and says where it ended.
+    pub(crate) fn finish(mut self) -> usize {
+        self.cursor.skip_space();
+        let weight = (Charge::STEP as isize - self.credit).max(0) as usize;
+        self.charge.set_small_weight((self.paid == 0).then_some(weight));
+        self.cursor.at
     }
 
-    fn skip_space(&mut self) {
-        while matches!(self.peek(), Some(b' ' | b'\t' | b'\r' | b'\n')) {
-            self.at += 1;
+    /// Goes through the outermost object without building it. `read` gets each key, and must read
+    /// the value. If there is any fault, this gives `None`.
+    #[inline]
+    pub(crate) fn members(
+        &mut self,
+        mut read: impl FnMut(&mut Self, &str) -> Option<()>,
+    ) -> Option<()> {
+        (self.limits.depth() > 0 && self.cursor.token(b'{')).then_some(())?;
+        self.depth = 1;
+        loop {
+            let key = self.cursor.token(b'"').then(|| self.cursor.string())?.ok()?;
+            self.cursor.token(b':').then(|| read(self, &key))??;
+            if !self.cursor.token(b',') {
+                return self.cursor.eat(b'}').then_some(());
+            }
         }
     }
 
+    /// Steps over a value if it is spelled just so.
     #[inline(always)]
-    fn token(&mut self, byte: u8) -> bool {
-        self.eat(byte) || {
-            self.skip_space();
-            self.eat(byte)
-        }
-    }
-
-    fn expected<T>(&self, what: &'static str) -> Result<T, SyntaxError> {
-        Err(SyntaxError::expected(what, self.at))
+    pub(crate) fn literal(&mut self, text: &str) -> bool {
+        self.cursor.skip_space();
+        self.cursor.eat_word(text)
     }
 
     /// Most values are strings, which are read without a call.
     #[inline(always)]
-    fn value(&mut self) -> Result<Json, SyntaxError> {
-        if self.token(b'"') {
-            let text = self.string()?;
+    pub(crate) fn value(&mut self, part: Part) -> Result<Json, SyntaxError> {
+        if self.cursor.token(b'"') {
+            let text = self.cursor.string()?;
             Ok(Json::String(self.own(text)?))
         } else {
-            self.other_value()
+            self.other_value(part)
         }
     }
 
-    fn other_value(&mut self) -> Result<Json, SyntaxError> {
-        match self.peek() {
-            Some(b'{') => Ok(Json::Object(Object(self.list(b'}', "',' or '}'", Self::member)?))),
-            Some(b'[') => Ok(Json::Array(self.list(b']', "',' or ']'", Self::value)?)),
-            Some(b'-' | b'0'..=b'9') => self.number(),
-            Some(b't') => self.word("true", Json::Bool(true)),
-            Some(b'f') => self.word("false", Json::Bool(false)),
-            _ => self.word("null", Json::Null),
-        }
-    }
-
-    fn word(&mut self, word: &str, value: Json) -> Result<Json, SyntaxError> {
-        if !self.text.as_bytes()[self.at..].starts_with(word.as_bytes()) {
-            return self.expected("a value");
-        }
-        self.at += word.len();
-        Ok(value)
+    fn other_value(&mut self, part: Part) -> Result<Json, SyntaxError> {
+        let cursor = &mut self.cursor;
+        Ok(match cursor.peek() {
+            Some(b'{') => Object(self.list(b'}', "',' or '}'", |it| it.member(part))?).into(),
+            Some(b'[') => {
+                let part = if part == Part::Whole { part } else { Part::Protocol };
+                Json::Array(self.list(b']', "',' or ']'", |it| it.value(part))?)
+            }
+            Some(b'-' | b'0'..=b'9') => {
+                let number = cursor.number()?;
+                self.spend(number.weight())?;
+                Json::Number(number)
+            }
+            _ if cursor.eat_word("true") => Json::Bool(true),
+            _ if cursor.eat_word("false") => Json::Bool(false),
+            _ if cursor.eat_word("null") => Json::Null,
+            _ => return cursor.expected("a value"),
+        })
     }
 
     fn list<T>(
@@ -194,183 +207,111 @@ impl<'a> Parser<'a> {
         after_item: &'static str,
         item: impl Fn(&mut Self) -> Result<T, SyntaxError>,
     ) -> Result<Vec<T>, SyntaxError> {
-        if self.depth == self.max_depth {
-            return Err(SyntaxError(Problem::TooDeep { limit: self.max_depth, offset: self.at }));
+        if self.depth == self.limits.depth() {
+            return Err(SyntaxError::too_deep(self.depth, self.cursor.at));
         }
-        self.at += 1;
-        if self.token(close) {
+        self.cursor.at += 1;
+        if self.cursor.token(close) {
             return Ok(Vec::new());
         }
-        self.spend(block(4 * size_of::<T>()))?;
-        let mut items = Vec::with_capacity(4);
+        self.spend(block(SHORT * size_of::<T>()))?;
+        let mut items = Vec::with_capacity(SHORT);
         self.depth += 1;
         loop {
             if items.len() == items.capacity() {
                 self.make_room(&mut items)?;
             }
             items.push(item(self)?);
-            if self.eat(b',') {
+            if self.cursor.eat(b',') {
                 continue;
             }
-            if self.token(close) {
+            if self.cursor.token(close) {
                 self.depth -= 1;
                 // Spare room in a million tiny lists would be most of the memory.
-                if self.at > LARGE {
+                if self.cursor.at > LARGE {
                     self.credit += ((items.capacity() - items.len()) * size_of::<T>()) as isize;
                     items.shrink_to_fit();
                 }
                 return Ok(items);
             }
-            if !self.eat(b',') {
-                return self.expected(after_item);
+            if !self.cursor.eat(b',') {
+                return self.cursor.expected(after_item);
             }
         }
     }
 
     #[inline(always)]
-    fn member(&mut self) -> Result<(Key, Json), SyntaxError> {
-        if !self.token(b'"') {
-            return self.expected("a key in double quotes");
+    fn member(&mut self, part: Part) -> Result<Member, SyntaxError> {
+        if !self.cursor.token(b'"') {
+            return self.cursor.expected("a key in double quotes");
         }
-        let key = match self.long_key() {
-            Some(known) => Cow::Borrowed(known),
+        let repeated = self.repeated_key();
+        let key = match repeated {
+            Some(index) => Cow::Borrowed(REPEATED[index]),
             None => {
-                let key = self.string()?;
+                let key = self.cursor.string()?;
                 match intern(&key) {
                     Some(known) => Cow::Borrowed(known),
                     None => Cow::Owned(self.own(key)?),
                 }
             }
         };
-        if !self.token(b':') {
-            return self.expected("':'");
+        if !self.cursor.token(b':') {
+            return self.cursor.expected("':'");
         }
-        Ok((key, self.value()?))
+        if part == Part::Payload
+            && (repeated.is_some() || self.cursor.peek() != Some(b'"'))
+            && let Some(text) = self.text(repeated)?
+        {
+            return Ok((key, text));
+        }
+        let part = if part == Part::Protocol { Part::Payload } else { Part::Whole };
+        Ok((key, self.value(part)?.into()))
     }
 
     /// Reads one of the long keys that every modern message has, without a search for its end.
     #[inline(always)]
-    fn long_key(&mut self) -> Option<&'static str> {
-        let rest = &self.text.as_bytes()[self.at..];
+    fn repeated_key(&mut self) -> Option<usize> {
+        let rest = self.cursor.rest();
         if !rest.starts_with(b"io.m") {
             return None;
         }
-        macro_rules! known {
-            ($($known:expr),*) => {$(
-                if rest.get($known.len()) == Some(&b'"') && rest.starts_with($known.as_bytes()) {
-                    self.at += $known.len() + 1;
-                    return Some($known);
-                }
-            )*};
-        }
-        known!(
-            meta::PROTOCOL_VERSION,
-            meta::CLIENT_INFO,
-            meta::CLIENT_CAPABILITIES,
-            meta::SERVER_INFO
-        );
-        None
+        let is_next =
+            |key: &&str| rest.get(key.len()) == Some(&b'"') && rest.starts_with(key.as_bytes());
+        let index = REPEATED.iter().position(is_next)?;
+        self.cursor.at += REPEATED[index].len() + 1;
+        Some(index)
     }
 
-    fn number(&mut self) -> Result<Json, SyntaxError> {
-        let start = self.at;
-        self.eat(b'-');
-        if !self.eat(b'0') {
-            self.digits()?;
-        }
-        if self.eat(b'.') {
-            self.digits()?;
-        }
-        if self.eat(b'e') || self.eat(b'E') {
-            let _sign = self.eat(b'+') || self.eat(b'-');
-            self.digits()?;
-        }
-        let number = Number::from_text(&self.text[start..self.at]);
-        self.spend(number.weight())?;
-        Ok(Json::Number(number))
-    }
-
-    fn digits(&mut self) -> Result<(), SyntaxError> {
-        let start = self.at;
-        while matches!(self.peek(), Some(b'0'..=b'9')) {
-            self.at += 1;
-        }
-        if self.at == start { self.expected("a digit") } else { Ok(()) }
-    }
-
-    /// Reads from after the opening quote.
-    #[inline(always)]
-    fn string(&mut self) -> Result<Cow<'a, str>, SyntaxError> {
-        let start = self.at;
-        self.at = next_special(self.text.as_bytes(), start);
-        let first = &self.text[start..self.at];
-        if self.eat(b'"') {
-            return Ok(Cow::Borrowed(first));
-        }
-        self.escaped_string(first).map(Cow::Owned)
-    }
-
-    #[inline(never)]
-    fn escaped_string(&mut self, first: &str) -> Result<String, SyntaxError> {
-        let mut specials = Specials::new(self.text.as_bytes(), self.at);
-        let mut text = String::with_capacity(first.len() + 16);
-        text.push_str(first);
-        while self.eat(b'\\') {
-            let escaped = self.escape()?;
-            let from = self.at;
-            self.at = specials.next();
-            while self.at < from {
-                self.at = specials.next();
-            }
-            // A large string is mostly all that is left, and each doubling would copy it.
-            if text.capacity() - text.len() < self.at - from + 4 && text.len() >= LARGE {
-                text.reserve_exact(self.text.len() - from + 4);
-            }
-            text.push(escaped);
-            if self.at > from {
-                text.push_str(&self.text[from..self.at]);
-            }
-        }
-        if text.len() >= LARGE && text.capacity() / 2 > text.len() {
-            text.shrink_to_fit();
-        }
-        if self.eat(b'"') { Ok(text) } else { self.expected("the end of the string") }
-    }
-
-    #[inline]
-    fn escape(&mut self) -> Result<char, SyntaxError> {
-        let plain = match self.peek() {
-            Some(byte @ (b'"' | b'\\' | b'/')) => char::from(byte),
-            Some(b'n') => '\n',
-            Some(b't') => '\t',
-            Some(b'r') => '\r',
-            Some(b'b') => '\u{8}',
-            Some(b'f') => '\u{c}',
-            Some(b'u') => return self.unicode_escape(),
-            _ => return self.expected("an escape"),
-        };
-        self.at += 1;
-        Ok(plain)
-    }
-
-    fn unicode_escape(&mut self) -> Result<char, SyntaxError> {
-        let Some(mut code) = self.code_unit(self.at + 1) else {
-            return self.expected("four hex digits");
-        };
-        self.at += 5;
-        if (0xD800..0xDC00).contains(&code)
-            && self.text.as_bytes()[self.at..].starts_with(b"\\u")
-            && let Some(low @ 0xDC00..0xE000) = self.code_unit(self.at + 2)
+    /// Keeps the next value as text, if that is worth it and the value passes the check.
+    fn text(&mut self, repeated: Option<usize>) -> Result<Option<Lazy>, SyntaxError> {
+        // A value is shared only among places at which it has the same room to nest.
+        let repeated = repeated.filter(|_| self.repeats.is_some() && self.depth == META_DEPTH);
+        self.cursor.skip_space();
+        if let (Some(index), Some(repeats)) = (repeated, &self.repeats)
+            && let Some(last) = &repeats.0[index]
+            && self.cursor.eat_word(&last.text)
         {
-            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-            self.at += 6;
+            let source = last.clone();
+            return self.spend(source.weight).map(|()| Some(Lazy::Text(source)));
         }
-        Ok(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
-    }
-
-    fn code_unit(&self, at: usize) -> Option<u32> {
-        let digits = self.text.as_bytes().get(at..at + 4)?;
-        digits.iter().try_fold(0, |code, digit| Some(code << 4 | char::from(*digit).to_digit(16)?))
+        // Each of these ends by itself, so that no other value begins with its text.
+        let checked = match (self.cursor.peek(), repeated) {
+            (Some(b'{' | b'['), _) | (Some(b'"'), Some(_)) => {
+                check(self.cursor.rest(), self.limits.depth() - self.depth)
+            }
+            _ => None,
+        };
+        let Some(checked) = checked.filter(|it| it.len >= MIN_TEXT || repeated.is_some()) else {
+            return Ok(None);
+        };
+        self.spend(Source::weight_of(checked))?;
+        let source = Source::new(&self.cursor.text[self.cursor.at..][..checked.len], checked);
+        self.cursor.at += checked.len;
+        if let (Some(index), Some(repeats)) = (repeated, &mut self.repeats) {
+            repeats.0[index] = (source.weight <= MAX_WEIGHT).then(|| source.clone());
+        }
+        Ok(Some(Lazy::Text(source)))
     }
 }
 

@@ -1,7 +1,33 @@
-//! The inner loop of both reading and writing strings: finding their *special* bytes, which are
-//! quotes, backslashes and control characters.
+//! The inner loops of reading and writing: finding the end of a number, and the *special* bytes of a
+//! string, which are quotes, backslashes and control characters.
 //!
-//! In text they come too often for `memchr` to earn its set-up, and it cannot look for a range.
+//! In text those come too often for `memchr` to earn its set-up, and it cannot look for a range.
+
+#[inline]
+pub(super) fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+}
+
+/// The index after the number that starts at `at`, or else the one at which a digit is missing.
+#[inline(always)]
+pub(super) fn number_end(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
+    let digits = |start: usize| {
+        let mut at = start;
+        while bytes.get(at).is_some_and(u8::is_ascii_digit) {
+            at += 1;
+        }
+        if at > start { Ok(at) } else { Err(at) }
+    };
+    at += usize::from(bytes.get(at) == Some(&b'-'));
+    at = if bytes.get(at) == Some(&b'0') { at + 1 } else { digits(at)? };
+    if bytes.get(at) == Some(&b'.') {
+        at = digits(at + 1)?;
+    }
+    if matches!(bytes.get(at), Some(b'e' | b'E')) {
+        at = digits(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+    }
+    Ok(at)
+}
 
 fn is_special(byte: u8) -> bool {
     (byte < 0x20) | (byte == b'"') | (byte == b'\\')

@@ -4,6 +4,7 @@ use alloc::string::String;
 
 use super::{
     Json, Object,
+    lazy::Lazy,
     scan::{Specials, next_special},
 };
 
@@ -29,10 +30,20 @@ impl Json {
     }
 }
 
+impl Lazy {
+    #[inline]
+    pub(crate) fn write(&self, out: &mut String) {
+        match self {
+            Self::Text(source) if source.is_compact => out.push_str(&source.text),
+            _ => self.get().write(out),
+        }
+    }
+}
+
 impl Object {
     pub(crate) fn write(&self, out: &mut String) {
         out.push('{');
-        for (key, value) in self.iter() {
+        for (key, value) in &self.0 {
             Self::write_key(key, out);
             value.write(out);
         }

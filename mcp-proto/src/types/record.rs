@@ -3,11 +3,11 @@
 //! serde's derives cannot do this: they drop unknown members or lose their order, and one optional
 //! member of the wrong type fails the whole value.
 
-use alloc::{borrow::Cow, vec::Vec};
+use alloc::vec::Vec;
 use core::fmt;
 
 use super::shape::{Shape, mismatch};
-use crate::{Json, Object, ShapeError};
+use crate::{Json, Object, ShapeError, json::Member};
 
 /// Where each of a struct's `N` known members stood, counted from 1.
 #[derive(Clone, Copy, Eq)]
@@ -60,8 +60,8 @@ impl<const N: usize> Reader<N> {
 
     pub(crate) fn take<T: Shape>(&mut self, key: &str) -> Option<T> {
         self.next += 1;
-        let index = self.object.0.iter().rposition(|(name, _)| name == key)?;
-        let value = &mut self.object.0[index].1;
+        let index = self.object.position(key)?;
+        let value = self.object.0[index].1.get_mut();
         T::check(value).ok()?;
         self.places[self.next - 1] = u32::try_from(index + 1).ok()?;
         T::build(core::mem::take(value))
@@ -80,7 +80,7 @@ impl<const N: usize> Reader<N> {
 
 /// Puts the known members back among the others, in the order of their declaration.
 pub(crate) struct Writer<const N: usize> {
-    known: Vec<(Cow<'static, str>, Json)>,
+    known: Vec<Member>,
     /// The places of `known`, which is kept sorted by them.
     taken: [u32; N],
     places: Places<N>,
@@ -107,7 +107,7 @@ impl<const N: usize> Writer<N> {
             self.taken.copy_within(index..count, index + 1);
         }
         self.taken[index] = place;
-        self.known.insert(index, (key.into(), value));
+        self.known.insert(index, (key.into(), value.into()));
     }
 
     /// A member that was missing stays missing until it is given a value.

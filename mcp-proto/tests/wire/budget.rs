@@ -13,7 +13,7 @@ fn request(item: &str, size: usize) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":7,"method":"m","params":{{"a":[{items}]}}}}"#)
 }
 
-const SHAPES: [&str; 10] = [
+pub(crate) const SHAPES: [&str; 10] = [
     "0",
     "0.5",
     "0.123456789012345678901",

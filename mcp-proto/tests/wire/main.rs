@@ -1,10 +1,12 @@
 //! Decoding and encoding. CI also runs these with serde_json's `arbitrary_precision` and
 //! `preserve_order` on.
 
+mod agreement;
 mod budget;
 mod envelope;
 mod examples;
 mod json;
+mod lazy;
 mod lenient;
 mod lines;
 mod names;

@@ -292,7 +292,7 @@ pub(super) fn modern_version(meta: &Json, spoken: &[Version]) -> Result<Version,
     };
     let version = Version::parse(name).filter(|it| it.is_modern() && spoken.contains(it));
     let version = version.ok_or_else(|| unsupported_version(name, spoken))?;
-    if meta[meta::CLIENT_CAPABILITIES].as_object().is_none() {
+    if !meta.as_object().is_some_and(|meta| meta.has_object(meta::CLIENT_CAPABILITIES)) {
         return Err(needs(meta::CLIENT_CAPABILITIES, "an object"));
     }
     let level = &meta[meta::LOG_LEVEL];
