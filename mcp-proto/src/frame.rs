@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use crate::{
     Charge, ErrorCode, Json, Message, Object, RequestId, RpcError, Version, json::write_string,
+    meta,
 };
 
 const FIRST_CAPACITY: usize = 512;
@@ -65,8 +66,7 @@ impl Frame {
     /// A request, or without an id a notification, of a method and its parameters.
     ///
     /// `call` is shared because a client keeps it for another attempt. What differs from one
-    /// attempt to the next is in `additions`, whose members are added to the parameters, and the
-    /// members of whose `_meta` are added to their `_meta`.
+    /// attempt to the next is in `additions`, whose members are added to the parameters.
     #[doc(hidden)]
     pub fn call(
         id: Option<&RequestId>,
@@ -74,13 +74,38 @@ impl Frame {
         additions: &Object,
         stamp: &Stamp,
     ) -> Self {
+        Self::encode_call(id, call, additions, stamp, None)
+    }
+
+    /// As [`Self::call`], for a request that asks for progress, with its id as the token.
+    #[doc(hidden)]
+    pub fn call_with_progress(
+        id: &RequestId,
+        call: Arc<(String, Object)>,
+        additions: &Object,
+        stamp: &Stamp,
+    ) -> Self {
+        Self::encode_call(Some(id), call, additions, stamp, Some(id))
+    }
+
+    fn encode_call(
+        id: Option<&RequestId>,
+        call: Arc<(String, Object)>,
+        additions: &Object,
+        stamp: &Stamp,
+        token: Option<&RequestId>,
+    ) -> Self {
         let (method, params) = &*call;
         let mut out = open(id);
         out.push_str(",\"method\":");
         write_string(method, &mut out);
-        if !(params.is_empty() && additions.is_empty() && stamp.members.is_empty()) {
+        if !(params.is_empty()
+            && additions.is_empty()
+            && stamp.members.is_empty()
+            && token.is_none())
+        {
             out.push_str(",\"params\":");
-            write_merged(params, additions, stamp, &mut out);
+            write_merged(params, additions, stamp, token, &mut out);
         }
         close(out, Kind::Call { call, has_id: id.is_some() })
     }
@@ -95,7 +120,7 @@ impl Frame {
     pub fn result(id: &RequestId, result: &Object, stamp: &Stamp) -> Self {
         let mut out = open(Some(id));
         out.push_str(",\"result\":");
-        write_merged(result, &Object::new(), stamp, &mut out);
+        write_merged(result, &Object::new(), stamp, None, &mut out);
         close(out, Kind::Result)
     }
 
@@ -241,10 +266,10 @@ fn close(mut out: String, kind: Kind) -> Frame {
     Frame { bytes: out.into(), version: None, kind }
 }
 
-/// Writes the members of `base` and then `over`, leaving out those that `skip` or `over` has.
-fn write_members(base: &Object, over: &Object, skip: impl Fn(&str) -> bool, out: &mut String) {
-    let kept = base.0.iter().filter(|(key, _)| over.position(key).is_none());
-    for (key, value) in kept.chain(&over.0) {
+/// Writes the members of `object` but for those to `skip`.
+#[inline]
+fn write_members(object: &Object, skip: impl Fn(&str) -> bool, out: &mut String) {
+    for (key, value) in &object.0 {
         if !skip(key) {
             Object::write_key(key, out);
             value.write(out);
@@ -252,17 +277,31 @@ fn write_members(base: &Object, over: &Object, skip: impl Fn(&str) -> bool, out:
     }
 }
 
-fn write_merged(base: &Object, additions: &Object, stamp: &Stamp, out: &mut String) {
-    let empty = Object::new();
-    let added_meta = additions["_meta"].as_object().unwrap_or(&empty);
-    let merges = !(stamp.members.is_empty() && added_meta.is_empty());
+/// Writes `base` with `additions` in place of its own members, and with the stamp and any progress
+/// token in its `_meta`.
+fn write_merged(
+    base: &Object,
+    additions: &Object,
+    stamp: &Stamp,
+    token: Option<&RequestId>,
+    out: &mut String,
+) {
+    let merges = !stamp.members.is_empty() || token.is_some();
     out.push('{');
-    write_members(base, additions, |key| merges && key == "_meta", out);
+    write_members(base, |key| additions.position(key).is_some() || (merges && key == "_meta"), out);
+    write_members(additions, |_| false, out);
     if merges {
-        Object::write_key("_meta", out);
+        Object::separate(out);
+        out.push_str("\"_meta\":");
         out.push_str(if stamp.text.is_empty() { "{" } else { &stamp.text });
-        let own_meta = base["_meta"].as_object().unwrap_or(&empty);
-        write_members(own_meta, added_meta, |key| stamp.members.position(key).is_some(), out);
+        if let Some(own) = base["_meta"].as_object() {
+            let is_token = |key: &str| token.is_some() && key == meta::PROGRESS_TOKEN;
+            write_members(own, |key| stamp.members.position(key).is_some() || is_token(key), out);
+        }
+        if let Some(token) = token {
+            Object::write_key(meta::PROGRESS_TOKEN, out);
+            token.write(out);
+        }
         out.push('}');
     }
     out.push('}');

@@ -47,7 +47,7 @@ impl RequestId {
 
     pub(crate) fn write(&self, out: &mut String) {
         match &self.0 {
-            Repr::Number(number) => Json::Number(number.clone()).write(out),
+            Repr::Number(number) => number.write(out),
             Repr::String(text) => crate::json::write_string(text, out),
         }
     }
@@ -159,19 +159,23 @@ impl Message {
     pub(crate) fn read(parser: &mut Parser<'_>) -> Option<Self> {
         let (mut has_version, mut id, mut method) = (false, None, None);
         let (mut params, mut result, mut error) = (None, None, None);
-        parser.members(|parser, key| {
-            if key == "jsonrpc" {
-                has_version = true;
-                return parser.literal(r#""2.0""#).then_some(());
-            }
-            match (key, parser.value(Part::Protocol).ok()?) {
-                ("id", Json::Number(number)) => id = Some(RequestId(Repr::Number(number))),
-                ("id", Json::String(text)) => id = Some(RequestId(Repr::String(text))),
-                ("method", Json::String(text)) => method = Some(text),
-                ("params", Json::Object(object)) => params = Some(object),
-                ("result", Json::Object(object)) => result = Some(object),
-                ("error", object @ Json::Object(_)) => error = Some(object),
-                _ => return None,
+        parser.members(|parser| {
+            if parser.key(r#""jsonrpc""#) {
+                has_version = parser.literal(r#""2.0""#);
+                return has_version.then_some(());
+            } else if parser.key(r#""id""#) {
+                id = Some(RequestId(match parser.value(Part::Whole).ok()? {
+                    Json::Number(number) => Repr::Number(number),
+                    other => Repr::String(other.into_string()?),
+                }));
+            } else if parser.key(r#""method""#) {
+                method = Some(parser.value(Part::Whole).ok()?.into_string()?);
+            } else if parser.key(r#""params""#) {
+                params = Some(parser.object(Part::Protocol)?);
+            } else if parser.key(r#""result""#) {
+                result = Some(parser.object(Part::Protocol)?);
+            } else {
+                error = Some(parser.key(r#""error""#).then(|| parser.object(Part::Whole))??.into());
             }
             Some(())
         })?;

@@ -161,7 +161,11 @@ impl Version {
             tool.remove("outputSchema");
         }
         for key in ["inputSchema", "outputSchema"] {
-            each(tool, key, |schema| each(schema, "properties", spell_out_booleans));
+            // A look leaves packed properties as they are, where a change would build them anew.
+            let properties = tool[key]["properties"].as_object();
+            if properties.is_some_and(|all| all.iter().any(|(_, it)| it.as_bool().is_some())) {
+                each(tool, key, |schema| each(schema, "properties", spell_out_booleans));
+            }
         }
     }
 

@@ -39,6 +39,13 @@ impl Json {
         let text = serde_json::to_string(value).map_err(ShapeError::new)?;
         parse_as(&text, Part::Payload).map_err(ShapeError::new)
     }
+
+    /// The same definition with the bulk of its schemas as text, which is quick to copy and to write.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn packed(self) -> Self {
+        parse_as(&self.to_string(), Part::Protocol).unwrap_or(self)
+    }
 }
 
 impl Serialize for Json {

@@ -46,11 +46,20 @@ impl Checker<'_> {
         loop {
             let byte = *self.bytes.get(at)?;
             at += 1;
-            if byte > b' ' || !is_space(byte) {
+            if !is_space(byte) {
                 return Some((byte, at));
             }
             self.is_compact = false;
         }
+    }
+
+    /// Steps over `byte`, if that is the next token.
+    #[inline(always)]
+    fn eat(&mut self, at: usize, byte: u8) -> Option<usize> {
+        if self.bytes.get(at) == Some(&byte) {
+            return Some(at + 1);
+        }
+        self.token(at).filter(|(found, _)| *found == byte).map(|(_, next)| next)
     }
 
     #[inline(always)]
@@ -74,35 +83,30 @@ impl Checker<'_> {
     }
 
     fn list<const CLOSE: u8>(&mut self, mut at: usize, depth: usize) -> Option<usize> {
-        if let (byte, end) = self.token(at)?
-            && byte == CLOSE
-        {
+        if let Some(end) = self.eat(at, CLOSE) {
             return Some(end);
         }
-        let mut count = 0usize;
+        let mut count = 1;
         loop {
             if CLOSE == b'}' {
-                let (b'"', key) = self.token(at)? else { return None };
-                let after_key = self.string(key)?;
-                let (b':', value) = self.token(after_key)? else { return None };
-                at = value;
+                at = self.eat(at, b'"')?;
+                at = self.string(at)?;
+                at = self.eat(at, b':')?;
             }
-            let end = self.value(at, depth)?;
-            let (byte, next) = self.token(end)?;
+            at = self.value(at, depth)?;
+            let Some(next) = self.eat(at, b',') else { break };
             (at, count) = (next, count + 1);
-            if byte != b',' {
-                let size = if CLOSE == b'}' { size_of::<Member>() } else { size_of::<Json>() };
-                self.weight += block(room_for(count) * size);
-                return (byte == CLOSE).then_some(at);
-            }
         }
+        let size = if CLOSE == b'}' { size_of::<Member>() } else { size_of::<Json>() };
+        self.weight += block(room_for(count) * size);
+        self.eat(at, CLOSE)
     }
 
     #[inline(always)]
     fn string(&mut self, start: usize) -> Option<usize> {
         let at = next_special(self.bytes, start);
         if self.bytes.get(at) == Some(&b'"') && at - start <= MAX_STRING {
-            self.weight += block(at - start);
+            self.weight += block(1) + at - start;
             return Some(at + 1);
         }
         self.escaped_string(start, at)

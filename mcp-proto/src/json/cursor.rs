@@ -42,6 +42,15 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// Steps over the rest of a string, if that is `text`.
+    #[inline(always)]
+    pub(super) fn eat_string(&mut self, text: &str) -> bool {
+        let found =
+            self.rest().strip_prefix(text.as_bytes()).is_some_and(|it| it.starts_with(b"\""));
+        self.at += if found { text.len() + 1 } else { 0 };
+        found
+    }
+
     #[inline]
     pub(super) fn skip_space(&mut self) {
         while self.peek().is_some_and(is_space) {
@@ -84,45 +93,52 @@ impl<'a> Cursor<'a> {
 
     #[inline(never)]
     fn escaped_string(&mut self, first: &str) -> Result<String, SyntaxError> {
-        let mut specials = Specials::new(self.text.as_bytes(), self.at);
+        let (source, bytes, mut at) = (self.text, self.text.as_bytes(), self.at);
+        let mut specials = Specials::new(bytes, at);
         let mut text = String::with_capacity(first.len() + 16);
         text.push_str(first);
-        while self.eat(b'\\') {
-            let escaped = self.escape()?;
-            let from = self.at;
-            self.at = specials.next();
-            while self.at < from {
-                self.at = specials.next();
+        while bytes.get(at) == Some(&b'\\') {
+            // The most common escapes stand for their own last byte, which then begins the next run.
+            let (from, after) = match bytes.get(at + 1) {
+                Some(b'"' | b'\\' | b'/') => (at + 1, at + 2),
+                _ => {
+                    self.at = at + 1;
+                    self.escape(&mut text)?;
+                    (self.at, self.at)
+                }
+            };
+            while at < after {
+                at = specials.next();
             }
             // A large string is mostly all that is left, and each doubling would copy it.
-            if text.capacity() - text.len() < self.at - from + 4 && text.len() >= LARGE {
-                text.reserve_exact(self.text.len() - from + 4);
+            if text.capacity() - text.len() < at - from + 4 && text.len() >= LARGE {
+                text.reserve_exact(source.len() - from + 4);
             }
-            text.push(escaped);
-            if self.at > from {
-                text.push_str(&self.text[from..self.at]);
+            if at > from {
+                text.push_str(&source[from..at]);
             }
         }
+        self.at = at;
         if text.len() >= LARGE && text.capacity() / 2 > text.len() {
             text.shrink_to_fit();
         }
         if self.eat(b'"') { Ok(text) } else { self.expected("the end of the string") }
     }
 
-    #[inline]
-    fn escape(&mut self) -> Result<char, SyntaxError> {
-        let plain = match self.peek() {
-            Some(byte @ (b'"' | b'\\' | b'/')) => char::from(byte),
-            Some(b'n') => '\n',
-            Some(b't') => '\t',
-            Some(b'r') => '\r',
-            Some(b'b') => '\u{8}',
-            Some(b'f') => '\u{c}',
-            Some(b'u') => return self.unicode_escape(),
+    /// Adds what an escape with a letter stands for.
+    #[inline(always)]
+    fn escape(&mut self, text: &mut String) -> Result<(), SyntaxError> {
+        match self.peek() {
+            Some(b'n') => text.push('\n'),
+            Some(b't') => text.push('\t'),
+            Some(b'r') => text.push('\r'),
+            Some(b'b') => text.push('\u{8}'),
+            Some(b'f') => text.push('\u{c}'),
+            Some(b'u') => return self.unicode_escape().map(|it| text.push(it)),
             _ => return self.expected("an escape"),
-        };
+        }
         self.at += 1;
-        Ok(plain)
+        Ok(())
     }
 
     fn unicode_escape(&mut self) -> Result<char, SyntaxError> {

@@ -10,6 +10,7 @@ mod convert;
 mod cursor;
 mod decode;
 mod direct;
+mod keys;
 mod lazy;
 mod lenient;
 mod number;

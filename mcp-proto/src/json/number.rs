@@ -109,7 +109,7 @@ impl Number {
         }
     }
 
-    pub(super) fn write(&self, out: &mut String) {
+    pub(crate) fn write(&self, out: &mut String) {
         match &self.0 {
             Repr::Small(value) => out.push_str(itoa::Buffer::new().format(*value)),
             Repr::Text(text) => out.push_str(text),

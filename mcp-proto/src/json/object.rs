@@ -45,7 +45,13 @@ impl Object {
         let (key, value) = (key.into(), Lazy::Built(value.into()));
         match self.position(&key) {
             Some(index) => self.0[index].1 = value,
-            None => self.0.push((key, value)),
+            None => {
+                // Most objects stay this small, and an allocator is quickest with small blocks.
+                if self.0.capacity() == 0 {
+                    self.0 = Vec::with_capacity(2);
+                }
+                self.0.push((key, value));
+            }
         }
     }
 

@@ -1,20 +1,20 @@
 //! Text to values, in one pass.
 
-use alloc::{borrow::Cow, string::String, vec::Vec};
+use alloc::{borrow::Cow, string::String, sync::Arc, vec::Vec};
 use core::str::FromStr;
 
 use super::{
     Json, Object, SyntaxError,
     check::check,
     cursor::{Cursor, LARGE},
+    keys::{REPEATED, common_key, repeated_key},
     lazy::{Lazy, Source},
     object::Member,
-    repeats::{MAX_WEIGHT, REPEATED, Repeats},
+    repeats::{MAX_WEIGHT, Repeats},
 };
 use crate::{
     Charge, Limits, Shortage,
     budget::{block, largest},
-    names::meta,
 };
 
 /// Nesting is limited as in the default [`Limits`]. Half a surrogate pair reads as U+FFFD.
@@ -64,7 +64,7 @@ pub(crate) fn parse_within(
     Ok((parser.value(Part::Whole)?, parser.finish()))
 }
 
-/// A list starts with room for this many items.
+/// A list of more than two items starts with room for this many.
 const SHORT: usize = 4;
 /// A list doubles until it has this many items. From then on it grows by as many, or by an eighth.
 const LONG: usize = 1 << 17;
@@ -77,8 +77,8 @@ const META_DEPTH: usize = 3;
 #[inline]
 pub(super) fn room_for(count: usize) -> usize {
     match count {
-        ..=SHORT => SHORT,
-        ..=LONG => count.next_power_of_two(),
+        ..=2 => count,
+        3..=LONG => count.next_power_of_two(),
         _ => count + LONG.max(count / 8),
     }
 }
@@ -145,22 +145,37 @@ impl<'a> Parser<'a> {
         self.cursor.at
     }
 
-    /// Goes through the outermost object without building it. `read` gets each key, and must read
-    /// the value. If there is any fault, this gives `None`.
+    /// Goes through the outermost object without building it. `read` must read one member each time.
+    /// If there is any fault, this gives `None`.
     #[inline]
-    pub(crate) fn members(
-        &mut self,
-        mut read: impl FnMut(&mut Self, &str) -> Option<()>,
-    ) -> Option<()> {
+    pub(crate) fn members(&mut self, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         (self.limits.depth() > 0 && self.cursor.token(b'{')).then_some(())?;
         self.depth = 1;
         loop {
-            let key = self.cursor.token(b'"').then(|| self.cursor.string())?.ok()?;
-            self.cursor.token(b':').then(|| read(self, &key))??;
+            self.cursor.skip_space();
+            read(self)?;
             if !self.cursor.token(b',') {
                 return self.cursor.eat(b'}').then_some(());
             }
         }
+    }
+
+    /// Steps over a key and its colon, if the key is spelled just so.
+    #[inline(always)]
+    pub(crate) fn key(&mut self, quoted: &str) -> bool {
+        let start = self.cursor.at;
+        let found = self.cursor.eat_word(quoted) && self.cursor.token(b':');
+        if !found {
+            self.cursor.at = start;
+        }
+        found
+    }
+
+    /// Reads a value if it is an object without a fault.
+    #[inline]
+    pub(crate) fn object(&mut self, part: Part) -> Option<Object> {
+        self.cursor.skip_space();
+        (self.cursor.peek() == Some(b'{')).then(|| self.all_members(part).ok())?
     }
 
     /// Steps over a value if it is spelled just so.
@@ -181,14 +196,30 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(always)]
     fn other_value(&mut self, part: Part) -> Result<Json, SyntaxError> {
+        match self.cursor.peek() {
+            Some(b'{') => self.all_members(part).map(Json::Object),
+            Some(b'[') => self.all_items(part).map(Json::Array),
+            _ => self.scalar(),
+        }
+    }
+
+    #[inline(never)]
+    fn all_members(&mut self, part: Part) -> Result<Object, SyntaxError> {
+        self.list(b'}', "',' or '}'", |it| it.member(part)).map(Object)
+    }
+
+    #[inline(never)]
+    fn all_items(&mut self, part: Part) -> Result<Vec<Json>, SyntaxError> {
+        let part = if part == Part::Whole { part } else { Part::Protocol };
+        self.list(b']', "',' or ']'", |it| it.value(part))
+    }
+
+    #[inline(never)]
+    fn scalar(&mut self) -> Result<Json, SyntaxError> {
         let cursor = &mut self.cursor;
         Ok(match cursor.peek() {
-            Some(b'{') => Object(self.list(b'}', "',' or '}'", |it| it.member(part))?).into(),
-            Some(b'[') => {
-                let part = if part == Part::Whole { part } else { Part::Protocol };
-                Json::Array(self.list(b']', "',' or ']'", |it| it.value(part))?)
-            }
             Some(b'-' | b'0'..=b'9') => {
                 let number = cursor.number()?;
                 self.spend(number.weight())?;
@@ -201,11 +232,12 @@ impl<'a> Parser<'a> {
         })
     }
 
+    #[inline]
     fn list<T>(
         &mut self,
         close: u8,
         after_item: &'static str,
-        item: impl Fn(&mut Self) -> Result<T, SyntaxError>,
+        read: impl Fn(&mut Self) -> Result<T, SyntaxError>,
     ) -> Result<Vec<T>, SyntaxError> {
         if self.depth == self.limits.depth() {
             return Err(SyntaxError::too_deep(self.depth, self.cursor.at));
@@ -214,30 +246,41 @@ impl<'a> Parser<'a> {
         if self.cursor.token(close) {
             return Ok(Vec::new());
         }
-        self.spend(block(SHORT * size_of::<T>()))?;
-        let mut items = Vec::with_capacity(SHORT);
         self.depth += 1;
+        // Most lists have one or two items. The first waits until it is known how much room to make.
+        let (mut first, mut items) = (None, Vec::new());
         loop {
-            if items.len() == items.capacity() {
+            let item = read(self)?;
+            let is_last = !self.cursor.token(b',');
+            if items.is_empty() {
+                if !is_last && first.is_none() {
+                    first = Some(item);
+                    continue;
+                }
+                let room = if is_last { 1 + usize::from(first.is_some()) } else { SHORT };
+                self.spend(block(room * size_of::<T>()))?;
+                items = Vec::with_capacity(room);
+                if let Some(first) = first.take() {
+                    items.push(first);
+                }
+            } else if items.len() == items.capacity() {
                 self.make_room(&mut items)?;
             }
-            items.push(item(self)?);
-            if self.cursor.eat(b',') {
-                continue;
-            }
-            if self.cursor.token(close) {
-                self.depth -= 1;
-                // Spare room in a million tiny lists would be most of the memory.
-                if self.cursor.at > LARGE {
-                    self.credit += ((items.capacity() - items.len()) * size_of::<T>()) as isize;
-                    items.shrink_to_fit();
-                }
-                return Ok(items);
-            }
-            if !self.cursor.eat(b',') {
-                return self.cursor.expected(after_item);
+            items.push(item);
+            if is_last {
+                break;
             }
         }
+        if !self.cursor.eat(close) {
+            return self.cursor.expected(after_item);
+        }
+        self.depth -= 1;
+        // Spare room in a million tiny lists would be most of the memory.
+        if self.cursor.at > LARGE {
+            self.credit += ((items.capacity() - items.len()) * size_of::<T>()) as isize;
+            items.shrink_to_fit();
+        }
+        Ok(items)
     }
 
     #[inline(always)]
@@ -245,46 +288,30 @@ impl<'a> Parser<'a> {
         if !self.cursor.token(b'"') {
             return self.cursor.expected("a key in double quotes");
         }
-        let repeated = self.repeated_key();
-        let key = match repeated {
-            Some(index) => Cow::Borrowed(REPEATED[index]),
-            None => {
-                let key = self.cursor.string()?;
-                match intern(&key) {
-                    Some(known) => Cow::Borrowed(known),
-                    None => Cow::Owned(self.own(key)?),
+        let repeated = repeated_key(&mut self.cursor);
+        let key =
+            match repeated.map(|index| REPEATED[index]).or_else(|| common_key(&mut self.cursor)) {
+                Some(known) => Cow::Borrowed(known),
+                None => {
+                    let key = self.cursor.string()?;
+                    Cow::Owned(self.own(key)?)
                 }
-            }
-        };
+            };
         if !self.cursor.token(b':') {
             return self.cursor.expected("':'");
         }
         if part == Part::Payload
-            && (repeated.is_some() || self.cursor.peek() != Some(b'"'))
-            && let Some(text) = self.text(repeated)?
+            && (repeated.is_some() || matches!(self.cursor.peek(), Some(b'{' | b'[' | ..=b' ')))
+            && let Some(source) = self.text(repeated)?
         {
-            return Ok((key, text));
+            return Ok((key, Lazy::Text(source)));
         }
         let part = if part == Part::Protocol { Part::Payload } else { Part::Whole };
         Ok((key, self.value(part)?.into()))
     }
 
-    /// Reads one of the long keys that every modern message has, without a search for its end.
-    #[inline(always)]
-    fn repeated_key(&mut self) -> Option<usize> {
-        let rest = self.cursor.rest();
-        if !rest.starts_with(b"io.m") {
-            return None;
-        }
-        let is_next =
-            |key: &&str| rest.get(key.len()) == Some(&b'"') && rest.starts_with(key.as_bytes());
-        let index = REPEATED.iter().position(is_next)?;
-        self.cursor.at += REPEATED[index].len() + 1;
-        Some(index)
-    }
-
     /// Keeps the next value as text, if that is worth it and the value passes the check.
-    fn text(&mut self, repeated: Option<usize>) -> Result<Option<Lazy>, SyntaxError> {
+    fn text(&mut self, repeated: Option<usize>) -> Result<Option<Arc<Source>>, SyntaxError> {
         // A value is shared only among places at which it has the same room to nest.
         let repeated = repeated.filter(|_| self.repeats.is_some() && self.depth == META_DEPTH);
         self.cursor.skip_space();
@@ -293,7 +320,7 @@ impl<'a> Parser<'a> {
             && self.cursor.eat_word(&last.text)
         {
             let source = last.clone();
-            return self.spend(source.weight).map(|()| Some(Lazy::Text(source)));
+            return self.spend(source.weight).map(|()| Some(source));
         }
         // Each of these ends by itself, so that no other value begins with its text.
         let checked = match (self.cursor.peek(), repeated) {
@@ -311,22 +338,6 @@ impl<'a> Parser<'a> {
         if let (Some(index), Some(repeats)) = (repeated, &mut self.repeats) {
             repeats.0[index] = (source.weight <= MAX_WEIGHT).then(|| source.clone());
         }
-        Ok(Some(Lazy::Text(source)))
+        Ok(Some(source))
     }
-}
-
-/// Saves an allocation for each key that nearly every message has.
-#[inline(always)]
-fn intern(key: &str) -> Option<&'static str> {
-    macro_rules! known {
-        ($($known:expr),*) => {$(
-            if key == $known {
-                return Some($known);
-            }
-        )*};
-    }
-    known!("jsonrpc", "id", "method", "params", "result", "_meta", "name", "version");
-    known!("arguments", "content", "type", "text", "resultType", "isError", "extensions");
-    known!(meta::PROGRESS_TOKEN, crate::names::TASKS_EXTENSION);
-    None
 }

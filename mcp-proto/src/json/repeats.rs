@@ -3,16 +3,12 @@
 use alloc::sync::Arc;
 use core::fmt;
 
-use super::lazy::Source;
-use crate::names::meta;
+use super::{keys::REPEATED, lazy::Source};
 
-/// The keys whose values a peer repeats.
-pub(super) const REPEATED: [&str; 4] =
-    [meta::PROTOCOL_VERSION, meta::CLIENT_INFO, meta::CLIENT_CAPABILITIES, meta::SERVER_INFO];
 /// A value that weighs more is not remembered, since nothing pays for it between messages.
 pub(super) const MAX_WEIGHT: usize = 2048;
 
-/// The last value of each such key on one stream. One that comes again byte for byte is shared, with
+/// The last value of each [repeated](REPEATED) key on one stream. One that comes again byte for byte is shared, with
 /// any tree that has been built of it, and is not read again.
 #[derive(Default)]
 pub(crate) struct Repeats(pub(super) [Option<Arc<Source>>; REPEATED.len()]);

@@ -5,7 +5,7 @@
 
 #[inline]
 pub(super) fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+    byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
 }
 
 /// The index after the number that starts at `at`, or else the one at which a digit is missing.
@@ -29,21 +29,44 @@ pub(super) fn number_end(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
     Ok(at)
 }
 
+/// Flipping this bit puts the quote right after the control characters, and leaves those among
+/// themselves.
+const FLIP: u8 = b'"' ^ 0x20;
+
+#[inline(always)]
 fn is_special(byte: u8) -> bool {
-    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+    (byte ^ FLIP <= 0x20) | (byte == b'\\')
+}
+
+/// The high bit of the first special byte of a word is set, and none before it. A borrow can set a
+/// false bit after it.
+#[inline(always)]
+fn specials_in(word: u64) -> u64 {
+    let all = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let low = (word ^ all(FLIP)).wrapping_sub(all(0x21));
+    let backslash = (word ^ all(b'\\')).wrapping_sub(all(1));
+    (low | backslash) & !word & all(0x80)
+}
+
+/// Whether there is no special byte.
+#[inline(always)]
+pub(super) fn is_plain(bytes: &[u8]) -> bool {
+    if let Some(last) = bytes.last_chunk() {
+        let is_plain = |word: &[u8; 8]| specials_in(u64::from_le_bytes(*word)) == 0;
+        is_plain(last) && bytes.as_chunks().0.iter().all(is_plain)
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let half = |half: &[u8; 4]| u64::from(u32::from_le_bytes(*half));
+        specials_in(half(first) << 32 | half(last)) == 0
+    } else {
+        !bytes.iter().copied().any(is_special)
+    }
 }
 
 /// The index of the first special byte from `at`, or the length. This suits short strings.
 #[inline(always)]
 pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;
-    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(*chunk);
-        // A borrow can only set a false bit above a true one, so the lowest is exact.
-        let found = (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7);
+        let found = specials_in(u64::from_le_bytes(*chunk));
         if found != 0 {
             return at + found.trailing_zeros() as usize / 8;
         }

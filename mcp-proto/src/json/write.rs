@@ -5,7 +5,7 @@ use alloc::string::String;
 use super::{
     Json, Object,
     lazy::Lazy,
-    scan::{Specials, next_special},
+    scan::{Specials, is_plain},
 };
 
 impl Json {
@@ -51,24 +51,31 @@ impl Object {
     }
 
     /// Starts a member of the object that `out` is in the middle of.
+    #[inline]
     pub(crate) fn write_key(key: &str, out: &mut String) {
-        if !out.ends_with('{') {
-            out.push(',');
-        }
+        Self::separate(out);
         write_string(key, out);
         out.push(':');
     }
+
+    /// Writes a comma, unless the next member is the first.
+    #[inline]
+    pub(crate) fn separate(out: &mut String) {
+        if out.as_bytes().last() != Some(&b'{') {
+            out.push(',');
+        }
+    }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn write_string(text: &str, out: &mut String) {
     // The eighth is room for escapes, so that a large text is not moved as it grows.
     out.reserve(text.len() + text.len() / 8 + 2);
     out.push('"');
-    let (plain, rest) = text.split_at(next_special(text.as_bytes(), 0));
-    out.push_str(plain);
-    if !rest.is_empty() {
-        write_escaped(rest, out);
+    if is_plain(text.as_bytes()) {
+        out.push_str(text);
+    } else {
+        write_escaped(text, out);
     }
     out.push('"');
 }

@@ -102,10 +102,12 @@ impl<const N: usize> Writer<N> {
 
     fn insert(&mut self, place: u32, key: &'static str, value: Json) {
         let count = self.known.len();
-        let index = self.taken[..count].partition_point(|other| *other <= place);
-        if index < count {
-            self.taken.copy_within(index..count, index + 1);
+        if self.taken[..count].last().is_none_or(|last| *last <= place) {
+            self.taken[count] = place;
+            return self.known.push((key.into(), value.into()));
         }
+        let index = self.taken[..count].partition_point(|other| *other <= place);
+        self.taken.copy_within(index..count, index + 1);
         self.taken[index] = place;
         self.known.insert(index, (key.into(), value.into()));
     }

@@ -70,7 +70,10 @@ impl<T: Shape> Shape for Vec<T> {
     }
 
     fn into_json(self) -> Json {
-        self.into_iter().map(T::into_json).collect()
+        // `collect` would reuse the list's block, and then have to shrink it.
+        let mut items = Vec::with_capacity(self.len());
+        items.extend(self.into_iter().map(T::into_json));
+        Json::Array(items)
     }
 }
 

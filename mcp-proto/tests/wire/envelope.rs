@@ -106,21 +106,21 @@ fn a_response_is_recovered_from_a_shared_line_and_a_request_is_not() {
 }
 
 #[test]
-fn a_stamp_and_additions_join_the_callers_own_meta() {
+fn a_stamp_and_a_progress_token_join_the_callers_own_meta() {
     let object = |text| json(text).into_object().unwrap();
     let call = Arc::new((
         "m".to_owned(),
-        object(r#"{"a":1,"cursor":"old","_meta":{"mine":1,"v":"forged"}}"#),
+        object(r#"{"a":1,"cursor":"old","_meta":{"progressToken":7,"mine":1,"v":"forged"}}"#),
     ));
-    let frame = Frame::call(
-        Some(&1.into()),
+    let frame = Frame::call_with_progress(
+        &2.into(),
         call,
-        &object(r#"{"cursor":"new","_meta":{"token":2}}"#),
+        &object(r#"{"cursor":"new"}"#),
         &Stamp::new(object(r#"{"v":"real"}"#)),
     );
     assert_eq!(
         frame.to_string().parse::<Json>().unwrap()["params"].to_string(),
-        r#"{"a":1,"cursor":"new","_meta":{"v":"real","mine":1,"token":2}}"#
+        r#"{"a":1,"cursor":"new","_meta":{"v":"real","mine":1,"progressToken":2}}"#
     );
 }
 

@@ -110,7 +110,13 @@ impl<H> Catalog<H> {
             true => self.with_headers.insert(name.clone()),
             false => self.with_headers.remove(&name),
         };
-        put(&mut self.tools, &mut self.touched, ItemKind::Tool, name, Some((tool, handler)))
+        put(
+            &mut self.tools,
+            &mut self.touched,
+            ItemKind::Tool,
+            name,
+            Some((tool.packed(), handler)),
+        )
     }
 
     /// Adds or replaces a prompt.

@@ -43,5 +43,5 @@ fn a_call_allocates_a_bounded_number_of_times() {
     let (mut client, mut server) = (Client::ready(Era::Modern, |_| {}), Server::plain());
     allocations(&mut client, &mut server);
     let counts = allocations(&mut client, &mut server);
-    assert!(counts[0] <= 18 && counts[1] <= 26, "{counts:?}");
+    assert!(counts[0] <= 14 && counts[1] <= 23, "{counts:?}");
 }

@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, string::String, sync::Arc};
 
 use mcp_proto::{
-    Charge, Frame, Object, SKILLS_EXTENSION, Stamp, Version, meta, method,
+    Charge, Frame, Object, SKILLS_EXTENSION, Stamp, Version, method,
     types::{ClientCapabilities, ServerCapabilities},
 };
 
@@ -189,17 +189,13 @@ impl Call {
     }
 
     /// Its request, as the exchange `id`.
-    pub(super) fn request_frame(
-        &mut self,
-        id: ExchangeId,
-        version: Version,
-        stamp: &Stamp,
-    ) -> Frame {
-        if self.emits_progress || self.method() == method::CALL_TOOL {
-            self.additions.update("_meta", |it| it.insert(meta::PROGRESS_TOKEN, id.0));
-        }
-        Frame::call(Some(&id.0.into()), self.request_in(version), &self.additions, stamp)
-            .in_version(version)
+    pub(super) fn request_frame(&self, id: ExchangeId, version: Version, stamp: &Stamp) -> Frame {
+        let (id, request) = (id.0.into(), self.request_in(version));
+        let frame = match self.emits_progress || self.method() == method::CALL_TOOL {
+            true => Frame::call_with_progress(&id, request, &self.additions, stamp),
+            false => Frame::call(Some(&id), request, &self.additions, stamp),
+        };
+        frame.in_version(version)
     }
 
     /// Its notification, unless the revision has no such thing.
