@@ -4,15 +4,11 @@
 //! call must cancel it at once, and a channel can be full just then. No user code is run, woken or
 //! dropped under the lock.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::Weak,
-    task::Waker,
-};
+use std::{collections::VecDeque, sync::Weak, task::Waker};
 
 use mcp_proto::{Charge, Object, RpcError, Share};
 use mcp_session::{
-    CallId, Error, Report, Time,
+    CallId, Error, IdMap, Report, Time,
     client::{Event, Session},
 };
 
@@ -39,7 +35,7 @@ pub(super) struct Shared {
 
 pub(super) struct State {
     pub(super) session: Session,
-    pub(super) slots: BTreeMap<CallId, Slot>,
+    pub(super) slots: IdMap<CallId, Slot>,
     /// Events that the driver must act on or publish.
     pub(super) for_driver: VecDeque<Event>,
     pub(super) driver: Option<Waker>,
@@ -66,7 +62,7 @@ impl Shared {
         let state = State {
             unread: budget.share(),
             session,
-            slots: BTreeMap::new(),
+            slots: IdMap::default(),
             for_driver: VecDeque::new(),
             driver: None,
             now: Time::ZERO,

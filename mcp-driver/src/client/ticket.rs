@@ -33,7 +33,7 @@ impl Ticket {
     ) -> Result<Self, Error> {
         shared.clock.runtime().check_timers()?;
         let id = shared.command(|state, now| {
-            start(&mut state.session, now).inspect(|id| drop(state.slots.insert(*id, slot)))
+            start(&mut state.session, now).inspect(|id| state.slots.insert(*id, slot))
         })?;
         Ok(Self { shared: shared.clone(), id, ended: false })
     }

@@ -1,14 +1,9 @@
-//! A server's calls, with the indexes that keep each operation logarithmic.
+//! A server's calls, with the indexes that keep each operation quick.
 
-use alloc::{
-    boxed::Box,
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    vec::Vec,
-};
+use alloc::{boxed::Box, collections::BTreeSet, sync::Arc, vec::Vec};
 
 use super::{inputs::Inputs, outbox::ReplyTo, own::Own, request::Request};
-use crate::{CallId, Time};
+use crate::{CallId, IdMap, Time};
 
 #[derive(Debug)]
 pub(super) struct Call {
@@ -43,11 +38,11 @@ impl Call {
 
 #[derive(Debug, Default)]
 pub(super) struct Table {
-    calls: BTreeMap<CallId, Box<Call>>,
+    calls: IdMap<CallId, Box<Call>>,
     waiting: Waiting,
     /// The calls that all later ones wait for.
     barriers: BTreeSet<CallId>,
-    timers: BTreeSet<(Time, CallId)>,
+    timers: IdMap<(Time, CallId), ()>,
     handlers: usize,
 }
 
@@ -122,7 +117,9 @@ impl Table {
         if call.timer != Time::NEVER {
             self.timers.remove(&(call.timer, id));
         }
-        self.timers.extend((timer != Time::NEVER).then_some((timer, id)));
+        if timer != Time::NEVER {
+            self.timers.insert((timer, id), ());
+        }
         (call.state, call.timer) = (state, timer);
         Some(call)
     }
@@ -142,7 +139,7 @@ impl Table {
     }
 
     pub(super) fn select(&self, wanted: impl Fn(&Call) -> bool) -> Vec<CallId> {
-        self.calls.iter().filter(|(_, call)| wanted(call)).map(|(id, _)| *id).collect()
+        self.calls.select(|call| wanted(call))
     }
 
     pub(super) fn is_barrier(&self, id: CallId) -> bool {
@@ -162,7 +159,7 @@ impl Table {
     }
 
     pub(super) fn next_timer(&self) -> Option<(Time, CallId)> {
-        self.timers.first().copied()
+        self.timers.first()
     }
 
     pub(super) fn len(&self) -> usize {

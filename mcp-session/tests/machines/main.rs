@@ -18,6 +18,7 @@ mod client_tasks;
 #[cfg(feature = "server")]
 mod cost;
 mod errors;
+mod id_map;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]

@@ -1,21 +1,17 @@
-//! The calls by id, with the indexes that keep each operation logarithmic.
+//! The calls by id, with the indexes that keep each operation quick.
 
-use alloc::{
-    boxed::Box,
-    collections::{BTreeMap, BTreeSet},
-    vec::Vec,
-};
+use alloc::{boxed::Box, vec::Vec};
 use core::mem;
 
 use super::{
     call::{Call, Owner, Place},
     clock::Clock,
 };
-use crate::{CallId, ExchangeId, Time};
+use crate::{CallId, ExchangeId, IdMap, Time};
 
 #[derive(Debug, Default)]
 pub(super) struct Table {
-    calls: BTreeMap<CallId, Box<Call>>,
+    calls: IdMap<CallId, Box<Call>>,
     index: Index,
     users: usize,
     /// While this is set, every call's clock has one pause on its account.
@@ -24,9 +20,9 @@ pub(super) struct Table {
 
 #[derive(Debug, Default)]
 struct Index {
-    queue: BTreeSet<CallId>,
-    exchanges: BTreeMap<ExchangeId, CallId>,
-    timers: BTreeSet<(Time, CallId)>,
+    queue: IdMap<CallId, ()>,
+    exchanges: IdMap<ExchangeId, CallId>,
+    timers: IdMap<(Time, CallId), ()>,
 }
 
 impl Table {
@@ -76,21 +72,20 @@ impl Table {
         if mem::replace(&mut self.paused, paused) == paused {
             return;
         }
-        for (id, call) in &mut self.calls {
-            match paused {
-                true => call.clock.pause(now),
-                false => call.clock.resume(now),
-            }
-            self.index.update_timer(*id, call);
+        for id in self.select(|_| true) {
+            self.change_clock(id, |clock| match paused {
+                true => clock.pause(now),
+                false => clock.resume(now),
+            });
         }
     }
 
     pub(super) fn next_timer(&self) -> Option<(Time, CallId)> {
-        self.index.timers.first().copied()
+        self.index.timers.first()
     }
 
     pub(super) fn next_queued(&self) -> Option<CallId> {
-        self.index.queue.first().copied()
+        self.index.queue.first()
     }
 
     pub(super) fn by_exchange(&self, exchange: ExchangeId) -> Option<CallId> {
@@ -98,7 +93,7 @@ impl Table {
     }
 
     pub(super) fn select(&self, wanted: impl Fn(&Call) -> bool) -> Vec<CallId> {
-        self.calls.iter().filter(|(_, call)| wanted(call)).map(|(id, _)| *id).collect()
+        self.calls.select(|call| wanted(call))
     }
 
     pub(super) fn users(&self) -> usize {
@@ -119,8 +114,8 @@ impl Index {
     fn put(&mut self, id: CallId, call: &mut Call, place: Place) {
         self.leave(id, mem::replace(&mut call.place, place));
         match place {
-            Place::Queued => drop(self.queue.insert(id)),
-            Place::Sent(exchange) => drop(self.exchanges.insert(exchange, id)),
+            Place::Queued => self.queue.insert(id, ()),
+            Place::Sent(exchange) => self.exchanges.insert(exchange, id),
             Place::Asleep(_) | Place::Held => {}
         }
         self.update_timer(id, call);
@@ -139,7 +134,9 @@ impl Index {
         let timer = wake.min(call.clock.due());
         if timer != call.timer {
             self.timers.remove(&(call.timer, id));
-            self.timers.extend((timer != Time::NEVER).then_some((timer, id)));
+            if timer != Time::NEVER {
+                self.timers.insert((timer, id), ());
+            }
             call.timer = timer;
         }
     }
