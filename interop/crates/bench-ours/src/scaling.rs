@@ -1,4 +1,4 @@
-//! `our_scaling SERVER` shows how our costs grow, with a client and a server in one thread, and
+//! `our_scaling SERVER...` shows how our costs grow, with a client and a server in one thread, and
 //! how long closing `SERVER` takes. `our_scaling CALLS SIZE PIECE ROUNDS` prints one cell, in seconds.
 
 use std::{
@@ -54,8 +54,9 @@ async fn round(calls: usize, size: usize, piece: usize, rounds: usize) -> Durati
 }
 
 /// How long the server takes to exit when its stdin is closed, with none of our client around it.
-fn bare_exit(program: &str) -> Duration {
-    let mut server = process::Command::new(program)
+fn bare_exit(words: &[String]) -> Duration {
+    let mut server = process::Command::new(&words[0])
+        .args(&words[1..])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -118,14 +119,15 @@ async fn main() {
     }
     print_growth();
 
-    let (program, mut closes, mut exits) =
-        (std::env::args().nth(1).unwrap(), Vec::new(), Vec::new());
+    let words: Vec<_> = std::env::args().skip(1).collect();
+    let (mut closes, mut exits) = (Vec::new(), Vec::new());
     for _ in 0..51 {
-        let client = Client::connect(child(Command::new(&program))).await.unwrap();
+        let client =
+            Client::connect(child(Command::new(&words[0]).args(&words[1..]))).await.unwrap();
         let started = Instant::now();
         client.close().await;
         closes.push(started.elapsed());
-        exits.push(bare_exit(&program));
+        exits.push(bare_exit(&words));
     }
     println!(
         "\nClosing takes {:.2?}, of which the server's own exit is {:.2?}.",

@@ -1,13 +1,20 @@
-//! `rmcp_server RUNTIME (stdio | http)` serves `echo` with rmcp at its best.
-
-mod runtime;
+//! rmcp's servers.
 
 use std::sync::Arc;
 
-use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use bench_work::{
+    REFUSAL, Setup, catalog,
+    tools::{self, Echo, Invoice, Orders},
+};
 use rmcp::{
-    ServerHandler, ServiceExt,
-    handler::server::{router::tool::ToolRouter, wrapper::Parameters},
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    handler::server::{
+        router::tool::{ToolRoute, ToolRouter},
+        tool::ToolCallContext,
+        wrapper::{Json, Parameters},
+    },
+    model::{CallToolRequestParams, CallToolResponse, JsonObject, Tool},
+    service::RequestContext,
     tool, tool_handler, tool_router,
     transport::{
         StreamableHttpServerConfig, StreamableHttpService, io::stdio_pipes,
@@ -15,52 +22,66 @@ use rmcp::{
     },
 };
 
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Arguments {
-    message: String,
+#[derive(Clone)]
+struct Tools {
+    /// Made once, and not for each call or request.
+    router: Arc<ToolRouter<Self>>,
+    is_guarded: bool,
 }
 
-/// The router is made once, and not for each call or request.
-#[derive(Clone)]
-struct Echo(Arc<ToolRouter<Self>>);
-
 #[tool_router]
-impl Echo {
+impl Tools {
     #[tool(description = "Returns the message.")]
-    fn echo(&self, Parameters(arguments): Parameters<Arguments>) -> String {
-        arguments.message
+    fn echo(&self, Parameters(echo): Parameters<Echo>) -> String {
+        echo.message
+    }
+
+    #[tool(description = "Prices a batch of orders.")]
+    fn price(&self, Parameters(orders): Parameters<Orders>) -> Json<Invoice> {
+        Json(tools::price(orders))
     }
 }
 
-#[tool_handler(router = self.0)]
-impl ServerHandler for Echo {}
+impl Tools {
+    fn new(setup: Setup) -> Self {
+        let router = match setup {
+            Setup::Plain | Setup::Middleware => Self::tool_router(),
+            Setup::Catalog => catalog::entries().into_iter().fold(ToolRouter::new(), listed),
+        };
+        Self { router: Arc::new(router), is_guarded: setup == Setup::Middleware }
+    }
+}
 
-fn main() {
-    let (args, echo): (Vec<_>, _) =
-        (std::env::args().collect(), Echo(Arc::new(Echo::tool_router())));
-    runtime::start(&args[1]).block_on(async {
-        if args[2] == "stdio" {
-            echo.serve(stdio_pipes()).await.unwrap().waiting().await.unwrap();
-            return;
+fn listed(mut router: ToolRouter<Tools>, entry: catalog::Entry) -> ToolRouter<Tools> {
+    let schema: JsonObject = serde_json::from_str(&entry.schema).unwrap();
+    router.add_route(ToolRoute::new(Tool::new(entry.name, entry.description, schema), Tools::echo));
+    router
+}
+
+#[tool_handler(router = self.router)]
+impl ServerHandler for Tools {
+    /// rmcp has no middleware, so its users put their checks here.
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if self.is_guarded && !tools::admits(&request.name) {
+            return Err(ErrorData::invalid_params(REFUSAL, None));
         }
-        let config = StreamableHttpServerConfig::default()
-            .with_json_response(true)
-            .with_legacy_session_mode(false);
-        let service = StreamableHttpService::new(
-            move || Ok(echo.clone()),
-            Arc::new(NeverSessionManager::default()),
-            config,
-        );
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        println!("http://{}/mcp", listener.local_addr().unwrap());
-        loop {
-            let (socket, _) = listener.accept().await.unwrap();
-            socket.set_nodelay(true).unwrap();
-            let service = TowerToHyperService::new(service.clone());
-            tokio::spawn(
-                hyper::server::conn::http1::Builder::new()
-                    .serve_connection(TokioIo::new(socket), service),
-            );
-        }
-    });
+        self.router.call(ToolCallContext::new(self, request, context)).await
+    }
+}
+
+pub async fn stdio(setup: Setup) {
+    Tools::new(setup).serve(stdio_pipes()).await.unwrap().waiting().await.unwrap();
+}
+
+pub async fn http(setup: Setup) {
+    let config = StreamableHttpServerConfig::default()
+        .with_json_response(true)
+        .with_legacy_session_mode(false);
+    let (tools, sessions) = (Tools::new(setup), Arc::new(NeverSessionManager::default()));
+    let service = StreamableHttpService::new(move || Ok(tools.clone()), sessions, config);
+    bench_work::http::serve(service, "/mcp").await;
 }

@@ -1,6 +1,28 @@
-//! The work that every side of the benchmark is given.
+//! The work that every side of the benchmark is given, and what their programs share.
+//!
+//! Each side is one program, which is run in one of these ways:
+//!
+//! ```text
+//! PROGRAM stdio RUNTIME (plain | catalog | middleware)
+//! PROGRAM http RUNTIME (plain | catalog)
+//! PROGRAM client RUNTIME IN_FLIGHT SIZE MILLISECONDS SERVER...
+//! ```
 
-use std::time::{Duration, Instant};
+pub mod catalog;
+#[cfg(feature = "hyper")]
+pub mod http;
+mod job;
+#[cfg(feature = "tokio")]
+pub mod runtime;
+mod sample;
+#[cfg(feature = "servers")]
+pub mod tools;
+
+pub use job::Job;
+pub use sample::{Sample, Stopwatch};
+
+/// What the middleware answers to a call of the tool `price`.
+pub const REFUSAL: &str = "refused by policy";
 
 /// What every message ends with, so that the floor server finds the end without parsing.
 pub const END: &str = "$END";
@@ -18,49 +40,42 @@ pub fn message(number: usize, size: usize) -> String {
     text + END
 }
 
-/// What a client is to do, from its arguments: `RUNTIME IN_FLIGHT SIZE MILLISECONDS SERVER...`.
-pub struct Job {
+/// What a program's arguments ask of it.
+pub struct Args {
+    pub role: Role,
     pub runtime: String,
-    pub in_flight: usize,
-    pub size: usize,
-    pub duration: Duration,
-    pub server: Vec<String>,
 }
 
-impl Job {
-    pub fn from_args() -> Self {
-        let args: Vec<_> = std::env::args().skip(1).collect();
-        let [in_flight, size, milliseconds] = [1, 2, 3].map(|index| args[index].parse().unwrap());
-        let duration = Duration::from_millis(milliseconds as u64);
-        Self { runtime: args[0].clone(), in_flight, size, duration, server: args[4..].to_vec() }
-    }
+pub enum Role {
+    Stdio(Setup),
+    /// Prints its URL, on a free port of the loopback address.
+    Http(Setup),
+    Client(Job),
+}
 
-    /// Runs `in_flight` workers with `spawn`, each calling `echo` in turn and checking its reply,
-    /// and prints the calls per second.
-    pub async fn run<Call, Task>(
-        &self,
-        spawn: impl Fn(std::pin::Pin<Box<dyn Future<Output = usize> + Send>>) -> Task,
-        echo: impl Fn(String) -> Call + Clone + Send + 'static,
-    ) where
-        Call: Future<Output = String> + Send,
-        Task: Future<Output = usize>,
-    {
-        let (started, duration) = (Instant::now(), self.duration);
-        let worker = |number| {
-            let (text, echo) = (message(number, self.size), echo.clone());
-            spawn(Box::pin(async move {
-                let mut calls = 0;
-                while started.elapsed() < duration {
-                    assert!(echo(text.clone()).await == text, "a wrong reply");
-                    calls += 1;
-                }
-                calls
-            }))
+/// What a server serves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setup {
+    /// The tools `echo` and `price`.
+    Plain,
+    /// The tools of [`catalog`].
+    Catalog,
+    /// The plain tools, behind middleware that counts calls and refuses `price`.
+    Middleware,
+}
+
+impl Args {
+    pub fn from_env() -> Self {
+        let args: Vec<_> = std::env::args().skip(1).collect();
+        let role = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["stdio", _, "plain"] => Role::Stdio(Setup::Plain),
+            ["stdio", _, "catalog"] => Role::Stdio(Setup::Catalog),
+            ["stdio", _, "middleware"] => Role::Stdio(Setup::Middleware),
+            ["http", _, "plain"] => Role::Http(Setup::Plain),
+            ["http", _, "catalog"] => Role::Http(Setup::Catalog),
+            ["client", _, _, _, _, _, ..] => Role::Client(Job::from_args(&args[2..])),
+            _ => panic!("{args:?} is not a role, a runtime and a set-up"),
         };
-        let mut calls = 0;
-        for task in (0..self.in_flight).map(worker).collect::<Vec<_>>() {
-            calls += task.await;
-        }
-        println!("{}", calls as f64 / started.elapsed().as_secs_f64());
+        Self { role, runtime: args[1].clone() }
     }
 }

@@ -1,133 +1,115 @@
-//! `bench [ROUNDS]` runs ours, rmcp and the floor in turn, and prints medians and ratios. The
-//! programs that it runs lie beside it.
+//! `bench [ROUNDS] [CELL | PROGRAM]...` runs ours, the peers and the floor in turn, and prints medians
+//! and ratios. The programs that it runs lie beside it. `bench packages ...` only prints the
+//! packages that such a run needs.
 
+mod cells;
 mod floor;
 mod load;
+mod report;
+mod rounds;
 mod wire;
+mod work;
 
-use std::time::Duration;
+use std::process::ExitCode;
 
-use load::Load;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use cells::{CELLS, Cell, PROGRAMS, Program, Side};
+use rounds::Entrant;
 
-/// Each with its calls in flight, its message size, and whether both ends share one core.
-const COLUMNS: [(&str, usize, usize, bool); 3] = [
-    ("64 in flight, 64 B", 64, 64, false),
-    ("one at a time, one core", 1, 64, true),
-    ("1 MiB", 1, 1 << 20, false),
-];
+/// A value, or why a program gave none.
+type Outcome<T> = Result<T, String>;
 
-fn words(command: &str) -> Vec<String> {
-    let mut words: Vec<String> = command.split(' ').map(Into::into).collect();
-    words[0] = std::env::current_exe().unwrap().with_file_name(&words[0]).display().to_string();
-    words
-}
+/// What a filter calls the table of memory and start-up.
+const FOOTPRINT: &str = "footprint";
 
-/// Runs the commands in turn, `rounds` times over, and gives the samples of each.
-fn samples(rounds: usize, commands: &[&str], measure: impl Fn(&[String]) -> f64) -> Vec<Vec<f64>> {
-    let mut samples = vec![Vec::new(); commands.len()];
-    for _ in 0..rounds {
-        commands
-            .iter()
-            .zip(&mut samples)
-            .for_each(|(command, samples)| samples.push(measure(&words(command))));
-    }
-    samples
-}
-
-/// The lower quartile, the median and the upper quartile.
-fn quartiles(samples: &[f64]) -> [f64; 3] {
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4])
-}
-
-fn median(samples: &[f64]) -> f64 {
-    quartiles(samples)[1]
-}
-
-/// Children inherit it.
-fn on_one_core<T>(pinned: bool, run: impl FnOnce() -> T) -> T {
-    let (all, mut one) = (sched_getaffinity(None).unwrap(), CpuSet::new());
-    one.set((0..CpuSet::MAX_CPU).find(|cpu| all.is_set(*cpu)).unwrap());
-    sched_setaffinity(None, if pinned { &one } else { &all }).unwrap();
-    let value = run();
-    sched_setaffinity(None, &all).unwrap();
-    value
-}
-
-/// Prints a row for each of `others` and one for rmcp, on the faster of its two runtimes.
-fn rows(
-    role: &str,
+struct Plan {
     rounds: usize,
-    rmcp: [&str; 2],
-    others: &[(&str, &str)],
-    measure: impl Fn(&[String], Load) -> f64,
-) {
-    let commands: Vec<_> =
-        rmcp.into_iter().chain(others.iter().map(|(_, command)| *command)).collect();
-    let columns = COLUMNS.map(|(_, in_flight, size, pinned)| {
-        let load = Load { in_flight, size, duration: Duration::from_millis(150) };
-        let rates =
-            on_one_core(pinned, || samples(rounds, &commands, |words| measure(words, load)));
-        let faster = usize::from(median(&rates[1]) > median(&rates[0]));
-        (rates[faster].clone(), rates[2..].to_vec())
-    });
-    println!(
-        "| {role}, rmcp | {} |",
-        columns.each_ref().map(|(base, _)| format!("{:.0}", median(base))).join(" | ")
-    );
-    for (index, (name, _)) in others.iter().enumerate() {
-        let cells = columns.each_ref().map(|(base, rates)| {
-            // Within each round, since a shared machine's speed changes from second to second.
-            let ratios: Vec<_> =
-                rates[index].iter().zip(base).map(|(rate, base)| rate / base).collect();
-            let [low, middle, high] = quartiles(&ratios);
-            format!("{:.0}, **{middle:.1}x** ({low:.1}-{high:.1})", median(&rates[index]))
-        });
-        println!("| {role}, {name} | {} |", cells.join(" | "));
+    cells: Vec<Cell>,
+    has_footprint: bool,
+    programs: Vec<Program>,
+}
+
+impl Plan {
+    /// A word is a number of rounds, a program, or the start of some cells' keys. Where no program
+    /// or no cell is named, all are run.
+    fn parse(words: &[&str]) -> Outcome<Self> {
+        let keys = || CELLS.iter().map(|cell| cell.key).chain([FOOTPRINT]);
+        let (mut rounds, mut names, mut starts) = (15, Vec::new(), Vec::new());
+        for &word in words {
+            match word.parse() {
+                Ok(number @ 1..) => rounds = number,
+                _ if PROGRAMS.iter().any(|it| it.name == word) => names.push(word),
+                _ if keys().any(|key| key.starts_with(word)) => starts.push(word),
+                _ => {
+                    let (keys, names) = (keys().collect::<Vec<_>>(), PROGRAMS.map(|it| it.name));
+                    return Err(format!(
+                        "{word:?} is not a number of rounds, a cell or a program.\ncells: {}\nprograms: {}",
+                        keys.join(" "),
+                        names.join(" ")
+                    ));
+                }
+            }
+        }
+        let is_chosen =
+            |key: &str| starts.is_empty() || starts.iter().any(|it| key.starts_with(it));
+        let is_named = |program: &Program| names.is_empty() || names.contains(&program.name);
+        Ok(Self {
+            rounds,
+            cells: CELLS.into_iter().filter(|cell| is_chosen(cell.key)).collect(),
+            has_footprint: is_chosen(FOOTPRINT),
+            programs: PROGRAMS.into_iter().filter(is_named).collect(),
+        })
+    }
+
+    fn print_packages(&self) -> bool {
+        let libraries = self.programs.iter().filter(|it| it.side != Side::Floor);
+        let mut packages: Vec<_> = libraries.map(|it| it.package).collect();
+        packages.dedup();
+        println!("{}", packages.join(" "));
+        true
+    }
+
+    /// Whether ours and the floor did all that they were asked. A peer's failure is only reported.
+    fn run(&self) -> bool {
+        let measure = |cell: &Cell| {
+            eprintln!("timing {}", cell.key);
+            (*cell, rounds::measure(cell, &self.programs, self.rounds))
+        };
+        let rows: Vec<_> = self.cells.iter().map(measure).collect();
+        if !rows.is_empty() {
+            report::ratios(&rows, &self.programs);
+            report::rates(&rows, &self.programs);
+        }
+        let mut is_whole = true;
+        if self.has_footprint {
+            let (cell, libraries) =
+                (&CELLS[0], self.programs.iter().filter(|it| it.side != Side::Floor));
+            let mut entrants: Vec<_> =
+                libraries.map(|&it| Entrant::new(it, it.runtimes(cell)[0])).collect();
+            rounds::take_turns(&mut entrants, self.rounds, |program, runtime| {
+                load::footprint(program, runtime, cell)
+            });
+            report::footprints(&entrants);
+            is_whole &= report::failures(FOOTPRINT, &entrants);
+        }
+        for (cell, entrants) in &rows {
+            is_whole &= report::failures(&cell.name(), entrants);
+        }
+        is_whole
     }
 }
 
-fn main() {
-    let rounds = match std::env::args().nth(1).as_deref() {
-        Some("floor-stdio") => return floor::stdio(),
-        Some("floor-http") => return floor::http(),
-        rounds => rounds.map_or(31, |rounds| rounds.parse().expect("a number of rounds")),
+fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    let succeeded = match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        // The floor is run as the other servers are.
+        ["stdio", "floor", "plain" | "catalog"] => {
+            floor::stdio();
+            Ok(true)
+        }
+        ["http", "floor", "plain" | "catalog"] => floor::http(),
+        ["packages", words @ ..] => Plan::parse(words).map(|plan| plan.print_packages()),
+        words => Plan::parse(words).map(|plan| plan.run()),
     };
-    println!(
-        "| calls per second | {} |\n| --- | --- | --- | --- |",
-        COLUMNS.map(|column| column.0).join(" | ")
-    );
-    let rmcp_stdio = ["rmcp_server single stdio", "rmcp_server multi stdio"];
-    let servers = [("tokio", "echo_tokio"), ("smol", "echo_smol"), ("floor", "bench floor-stdio")];
-    rows("stdio server", rounds, rmcp_stdio, &servers, |words, load| load::stdio(words, load).rate);
-    let clients = [("tokio", "our_client tokio"), ("smol", "our_client smol")];
-    let floor = words("bench floor-stdio");
-    rows(
-        "stdio client",
-        rounds,
-        ["rmcp_client single", "rmcp_client multi"],
-        &clients,
-        |words, load| load::client(words, &floor, load),
-    );
-    let servers = [("tokio", "echo_http"), ("floor", "bench floor-http")];
-    rows(
-        "HTTP server",
-        rounds,
-        ["rmcp_server single http", "rmcp_server multi http"],
-        &servers,
-        load::http,
-    );
-
-    let commands = [rmcp_stdio[0], "echo_tokio", "echo_smol"];
-    let load = Load { in_flight: 64, size: 64, duration: Duration::from_millis(20) };
-    let row = |name, measure: fn(load::StdioRun) -> f64| {
-        let cells = samples(rounds, &commands, |words| measure(load::stdio(words, load)));
-        let cells: Vec<_> = cells.iter().map(|it| median(it)).collect();
-        println!("| {name} | {:.1} | {:.1} | {:.1} |", cells[0], cells[1], cells[2]);
-    };
-    println!("\n| stdio server | rmcp | tokio | smol |\n| --- | --- | --- | --- |");
-    row("peak memory, MiB", |run| run.peak_kib / 1024.0);
-    row("start to first result, ms", |run| run.first_result.as_secs_f64() * 1e3);
+    let succeeded = succeeded.inspect_err(|error| eprintln!("{error}"));
+    if succeeded == Ok(true) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
