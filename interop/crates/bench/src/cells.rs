@@ -129,7 +129,8 @@ impl Program {
 
     /// Whether it does `cell` in the legacy era, for lack of the modern one.
     pub fn falls_back(self, cell: &Cell) -> bool {
-        self == PMCP && cell.role == Role::Client
+        let lists_on_stdio = cell.role == Role::Stdio && cell.work == Work::List;
+        self == PMCP && (cell.role == Role::Client || lists_on_stdio)
     }
 
     /// The program and its arguments as a server, or its first arguments as a client.

@@ -78,6 +78,7 @@ pub fn footprints(entrants: &[Entrant<Footprint>]) {
         line(name, entrants.iter().map(figure));
     };
     row("peak memory, MiB", |it| it.peak_kib / 1024.0);
+    row("heap and stacks, MiB", |it| it.anonymous_kib / 1024.0);
     row("start to first result, ms", |it| it.first_result.as_secs_f64() * 1e3);
     println!();
 }

@@ -22,10 +22,13 @@ use crate::{
 pub struct Footprint {
     pub first_result: Duration,
     pub peak_kib: f64,
+    /// What it has at the end apart from the pages of its code, which has other roles in it too.
+    pub anonymous_kib: f64,
 }
 
 /// Starts `program`, has it do `cell` for `duration`, and ends it.
 pub fn turn(program: Program, runtime: &str, cell: &Cell, duration: Duration) -> Outcome<Sample> {
+    let cell = &Cell { is_legacy: cell.is_legacy || program.falls_back(cell), ..*cell };
     let mut words = program.command(cell.role, runtime, cell);
     match cell.role {
         Role::Stdio => Running::with(&words, |it| Ok(stdio::drive(it, cell, duration)?.0)),
@@ -46,7 +49,8 @@ pub fn turn(program: Program, runtime: &str, cell: &Cell, duration: Duration) ->
 pub fn footprint(program: Program, runtime: &str, cell: &Cell) -> Outcome<Footprint> {
     Running::with(&program.command(Role::Stdio, runtime, cell), |server| {
         let (_, first_result) = stdio::drive(server, cell, Duration::from_millis(20))?;
-        Ok(Footprint { first_result, peak_kib: server.peak_kib()? })
+        let (peak_kib, anonymous_kib) = (server.kib("VmHWM:")?, server.kib("RssAnon:")?);
+        Ok(Footprint { first_result, peak_kib, anonymous_kib })
     })
 }
 

@@ -44,10 +44,10 @@ impl Running {
         })
     }
 
-    pub fn peak_kib(&self) -> Outcome<f64> {
+    /// The amount of memory that its status gives after `label`.
+    pub fn kib(&self, label: &str) -> Outcome<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id));
-        let peak =
-            |line: &str| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok();
-        status.ok().and_then(|it| it.lines().find_map(peak)).ok_or_else(|| "it stopped".into())
+        let amount = |line: &str| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok();
+        status.ok().and_then(|it| it.lines().find_map(amount)).ok_or_else(|| "it stopped".into())
     }
 }
