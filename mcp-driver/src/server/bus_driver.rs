@@ -118,13 +118,13 @@ impl BusDriver {
                 server.tell_all(|| ConnectionEvent::Broadcast(notification.clone()));
             }
             News::Task(id, status) => {
-                server.tell_watchers(|machine, now| machine.look(now, Some(&id)));
+                server.tell_watchers(Some(&id), |machine, now| machine.look(now, Some(&id)));
                 server.tell_runners(&Task::new(id, status));
             }
             News::Note(kind, body) => pass_on(Heard::Note { from, kind: &kind, body: &body }),
             News::Gap => {
                 server.tell_all(|| ConnectionEvent::Gap);
-                server.tell_watchers(|machine, now| machine.look(now, None));
+                server.tell_watchers(None, |machine, now| machine.look(now, None));
                 pass_on(Heard::Gap);
             }
         }

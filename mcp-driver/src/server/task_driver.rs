@@ -176,7 +176,7 @@ impl TaskDriver {
     /// Tells every machine over a shared store, here and on other replicas, what this one has written.
     fn spread(&self, record: &TaskRecord) {
         let (server, task) = (&self.tasks.scope.server, record.task());
-        server.tell_watchers(|machine, now| machine.handle_record(now, record));
+        server.tell_watchers(Some(record.id()), |machine, now| machine.handle_record(now, record));
         server.tell_runners(task);
         if let Some(replica) = server.0.replica() {
             replica.publish(&News::Task(task.task_id.clone(), task.status.clone()));

@@ -48,10 +48,12 @@ impl TaskWatch {
 }
 
 impl Server {
-    /// Gives an input to the machine of each connection that is subscribed to a task.
-    pub(super) fn tell_watchers(&self, input: impl Fn(&mut Tasks, Time)) {
+    /// Gives an input to the machine of each connection that is subscribed to this task, or to any.
+    pub(super) fn tell_watchers(&self, id: Option<&str>, input: impl Fn(&mut Tasks, Time)) {
         for watcher in self.0.task_watchers.members() {
-            watcher.command(|state, now| input(&mut state.machine, now));
+            if id.is_none_or(|id| watcher.state.peek(|state| state.machine.is_watching(id))) {
+                watcher.command(|state, now| input(&mut state.machine, now));
+            }
         }
     }
 

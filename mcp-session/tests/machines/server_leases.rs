@@ -1,5 +1,7 @@
 //! The lease of a running task: its renewal, and the verdict on a replica that has stopped.
 
+use std::time::Duration;
+
 use mcp_proto::Json;
 use mcp_session::{
     Time,
@@ -143,4 +145,15 @@ fn holder_that_was_paused_leaves_the_verdict_alone() {
         assert_eq!(it.store, judge.store);
         it.assert_idle();
     }
+}
+
+#[test]
+fn task_expires_although_its_stored_expiry_is_rounded_down() {
+    let mut it = Replica::new(|options| options.task_ttl = seconds(5));
+    it.now = Time::ZERO + Duration::from_micros(1);
+    it.start();
+    it.told();
+    *it.store.get_mut("t").unwrap() =
+        TaskRecord::from_json(&it.store["t"].to_json()).unwrap().into();
+    assert_eq!(it.wait(seconds(5)), "cancel Deadline");
 }

@@ -92,8 +92,11 @@ impl TaskStore for Store {
     fn replace(&self, expected: u64, record: TaskRecord) -> BoxFuture<'_, Result<bool, RpcError>> {
         Box::pin(self.run(async move {
             let (fact, error) = (Self::fact(&record), record.task().error.clone());
+            let before = self.0.records.get(record.id()).await?;
+            let is_renewal = before.is_some_and(|it| it.task() == record.task());
             let is_written = self.0.records.replace(expected, record).await?;
             match is_written {
+                true if is_renewal => {}
                 true => self.0.world.record(fact),
                 false => reach("two writers of a task collide"),
             }

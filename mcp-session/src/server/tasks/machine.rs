@@ -162,6 +162,12 @@ impl Tasks {
         self.read_watched(now);
     }
 
+    /// Whether it announces the changes to this task.
+    #[doc(hidden)]
+    pub fn is_watching(&self, id: &str) -> bool {
+        self.watches.has(id)
+    }
+
     /// Takes note that this task may have changed, or any.
     #[doc(hidden)]
     pub fn look(&mut self, now: Time, id: Option<&str>) {
@@ -243,9 +249,15 @@ impl Tasks {
     }
 
     fn read_watched(&mut self, now: Time) {
-        while let Some(id) = self.watches.poll_read(now) {
+        while let Some((id, told)) = self.watches.poll_read(now) {
             let job = self.new_job();
-            self.transactions.begin(now, &mut self.actions, job, id.clone(), Intent::Watch(id));
+            self.transactions.begin(
+                now,
+                &mut self.actions,
+                job,
+                id.clone(),
+                Intent::Watch(id, told),
+            );
         }
     }
 
@@ -281,7 +293,7 @@ impl Tasks {
                 self.reply(job, Err(outcome.err().unwrap_or_else(unknown)));
             }
             (Intent::Check(_), outcome) => self.checked(now, job, outcome),
-            (Intent::Watch(id), outcome) => {
+            (Intent::Watch(id, _), outcome) => {
                 if let (Ok(Some(record)), true) = (&outcome, changed) {
                     self.announce(now, record);
                 }
@@ -307,7 +319,11 @@ impl Tasks {
         if self.shutdown.is_some_and(|it| !matches!(it, Shutdown::Grace(end) if now < end)) {
             return self.conclude(now, job, Target::of(record), Some(cut_short()));
         }
-        self.handlers.insert(job, Target::of(record), self.next_check(now, record));
+        self.handlers.insert(
+            job,
+            Target::of(record),
+            self.next_check(now, record).min(record.expires()),
+        );
         self.actions.push_back(Action::Run(job, record.request().clone(), record.inputs().clone()));
     }
 
@@ -315,7 +331,7 @@ impl Tasks {
     fn next_check(&self, now: Time, record: &TaskRecord) -> Time {
         let renewal = record.lease().map(|it| it.due().max(now + MIN_CHECK_INTERVAL));
         let poll = Some(now + self.check_interval()).filter(|_| !self.has_bus || renewal.is_none());
-        renewal.into_iter().chain(poll).fold(record.expires(), Time::min)
+        renewal.into_iter().chain(poll).fold(Time::NEVER, Time::min)
     }
 
     fn check_interval(&self) -> Duration {
@@ -359,10 +375,11 @@ impl Tasks {
             // A store that fails says nothing about the task.
             Err(_) => {
                 let pause = target.lease.map_or(Duration::MAX, |it| it.pause());
-                target.expires.min(now + pause.min(self.check_interval()))
+                now + pause.min(self.check_interval())
             }
         };
-        self.handlers.enter(job, State::Running, timer);
+        // A stored record's expiry is rounded down, and the handler's is not.
+        self.handlers.enter(job, State::Running, timer.min(target.expires));
     }
 
     fn end_grace(&mut self, now: Time) {

@@ -14,7 +14,7 @@ use super::{
     action::{Action, JobId, StoreId, StoreOp, Stored},
     handlers::Target,
     lease::PAUSES,
-    record::TaskRecord,
+    record::{self, TaskRecord},
 };
 use crate::{
     Time,
@@ -37,8 +37,8 @@ pub(super) enum Intent {
     Request(Arc<Request>),
     /// A look at whether a running handler is still wanted, which renews its lease.
     Check(Target),
-    /// A look at this task for a subscriber.
-    Watch(String),
+    /// A look at this task for a subscriber, who knows of this stage.
+    Watch(String, record::Stage),
     /// The end of a run: with an outcome, or else as cancelled. Nobody waits for it and nobody else
     /// can write it, so it is tried until the task expires.
     Conclude(Target, Option<Outcome>),
@@ -188,7 +188,9 @@ impl Transactions {
                     return Some(it.done(Err(error), false));
                 }
             }
-            Intent::Request(_) | Intent::Watch(_) => {
+            // News does not wait for a doubt, which may come only of a clock that is wrong.
+            Intent::Watch(_, told) if *told < record.stage() => {}
+            Intent::Request(_) | Intent::Watch(..) => {
                 let (doubted, pauses) = it.doubt.unwrap_or((revision, 0));
                 match record.lease().filter(|it| it.overdue() <= now && doubted == revision) {
                     Some(lease) if pauses < PAUSES => {

@@ -66,6 +66,10 @@ impl Watches {
         }
     }
 
+    pub(super) fn has(&self, id: &str) -> bool {
+        self.all.contains_key(id)
+    }
+
     pub(super) fn read_all_by(&mut self, time: Time) {
         let ids: Vec<_> = self.all.keys().cloned().collect();
         ids.iter().for_each(|id| self.read_by(time, id));
@@ -80,13 +84,14 @@ impl Watches {
         }
     }
 
-    /// A task that is to be read now. Give the outcome to [`Self::handle_read`].
-    pub(super) fn poll_read(&mut self, now: Time) -> Option<String> {
+    /// A task that is to be read now, and its known stage. Give the outcome to [`Self::handle_read`].
+    pub(super) fn poll_read(&mut self, now: Time) -> Option<(String, Stage)> {
         self.poll_timeout().filter(|due| *due <= now)?;
         let (_, id) = self.timers.pop_first()?;
-        self.all.get_mut(&id)?.next_read = None;
+        let watch = self.all.get_mut(&id)?;
+        watch.next_read = None;
         self.reads += 1;
-        Some(id)
+        Some((id, watch.told))
     }
 
     pub(super) fn handle_read(
