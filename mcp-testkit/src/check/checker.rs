@@ -10,6 +10,8 @@ use std::{
 use mcp_driver::internal::{Mutex, panic_message};
 use mcp_session::Time;
 
+#[cfg(feature = "http")]
+use super::fleet::{FleetFact, FleetRules};
 #[cfg(feature = "provider")]
 use super::provider::{ProviderFact, ProviderRules};
 use super::{
@@ -39,6 +41,8 @@ struct State {
     child: Option<ChildRules>,
     server: Option<ServerRules>,
     stack: Option<StackRules>,
+    #[cfg(feature = "http")]
+    fleet: Option<FleetRules>,
     #[cfg(feature = "provider")]
     provider: Option<ProviderRules>,
     facts: VecDeque<(Time, Fact)>,
@@ -126,6 +130,14 @@ impl State {
             #[cfg(feature = "provider")]
             Fact::Stack(StackFact::Simulator(fact)) if self.provider.is_some() => {
                 self.provider.iter_mut().try_for_each(|it| it.see_simulator(now, fact))?;
+            }
+            #[cfg(feature = "http")]
+            Fact::Fleet(FleetFact::Starts) => self.fleet = Some(FleetRules::default()),
+            #[cfg(feature = "http")]
+            Fact::Fleet(fact) => self.fleet.iter_mut().try_for_each(|it| it.see(now, fact))?,
+            #[cfg(feature = "http")]
+            Fact::Stack(StackFact::Simulator(fact)) if self.fleet.is_some() => {
+                self.fleet.iter_mut().try_for_each(|it| it.see_simulator(now, fact))?;
             }
             Fact::Client(ClientFact::Starts(it)) => self.client = Some(ClientRules::new(it)),
             Fact::Child(ChildFact::Starts(it)) => self.child = Some(ChildRules::new(*it)),

@@ -16,6 +16,8 @@ mod checker;
 mod child;
 mod client;
 mod fact;
+#[cfg(feature = "http")]
+pub(crate) mod fleet;
 #[cfg(feature = "provider")]
 pub(crate) mod provider;
 mod ruling;

@@ -19,6 +19,8 @@ pub(crate) enum Fact {
     Child(ChildFact),
     Server(ServerFact),
     Stack(StackFact),
+    #[cfg(feature = "http")]
+    Fleet(super::fleet::FleetFact),
     #[cfg(feature = "provider")]
     Provider(super::provider::ProviderFact),
     Panicked(String),
@@ -52,6 +54,8 @@ impl fmt::Display for Fact {
             Self::Child(fact) => write!(f, "child   {fact:?}"),
             Self::Server(fact) => write!(f, "server  {fact:?}"),
             Self::Stack(fact) => fact.fmt(f),
+            #[cfg(feature = "http")]
+            Self::Fleet(fact) => write!(f, "fleet   {fact:?}"),
             #[cfg(feature = "provider")]
             Self::Provider(fact) => fact.fmt(f),
             Self::Panicked(message) => write!(f, "panic   {message}"),

@@ -52,6 +52,9 @@ pub struct Setup {
     /// A provider takes the place of the one client.
     #[cfg(feature = "provider")]
     pub(super) provider: Option<super::provider::Terms>,
+    /// Several replicas take the place of the one server.
+    #[cfg(feature = "http")]
+    pub(super) fleet: Option<super::http::fleet::Terms>,
 }
 
 impl Default for Setup {
@@ -76,6 +79,8 @@ impl Default for Setup {
             variation: 0,
             #[cfg(feature = "provider")]
             provider: None,
+            #[cfg(feature = "http")]
+            fleet: None,
         }
     }
 }
@@ -164,6 +169,9 @@ pub enum Op {
     /// Something happens to the provider. A simulation that has none ignores it.
     #[cfg(feature = "provider")]
     Provider(super::ProviderOp),
+    #[cfg(feature = "http")]
+    #[doc(hidden)]
+    Fleet(super::http::fleet::FleetOp),
 }
 
 /// Who chose a call. It decides only what a campaign expects, so it makes no two calls unequal.

@@ -69,6 +69,10 @@ impl Simulator {
             if let Some(terms) = world.setup.provider {
                 return Box::new(super::provider::ProviderStack::new(world, terms));
             }
+            #[cfg(feature = "http")]
+            if let Some(terms) = world.setup.fleet {
+                return Box::new(super::http::fleet::FleetStack::new(world, terms));
+            }
             Box::new(ClientStack::new(world, Servers::BuiltIn(BuiltIn::new(world))))
         })
     }

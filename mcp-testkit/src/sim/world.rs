@@ -107,6 +107,13 @@ impl World {
         self.checker.record(self.now(), Fact::Provider(fact));
     }
 
+    /// Records a fact about a fleet or its host.
+    #[cfg(feature = "http")]
+    pub(super) fn observe(&self, fact: crate::check::fleet::FleetFact) {
+        self.stir();
+        self.checker.record(self.now(), Fact::Fleet(fact));
+    }
+
     /// Notes that something has happened, such as a byte moving, which a timeline does not show.
     pub(super) fn stir(&self) {
         self.activity.fetch_add(1, Relaxed);

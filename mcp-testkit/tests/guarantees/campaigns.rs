@@ -82,6 +82,23 @@ fn greedy_peers_stay_within_the_budget_and_starve_no_modest_one() {
 }
 
 #[cfg(feature = "http")]
+#[test]
+fn replicas_with_no_affinity_keep_every_guarantee_over_a_store_and_a_bus_that_fail() {
+    let campaign = Campaign::new().cases(150).reaching([
+        "a cancel reaches a task's handler",
+        "a change is not published",
+        "a replica finds its task gone",
+        "a replica loses a lease",
+        "a subscriber hears that its task was given up",
+        "a subscriber moves to another replica",
+        "a task goes on on another replica",
+        "a task is given up",
+        "an end meets another writer",
+    ]);
+    campaign.run(|script| Ok(Scenario::fleet(script).run()?)).unwrap();
+}
+
+#[cfg(feature = "http")]
 fn peak(work: &mut dyn FnMut()) -> u64 {
     allocation_counter::measure(work).bytes_max
 }

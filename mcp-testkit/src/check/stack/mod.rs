@@ -17,3 +17,5 @@ pub(crate) use fact::*;
 pub(crate) use http::{DIAL_TIMEOUT, READ_TIMEOUT, SHUTDOWN_TIMEOUT};
 pub(crate) use rules::CONCURRENCY;
 pub(super) use rules::StackRules;
+#[cfg(feature = "http")]
+pub(super) use rules::is_at_rest;

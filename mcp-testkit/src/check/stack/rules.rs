@@ -67,35 +67,39 @@ impl StackRules {
             StackFact::System(SystemFact::ReportMisleads) => {
                 return Err((Guarantee::LastWords, "the report of a child's end is wrong"));
             }
-            StackFact::Simulator(fact) => self.at_rest(fact)?,
+            StackFact::Simulator(fact) => {
+                let is_over = matches!(fact, SimulatorFact::Over { .. });
+                require!(self.is_closed || !is_over, OrderedTeardown, "the close never ends");
+                is_at_rest(fact)?;
+            }
             _ => {}
         }
         Ok(())
     }
+}
 
-    fn at_rest(&self, fact: &SimulatorFact) -> Ruling {
-        match *fact {
-            SimulatorFact::LostWakeUp => {
-                return Err((Guarantee::OneEnding, "a task has work to do and is not woken"));
-            }
-            SimulatorFact::Spins => {
-                return Err((Guarantee::Bounded, "tasks wake each other without end"));
-            }
-            SimulatorFact::Quiet { timers } => {
-                require!(timers == 0, Bounded, "a timer is left at rest");
-            }
-            SimulatorFact::Over { tasks, timers } => {
-                require!(self.is_closed, OrderedTeardown, "the close never ends");
-                require!(tasks + timers == 0, Bounded, "a task or a timer outlives the client");
-            }
-            SimulatorFact::Crowded { peak, allowed } => {
-                require!(peak <= allowed, Bounded, "the heap passes the memory budget");
-            }
-            SimulatorFact::HeapKeepsGrowing { .. } => {
-                return Err((Guarantee::Bounded, "calls leave memory behind"));
-            }
-            _ => {}
+/// The rules for what only the simulator knows, which hold for any stack.
+pub(in crate::check) fn is_at_rest(fact: &SimulatorFact) -> Ruling {
+    match *fact {
+        SimulatorFact::LostWakeUp => {
+            return Err((Guarantee::OneEnding, "a task has work to do and is not woken"));
         }
-        Ok(())
+        SimulatorFact::Spins => {
+            return Err((Guarantee::Bounded, "tasks wake each other without end"));
+        }
+        SimulatorFact::Quiet { timers } => {
+            require!(timers == 0, Bounded, "a timer is left at rest");
+        }
+        SimulatorFact::Over { tasks, timers } => {
+            require!(tasks + timers == 0, Bounded, "a task or a timer outlives the client");
+        }
+        SimulatorFact::Crowded { peak, allowed } => {
+            require!(peak <= allowed, Bounded, "the heap passes the memory budget");
+        }
+        SimulatorFact::HeapKeepsGrowing { .. } => {
+            return Err((Guarantee::Bounded, "calls leave memory behind"));
+        }
+        _ => {}
     }
+    Ok(())
 }

@@ -3,11 +3,13 @@
 //! The `network` has the ports and the names, and each connection is two `socket`s with a `tap`.
 //! A `replica` holds the server's port, where a `stranger` may also call, or a whole `crowd` driven by
 //! `greed`. With OAuth, the host's
-//! `account` gets its tokens from an `issuer`, with the help of a `person`.
+//! `account` gets its tokens from an `issuer`, with the help of a `person`. A `fleet` has several
+//! replicas at once.
 
 mod account;
 mod crowd;
 mod deployment;
+pub(super) mod fleet;
 mod greed;
 mod issuer;
 mod keys;

@@ -133,6 +133,11 @@ impl Machine {
         self.connect((Ipv4Addr::LOCALHOST, port).into()).await
     }
 
+    /// As that, with no route to take and no turn for other tasks.
+    pub(super) fn connect_now(&self, port: u16) -> io::Result<Box<dyn TcpStream>> {
+        Ok(self.network.enqueue(port, self.is_host)?.watched_by(&self.runtime))
+    }
+
     pub(super) fn listen_on(&self, port: u16) -> io::Result<Box<dyn TcpListener>> {
         self.listen((Ipv4Addr::LOCALHOST, port).into())
     }

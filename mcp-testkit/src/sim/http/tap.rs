@@ -48,10 +48,14 @@ pub(super) fn taps(world: &Arc<World>) -> [Option<Box<dyn Tap>>; 2] {
     [Some(Box::new(Requests(half()))), Some(Box::new(Responses(half())))]
 }
 
+pub(super) fn begins_request(bytes: &[u8]) -> bool {
+    ["POST ", "GET ", "DELETE "].iter().any(|it| bytes.starts_with(it.as_bytes()))
+}
+
 impl Tap for Requests {
     fn written(&mut self, bytes: &[u8]) {
         let exchange = &mut *self.0.exchange.lock();
-        if ["POST ", "GET ", "DELETE "].iter().any(|it| bytes.starts_with(it.as_bytes())) {
+        if begins_request(bytes) {
             *exchange = Exchange::default();
         }
         self.0.lines.feed(bytes, |message, end| {

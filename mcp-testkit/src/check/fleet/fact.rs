@@ -1,0 +1,129 @@
+//! What can be seen from outside a fleet, as plain data. Each process of a replica has its own number.
+
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum FleetFact {
+    Starts,
+
+    // What befalls the replicas.
+    Crashes {
+        replica: u64,
+    },
+    /// It is asked to shut down in order.
+    Stops {
+        replica: u64,
+    },
+    Pauses {
+        replica: u64,
+        span: Duration,
+    },
+    /// The trouble is one replica's, or else that of all.
+    Troubled {
+        replica: Option<u64>,
+        seam: Seam,
+        trouble: Trouble,
+        span: Duration,
+    },
+    /// The store restarts with nothing in it.
+    Wiped,
+
+    // What the replicas do.
+    /// The handler of a task begins, with or without the answer to its question.
+    Runs {
+        call: u64,
+        replica: u64,
+        has_answer: bool,
+    },
+    /// That run has returned or been dropped. It returns as soon as it is cancelled.
+    Ends {
+        call: u64,
+        was_cancelled: bool,
+    },
+    /// A task's status in the store has changed.
+    Stored {
+        call: u64,
+        replica: u64,
+        status: Status,
+    },
+    Announces {
+        replica: u64,
+    },
+
+    // What the host does and is told.
+    /// A plain call needs neither the store nor the bus.
+    Calls {
+        call: u64,
+        is_plain: bool,
+    },
+    Done {
+        call: u64,
+        has_succeeded: bool,
+    },
+    /// A subscription to the resource is in force, or with `false` has ended.
+    Subscribed {
+        subscriber: u64,
+        is_on: bool,
+    },
+    /// The subscriber hears that the resource has changed, or may have.
+    Changed {
+        subscriber: u64,
+    },
+    /// The same for a subscription to the task of this call.
+    Follows {
+        call: u64,
+        is_on: bool,
+    },
+    Hears {
+        call: u64,
+        status: Status,
+    },
+
+    /// What is left, long after the host has gone.
+    Deserted {
+        streams: usize,
+        is_store_quiet: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Seam {
+    Store,
+    Bus,
+    Both,
+}
+
+/// What happens to each operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trouble {
+    Fails,
+    /// It takes effect, and then reports a failure.
+    Misleads,
+    /// It never ends, and has no effect.
+    Hangs,
+    /// It takes this long to arrive, and its reply as long again.
+    Slow(Duration),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Working,
+    InputRequired,
+    Completed,
+    Cancelled,
+    Failed,
+    /// It has failed because its lease ran out.
+    GivenUp,
+}
+
+impl Seam {
+    pub(crate) fn covers(self, other: Self) -> bool {
+        self == Self::Both || self == other
+    }
+}
+
+impl Status {
+    pub(crate) fn is_final(self) -> bool {
+        !matches!(self, Self::Working | Self::InputRequired)
+    }
+}

@@ -1,0 +1,11 @@
+//! The rules for several replicas behind a balancer. They see what a host, the handlers and the store see.
+
+#[cfg(test)]
+mod bad_traces;
+mod fact;
+mod rules;
+mod tasks;
+mod troubles;
+
+pub(crate) use fact::{FleetFact, Seam, Status, Trouble};
+pub(super) use rules::FleetRules;
