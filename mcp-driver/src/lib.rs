@@ -81,6 +81,8 @@ pub use transport::{Connecting, Transport};
 /// What the other crates of this workspace share with this one. It is no part of the API.
 #[doc(hidden)]
 pub mod internal {
+    #[cfg(windows)]
+    pub use crate::os::open_private;
     pub use crate::process::Escaping;
     #[cfg(feature = "server")]
     pub use crate::server::{Heard, Hearing, Replica};

@@ -15,7 +15,9 @@ const INHERITED: &[&str] = &[
 ];
 #[cfg(windows)]
 const INHERITED: &[&str] = &[
+    "ALLUSERSPROFILE",
     "APPDATA",
+    "COMPUTERNAME",
     "COMSPEC",
     "HOMEDRIVE",
     "HOMEPATH",
@@ -23,7 +25,9 @@ const INHERITED: &[&str] = &[
     "PATH",
     "PATHEXT",
     "PROCESSOR_ARCHITECTURE",
+    "PROGRAMDATA",
     "PROGRAMFILES",
+    "PROGRAMFILES(X86)",
     "SYSTEMDRIVE",
     "SYSTEMROOT",
     "TEMP",

@@ -21,3 +21,5 @@ mod windows;
 use unix as platform;
 #[cfg(windows)]
 use windows as platform;
+#[cfg(windows)]
+pub use windows::open_private;

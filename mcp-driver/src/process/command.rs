@@ -137,7 +137,8 @@ impl Command {
     /// started with `setsid`. It overrides [`Self::spare_descendants`].
     ///
     /// On Linux the [`Report`](mcp_session::Report) then names each descendant that was ended. On
-    /// Windows none can leave, so none is named. On other systems the start fails.
+    /// Windows the server is refused `CREATE_BREAKAWAY_FROM_JOB`, so none can leave, and none is
+    /// named. On other systems the start fails.
     pub fn end_descendants(mut self, end: bool) -> Self {
         self.end_descendants = end;
         self

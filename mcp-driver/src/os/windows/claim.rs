@@ -6,8 +6,9 @@ use std::{
     os::windows::io::{AsHandle, AsRawHandle},
 };
 
-use windows_sys::Win32::System::Console::{
-    STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle,
+use windows_sys::Win32::{
+    Foundation::{GetHandleInformation, HANDLE_FLAG_INHERIT, SetHandleInformation},
+    System::Console::{STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle},
 };
 
 use super::status::check;
@@ -22,8 +23,7 @@ use crate::{
 pub(crate) struct Claim {
     stdin: File,
     stdout: File,
-    /// The handles to put back, as addresses so that this can be sent between threads.
-    originals: [usize; 2],
+    originals: [Original; 2],
     _null: File,
 }
 
@@ -32,10 +32,7 @@ impl Claim {
         let claim = Self {
             stdin: io::stdin().as_handle().try_clone_to_owned()?.into(),
             stdout: io::stdout().as_handle().try_clone_to_owned()?.into(),
-            originals: [
-                io::stdin().as_raw_handle() as usize,
-                io::stdout().as_raw_handle() as usize,
-            ],
+            originals: [Original::hide(io::stdin()), Original::hide(io::stdout())],
             _null: File::open("NUL")?,
         };
         set(STD_INPUT_HANDLE, claim._null.as_raw_handle() as usize)?;
@@ -55,8 +52,35 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         flush_stdout();
-        let _ = set(STD_INPUT_HANDLE, self.originals[0]);
-        let _ = set(STD_OUTPUT_HANDLE, self.originals[1]);
+        let _ = set(STD_INPUT_HANDLE, self.originals[0].handle);
+        let _ = set(STD_OUTPUT_HANDLE, self.originals[1].handle);
+    }
+}
+
+/// A standard handle, which no child inherits until this is dropped. A child gets every handle that
+/// can be inherited, whatever its own streams are, and would hold the protocol's pipes open.
+struct Original {
+    /// An address, so that this can be sent between threads.
+    handle: usize,
+    flags: u32,
+}
+
+impl Original {
+    fn hide(stream: impl AsRawHandle) -> Self {
+        let (handle, mut flags) = (stream.as_raw_handle(), 0);
+        // SAFETY: they touch only the handle's flags, and fail if it is not open.
+        unsafe {
+            GetHandleInformation(handle, &mut flags);
+            SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0);
+        }
+        Self { handle: handle as usize, flags }
+    }
+}
+
+impl Drop for Original {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { SetHandleInformation(self.handle as _, HANDLE_FLAG_INHERIT, self.flags) };
     }
 }
 

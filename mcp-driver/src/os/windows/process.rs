@@ -1,38 +1,30 @@
-//! A child in a job object, which the system ends when the host's handle to it closes.
+//! A child in a job object of its own.
 
 use std::{
     io,
-    os::windows::{
-        io::{AsRawHandle, FromRawHandle, OwnedHandle},
-        process::CommandExt,
-    },
+    os::windows::{io::AsRawHandle, process::CommandExt},
     process::{Child, Command, Stdio},
-    ptr,
     sync::Arc,
     task::{Context, Poll},
     thread,
+    time::Duration,
 };
 
 use mcp_session::{Exit, child::Group};
-use windows_sys::Win32::{
-    Foundation::{HANDLE, INVALID_HANDLE_VALUE},
-    System::{
-        Diagnostics::ToolHelp::{
-            CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
-        },
-        JobObjects::{
-            AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-            JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
-            SetInformationJobObject, TerminateJobObject,
-        },
-        Threading::{
-            CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenThread, ResumeThread,
-            THREAD_SUSPEND_RESUME,
-        },
+use windows_sys::Win32::System::{
+    Diagnostics::ToolHelp::{
+        CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
+    },
+    Threading::{
+        CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenThread, ResumeThread,
+        THREAD_SUSPEND_RESUME,
     },
 };
 
-use super::status::check;
+use super::{
+    job::Job,
+    status::{check, own},
+};
 use crate::{
     process::{PipeReader, PipeWriter, Process, Spawned, Watched},
     reactor::Reactor,
@@ -40,20 +32,35 @@ use crate::{
     sync::{Latch, Waiter},
 };
 
-struct Job {
-    job: OwnedHandle,
-    exit: Arc<Latch<Exit>>,
-    waiter: Waiter,
+/// How often a teardown counts the descendants, since the system does not promise to tell of a
+/// job's end.
+const COUNT_INTERVAL: Duration = Duration::from_millis(5);
+
+/// A console's host is in the job, and ends a moment after the child. The exit is told once it has,
+/// or after this many counts, so that it is not taken for a descendant.
+const SETTLING_COUNTS: usize = 20;
+
+struct Family {
+    job: Arc<Job>,
+    news: Arc<News>,
+    exit_waiter: Waiter,
+    group_waiter: Waiter,
+}
+
+/// What the thread that waits for the child has seen.
+#[derive(Default)]
+struct News {
+    exit: Latch<Exit>,
+    /// What is known once the job is no longer occupied.
+    group: Latch<Group>,
 }
 
 pub(crate) fn spawn(
     mut command: Command,
-    _: &crate::process::Command,
+    ours: &crate::process::Command,
     _: &Arc<dyn Reactor>,
 ) -> io::Result<Spawned> {
-    // SAFETY: both arguments may be null, and the handle that it returns is ours.
-    let job = unsafe { own(CreateJobObjectW(ptr::null(), ptr::null())) }?;
-    kill_on_close(&job, true)?;
+    let job = Arc::new(Job::new(!ours.end_descendants)?);
     // Suspended, so that it can start nothing before it is in the job.
     let flags = CREATE_SUSPENDED | CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
     command
@@ -62,48 +69,36 @@ pub(crate) fn spawn(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let mut child = command.spawn()?;
-    // SAFETY: both handles are open.
-    let assigned =
-        check(unsafe { AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) });
-    if let Err(error) = assigned.and_then(|()| resume(&child)) {
+    if let Err(error) = job.add(&child).and_then(|()| resume(&child)) {
         let _ = child.kill().and_then(|()| child.wait());
         return Err(error);
     }
     tracing::debug!(pid = child.id(), "started");
-    let (exit, missing) = (Arc::new(Latch::default()), || io::ErrorKind::BrokenPipe);
+    let (news, watched) = (Arc::<News>::default(), Arc::downgrade(&job));
+    let (exit_waiter, group_waiter) = Default::default();
+    let missing = || io::ErrorKind::BrokenPipe;
     let spawned = Spawned {
         note: None,
-        process: Box::new(Job { job, exit: exit.clone(), waiter: Waiter::default() }),
+        process: Box::new(Family { job, news: news.clone(), exit_waiter, group_waiter }),
         stdin: Box::new(ThreadWriter::new(child.stdin.take().ok_or_else(missing)?)?),
         stdout: Box::new(ThreadReader::new(child.stdout.take().ok_or_else(missing)?)?),
         stderr: Box::new(ThreadReader::new(child.stderr.take().ok_or_else(missing)?)?),
     };
     thread::Builder::new().name("mcp-exit".into()).spawn(move || {
-        exit.set(
-            child.wait().ok().and_then(|status| status.code()).map_or(Exit::Unknown, Exit::Code),
-        );
+        let code = child.wait().ok().and_then(|status| status.code());
+        let exit = code.map_or(Exit::Unknown, Exit::Code);
+        for count in 0.. {
+            let group = watched.upgrade().map_or(Group::Unknown, |job| job.members());
+            if group != Group::Occupied {
+                news.group.set(group);
+                return news.exit.set(exit);
+            } else if count == SETTLING_COUNTS {
+                news.exit.set(exit);
+            }
+            thread::sleep(COUNT_INTERVAL);
+        }
     })?;
     Ok(spawned)
-}
-
-/// # Safety
-///
-/// `handle` must be the result of a call that has just opened it.
-unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
-    check(i32::from(!handle.is_null() && handle != INVALID_HANDLE_VALUE))?;
-    // SAFETY: it is valid, and by the contract above nothing else owns it.
-    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
-}
-
-fn kill_on_close(job: &OwnedHandle, kill: bool) -> io::Result<()> {
-    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-    limits.BasicLimitInformation.LimitFlags =
-        if kill { JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE } else { 0 };
-    let (data, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
-    // SAFETY: the job is open, and the pointer and size describe the structure that the class names.
-    check(unsafe {
-        SetInformationJobObject(job.as_raw_handle(), JobObjectExtendedLimitInformation, data, size)
-    })
 }
 
 /// Resumes the child's only thread, whose handle the standard library does not give out.
@@ -124,13 +119,16 @@ fn resume(child: &Child) -> io::Result<()> {
     check(i32::from(unsafe { ResumeThread(thread.as_raw_handle()) } != u32::MAX))
 }
 
-impl Process for Job {
+impl Process for Family {
     fn poll_exit(&mut self, cx: &mut Context<'_>) -> Poll<Exit> {
-        self.exit.poll(cx, &mut self.waiter)
+        self.news.exit.poll(cx, &mut self.exit_waiter)
     }
 
-    fn poll_group(&mut self, _: &mut Context<'_>) -> Group {
-        Group::Unknown
+    fn poll_group(&mut self, cx: &mut Context<'_>) -> Group {
+        match self.news.group.poll(cx, &mut self.group_waiter) {
+            Poll::Ready(group) => group,
+            Poll::Pending => self.job.members(),
+        }
     }
 
     fn poll_keeper(&mut self, _: &mut Context<'_>) -> Poll<()> {
@@ -143,17 +141,16 @@ impl Process for Job {
     }
 
     fn kill(&mut self) {
-        // SAFETY: the job is open.
-        unsafe { TerminateJobObject(self.job.as_raw_handle(), 1) };
+        self.job.kill();
     }
 
     fn spare(&mut self) {
-        let _ = kill_on_close(&self.job, false);
+        self.job.spare();
     }
 }
 
 // Threads serve all of these, so none has a reactor to leave.
-impl Watched for Job {}
+impl Watched for Family {}
 impl Watched for ThreadReader {}
 impl Watched for ThreadWriter {}
 impl PipeReader for ThreadReader {}

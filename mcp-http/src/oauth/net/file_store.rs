@@ -1,10 +1,12 @@
 //! A store that processes share.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+#[cfg(windows)]
+use mcp_driver::internal::open_private;
 use sha2::{Digest, Sha256};
 
 use crate::oauth::machine::error::{Error, ErrorKind};
@@ -12,8 +14,9 @@ use crate::oauth::machine::store::{Account, Credentials, StoreLock, TokenFile, T
 
 /// How much larger a refresh may make the file and still fit the space that was set aside for it.
 const HEADROOM: usize = 64 << 10;
-const WRITE_LOCK_PAUSE: Duration = Duration::from_millis(5);
+const PAUSE: Duration = Duration::from_millis(5);
 const WRITE_LOCK_TRIES: u32 = 4000;
+const RENAME_TRIES: u32 = 1000;
 
 /// Keeps credentials in one JSON file that any number of processes can share.
 ///
@@ -22,8 +25,8 @@ const WRITE_LOCK_TRIES: u32 = 4000;
 /// Before a refresh token is spent, the space for the new file is set aside. That space and the
 /// locks are in the directory `<path>.locks`.
 ///
-/// On Unix the file has mode 0600, and directories made for it 0700. On Windows it inherits the
-/// permissions of its directory, so keep it under the user's profile.
+/// On Unix the file has mode 0600, and directories made for it 0700. On Windows its access list
+/// names only the user who saved it, whatever its directory allows.
 #[derive(Clone, Debug)]
 pub struct FileStore {
     path: PathBuf,
@@ -87,12 +90,12 @@ impl FileStore {
         ignore_missing(fs::remove_file(&draft))?;
         // Reserved space is written over, and so is never free for another program to take.
         ignore_missing(fs::rename(self.reservation(account), &draft))?;
-        let mut file = owner_only().create(true).open(&draft)?;
+        let mut file = open_private(&draft)?;
         file.write_all(bytes)?;
         file.set_len(bytes.len() as u64)?;
         file.sync_all()?;
         drop(file);
-        fs::rename(&draft, &target)?;
+        rename_over(&draft, &target)?;
         // Not every system can sync a directory, and the save has happened either way.
         let parent = target.parent().filter(|p| !p.as_os_str().is_empty());
         let _ = File::open(parent.unwrap_or(Path::new("."))).and_then(|dir| dir.sync_all());
@@ -110,7 +113,7 @@ impl FileStore {
 
     /// Lock files are never removed: two processes could then lock two files of one name.
     fn try_lock_named(&self, name: &str) -> io::Result<Option<Held>> {
-        let file = owner_only().create(true).open(self.make_directory()?.join(name))?;
+        let file = open_private(&self.make_directory()?.join(name))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Held(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -124,7 +127,7 @@ impl FileStore {
             if let Some(held) = self.try_lock_named("write")? {
                 return Ok(held);
             }
-            std::thread::sleep(WRITE_LOCK_PAUSE);
+            std::thread::sleep(PAUSE);
         }
         Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps its lock"))
     }
@@ -150,7 +153,7 @@ impl TokenStore for FileStore {
         let size = self.read()?.encode_with(account, current)?.len() + HEADROOM;
         let path = self.reservation(account);
         let written = self.make_directory().and_then(|_| {
-            let mut file = owner_only().create(true).open(&path)?;
+            let mut file = open_private(&path)?;
             // Not zeros, which some file systems store as a hole that takes no space.
             file.write_all(&vec![b' '; size])?;
             file.sync_all()
@@ -173,12 +176,28 @@ fn ignore_missing(outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|e| if e.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(e) })
 }
 
-fn owner_only() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.write(true);
+/// Opens a file for writing. If it is new, only its owner can read it.
+#[cfg(not(windows))]
+fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
+    options.write(true).create(true).truncate(false).open(path)
+}
+
+/// Windows can refuse to replace a file while a reader or a virus scanner has it open.
+fn rename_over(draft: &Path, target: &Path) -> io::Result<()> {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_in_use = |e: &io::Error| {
+        e.kind() == io::ErrorKind::PermissionDenied || e.raw_os_error() == Some(SHARING_VIOLATION)
+    };
+    for _ in 1..RENAME_TRIES {
+        match fs::rename(draft, target) {
+            Err(e) if cfg!(windows) && is_in_use(&e) => std::thread::sleep(PAUSE),
+            outcome => return outcome,
+        }
+    }
+    fs::rename(draft, target)
 }
 
 struct Held(File);

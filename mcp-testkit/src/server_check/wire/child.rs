@@ -84,9 +84,18 @@ impl ChildWire {
         }
     }
 
+    /// Whether a pipe is open that cannot be read on demand, as on Windows. Only its end shows that all
+    /// has been read, and that comes once the group is gone.
+    fn awaits_output(&mut self) -> bool {
+        [&mut self.stdout, &mut self.stderr].into_iter().flatten().any(|pipe| !pipe.recheck())
+    }
+
     fn watch(&mut self, cx: &mut Context<'_>) {
         if !self.has_exited {
             let Poll::Ready(exit) = self.process.poll_exit(cx) else { return };
+            if self.awaits_output() && self.process.poll_group(cx) == Group::Empty {
+                return;
+            }
             self.has_exited = true;
             self.drain(cx);
             let in_pipe = self.stdin.as_ref().and_then(|it| it.unread()).map_or(0, |it| it.0);
@@ -99,7 +108,7 @@ impl ChildWire {
         if !std::mem::replace(&mut self.is_deserted, true) {
             self.events.push_back(Event::Deserted);
         }
-        if self.is_killed && self.process.poll_keeper(cx).is_ready() {
+        if self.is_killed && !self.awaits_output() && self.process.poll_keeper(cx).is_ready() {
             self.drain(cx);
             self.lines.finish(&mut self.events);
             let stderr = String::from_utf8_lossy(&self.stderr_tail).into();
@@ -146,7 +155,9 @@ impl Wire for ChildWire {
         if self.events.is_empty() {
             self.watch(cx);
         }
-        if self.events.is_empty() && self.read(cx) {
+        let open_pipes = |wire: &Self| (wire.stdout.is_some(), wire.stderr.is_some());
+        let before = open_pipes(self);
+        if self.events.is_empty() && (self.read(cx) || open_pipes(self) != before) {
             cx.waker().wake_by_ref();
         }
         self.events.pop_front().map_or(Poll::Pending, Poll::Ready)
