@@ -3,9 +3,13 @@
 
 mod runtime;
 mod showcase;
+mod socket;
+#[cfg(windows)]
+pub mod windows;
 
 pub use runtime::Runtime;
 pub use showcase::showcase;
+pub use socket::{SmolSocket, Socket, TokioSocket, socket_pair};
 
 /// The timeout of the one call that `host` makes in its scenario `timed`.
 pub const HOST_CALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3);
@@ -16,6 +20,17 @@ pub fn end_within_a_minute() {
         std::thread::sleep(std::time::Duration::from_secs(55));
         std::process::exit(99);
     });
+}
+
+/// Calls `handle` on a thread for each SIGTERM. Windows has no such signal.
+#[cfg_attr(windows, expect(unused_variables))]
+pub fn on_term(handle: fn()) {
+    #[cfg(unix)]
+    {
+        let mut signals =
+            signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM]).unwrap();
+        std::thread::spawn(move || signals.forever().for_each(|_| handle()));
+    }
 }
 
 /// The manual's examples.

@@ -4,6 +4,8 @@ use std::{sync::Arc, thread::JoinHandle};
 
 use mcp_driver::{Command, Connector, Smol, Tokio};
 
+use crate::socket::{SmolSocket, Socket, TokioSocket};
+
 /// A private runtime on a thread of its own, which shuts down when this is dropped.
 #[derive(Debug)]
 pub enum Runtime {
@@ -87,18 +89,16 @@ impl Runtime {
     }
 
     /// A connector over a socket.
-    #[cfg(unix)]
-    pub fn socket(&self, socket: std::os::unix::net::UnixStream) -> Box<dyn Connector> {
+    pub fn socket(&self, socket: Socket) -> Box<dyn Connector> {
         socket.set_nonblocking(true).unwrap();
         match self {
             Self::Tokio(runtime) => {
                 let _context = runtime.enter();
-                let (reader, writer) =
-                    tokio::net::UnixStream::from_std(socket).unwrap().into_split();
+                let (reader, writer) = TokioSocket::from_std(socket).unwrap().into_split();
                 self.own(mcp_stdio_tokio::streams(reader, writer))
             }
             Self::Smol(_) => {
-                let socket = smol::net::unix::UnixStream::try_from(socket).unwrap();
+                let socket = SmolSocket::try_from(socket).unwrap();
                 self.own(mcp_stdio_smol::streams(socket.clone(), socket))
             }
         }

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    path::Path,
     sync::{Arc, Barrier, Mutex, OnceLock, RwLock, mpsc},
     thread,
     time::Duration,
@@ -35,9 +36,25 @@ fn echo(client: &Client, text: &str) -> String {
     client.call_tool("echo", Object::new().with("text", text)).wait().unwrap().text()
 }
 
-/// The arguments of `sh` for a server that takes a while to save its work once its stdin has ended.
-fn saving_to(file: &NamedTempFile) -> [&str; 4] {
-    ["-c", r#""$0" smol; sleep 0.2; echo saved >"$1""#, SERVER, file.path().to_str().unwrap()]
+/// What some tests below start, by running this program again. It fails at once, or serves and then
+/// takes a while to save its work.
+#[test]
+#[ignore = "a server for other tests"]
+fn server() {
+    let Ok(file) = std::env::var("SAVE_TO") else { return };
+    if file.is_empty() {
+        eprintln!("no key");
+        std::process::exit(3);
+    }
+    std::process::Command::new(SERVER).arg("smol").status().unwrap();
+    thread::sleep(Duration::from_millis(200));
+    fs::write(file, "saved\n").unwrap();
+}
+
+const SERVE: [&str; 5] = ["--exact", "blocking::server", "--ignored", "--nocapture", "--quiet"];
+
+fn saving_to(file: &Path) -> Command {
+    Command::new(std::env::current_exe().unwrap()).args(SERVE).env("SAVE_TO", file)
 }
 
 #[test]
@@ -81,7 +98,7 @@ fn death_is_noticed_and_the_next_call_gets_a_fresh_server() {
 #[test]
 fn failed_connect_has_the_status_and_the_last_words() {
     let _watchdog = Watchdog::start();
-    let command = Command::new("sh").args(["-c", "echo no key >&2; exit 3"]).drain_grace(LONG);
+    let command = saving_to(Path::new("")).drain_grace(LONG);
     let error = Client::connect(child(command.stderr(Stderr::discard()))).unwrap_err();
     assert_eq!((error.exit(), error.stderr_tail()), (Some(Exit::Code(3)), Some("no key\n")));
 }
@@ -162,8 +179,8 @@ fn handler_that_drops_the_last_clone_closes_the_client() {
 #[test]
 fn drop_of_the_last_clone_returns_once_the_server_has_ended_in_order() {
     let _watchdog = Watchdog::start();
-    let file = NamedTempFile::new().unwrap();
-    let command = Command::new("sh").args(saving_to(&file)).stdin_grace(LONG);
+    let file = NamedTempFile::new().unwrap().into_temp_path();
+    let command = saving_to(&file).stdin_grace(LONG);
     let client = Client::connect(child(command)).unwrap();
     drop(client.clone());
     assert_eq!(echo(&client, "open"), "open");
@@ -174,8 +191,9 @@ fn drop_of_the_last_clone_returns_once_the_server_has_ended_in_order() {
 #[test]
 fn provider_calls_a_tool_and_its_drop_waits_for_the_shutdown() {
     let _watchdog = Watchdog::start();
-    let file = NamedTempFile::new().unwrap();
-    let server = ServerConfig::new(Stdio::new("sh").with_args(saving_to(&file)));
+    let file = NamedTempFile::new().unwrap().into_temp_path();
+    let own = Stdio::new(std::env::current_exe().unwrap().to_str().unwrap()).with_args(SERVE);
+    let server = ServerConfig::new(own.with_env("SAVE_TO", file.to_str().unwrap()));
     let config = Config::default().with("far", server);
     let provider = Provider::start_with(&config, |it| it.shutdown_timeout(LONG)).unwrap();
     provider.wait_all(LONG).wait().unwrap();

@@ -1,6 +1,6 @@
 //! Our transports and runtimes keep the contract.
 
-use std::{os::unix::net::UnixStream, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use mcp_driver::{Command, Smol, Stderr, Tokio};
 use mcp_http::{
@@ -15,7 +15,7 @@ const LONG: Duration = Duration::from_secs(20);
 
 fn byte_streams(runtime: &Runtime) {
     let checked = runtime.block_on(Contract::new().strict().transport(async |server| {
-        let (near, far) = UnixStream::pair().unwrap();
+        let (near, far) = mcp_tests::socket_pair();
         (runtime.socket(near), async move { server.serve(runtime.socket(far)).await })
     }));
     checked.unwrap();

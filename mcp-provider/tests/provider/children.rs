@@ -1,7 +1,6 @@
 //! The ready connectors, with real child processes.
 
 use std::path::Path;
-use std::time::Duration;
 
 use mcp_provider::config::{Config, ServerConfig, Stdio};
 use mcp_provider::{Call, Exit, Object, Provider, ProviderBuilder, Server, ServerState, Step};
@@ -29,24 +28,29 @@ async fn server() {
     std::process::exit(0);
 }
 
-fn child(folder: &Path) -> ServerConfig {
-    let program = std::env::current_exe().unwrap().display().to_string();
-    let arguments = ["--exact", "children::server", "--ignored", "--nocapture", "--quiet"];
-    let stdio = Stdio::new(program).with_args(arguments).with_env("SERVER_SECRET", SECRET);
-    ServerConfig::new(stdio.with_cwd(folder.display().to_string()))
+/// Another, which fails to start.
+#[test]
+#[ignore = "a server for other tests"]
+fn quitter() {
+    let Ok(secret) = std::env::var("SERVER_SECRET") else { return };
+    eprintln!("bad {secret}");
+    std::process::exit(7);
 }
 
-fn shell(script: &str) -> ServerConfig {
-    ServerConfig::new(Stdio::new("sh").with_args(["-c", script]).with_env("KEY", SECRET))
+fn child(test: &str, folder: &Path) -> ServerConfig {
+    let program = std::env::current_exe().unwrap().display().to_string();
+    let arguments = ["--exact", test, "--ignored", "--nocapture", "--quiet"];
+    let stdio = Stdio::new(program).with_args(arguments).with_env("SERVER_SECRET", SECRET);
+    ServerConfig::new(stdio.with_cwd(folder.display().to_string()))
 }
 
 async fn serve_crash_and_close(builder: ProviderBuilder) {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path().canonicalize().unwrap();
     let config = Config::default()
-        .with("good", child(&folder))
+        .with("good", child("children::server", &folder))
         .with("missing", ServerConfig::new(Stdio::new("no-such-program")))
-        .with("quits", shell("echo bad $KEY >&2; exit 7"));
+        .with("quits", child("children::quitter", &folder));
     let provider = builder.shutdown_timeout(MINUTE).start(&config);
     let missing = provider.wait_all(MINUTE).await.unwrap_err().to_string();
     assert!(missing.contains("no-such-program") && missing.contains("bad ***"), "{missing}");
@@ -56,7 +60,8 @@ async fn serve_crash_and_close(builder: ProviderBuilder) {
 
     let registry = provider.registry();
     assert_eq!(names(&registry.list().await), ["good__cwd", "good__die", "good__pid"]);
-    assert_eq!(Path::new(&registry.call("good__cwd", ()).await.unwrap().text()), folder);
+    let cwd = registry.call("good__cwd", ()).await.unwrap().text();
+    assert_eq!(Path::new(&cwd).canonicalize().unwrap(), folder);
     let first = registry.call("good__pid", ()).await.unwrap().text();
     let death = registry.call("good__die", ()).await.unwrap_err().to_string();
     assert!(death.contains(r"the key *** is \u{1b}[31mwrong"), "{death}");
@@ -81,10 +86,14 @@ fn children_serve_crash_and_close_on_smol() {
     smol::block_on(serve_crash_and_close(Provider::smol()));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn short_shutdown_timeout_shortens_the_waits_before_the_kill() {
+    use std::time::Duration;
+
     let _watchdog = Watchdog::start();
-    let config = Config::default().with("deaf", shell("trap '' TERM; echo >&2; exec sleep 50"));
+    let deaf = Stdio::new("sh").with_args(["-c", "trap '' TERM; echo >&2; exec sleep 50"]);
+    let config = Config::default().with("deaf", ServerConfig::new(deaf));
     let (sender, mut started) = tokio::sync::mpsc::channel(1);
     let stderr = mcp_provider::Stderr::callback(move |_| sender.try_send(()).unwrap_or_default());
     let (sender, closes) = std::sync::mpsc::channel();

@@ -2,7 +2,7 @@
 
 mod advice;
 mod approval;
-#[cfg(all(unix, feature = "tokio"))]
+#[cfg(feature = "tokio")]
 mod children;
 #[cfg(all(feature = "oauth", feature = "tokio"))]
 mod http;

@@ -1,7 +1,7 @@
 //! One server or one tool at a time: adding, removing, looking up, hiding, and the status as JSON.
 
 use mcp_provider::types::Tool;
-use mcp_provider::{Call, Era, ErrorKind, Json, Object};
+use mcp_provider::{Call, ErrorKind, Json, Object};
 use mcp_testkit::Watchdog;
 use serde_json::json;
 
@@ -34,7 +34,7 @@ async fn an_inserted_server_outlasts_reloads_and_disturbs_no_other() {
 async fn a_server_in_the_process_is_called_followed_and_closed_like_any_other() {
     let _watchdog = Watchdog::start();
     let (provider, server) =
-        (World::default().ready(&config(&[])).await, builder(Era::Modern).build());
+        (World::default().ready(&config(&[])).await, builder(mcp_provider::Era::Modern).build());
     server.raw_tool("echo", |_: Call, given: Object| async move { Ok(given["text"].to_string()) });
     provider.insert("own", mcp_provider::config::ServerConfig::new(server.clone())).unwrap();
     let (registry, text) = (provider.registry(), "x".repeat(1 << 20));

@@ -1,12 +1,21 @@
 //! `showcase RUNTIME [MAX_MESSAGE_SIZE]` serves the showcase on stdio, with tools that misuse it.
 
-use std::{process::Command, time::Duration};
+use std::{
+    io,
+    process::{Command, Stdio},
+    time::Duration,
+};
 
 use mcp_driver::{Call, Limits, Server};
 use mcp_tests::{Runtime, end_within_a_minute, showcase};
 
 fn main() -> Result<(), mcp_driver::Error> {
     end_within_a_minute();
+    if std::env::var_os("IS_CHILD").is_some() {
+        println!("printed by its child");
+        io::copy(&mut io::stdin(), &mut io::stdout()).unwrap();
+        return Ok(());
+    }
     let runtime = Runtime::start(&std::env::args().nth(1).unwrap());
     let size = std::env::args()
         .nth(2)
@@ -15,9 +24,15 @@ fn main() -> Result<(), mcp_driver::Error> {
 
     server.tool("chatter", |_: Call, ()| async {
         println!("printed by the handler");
-        Command::new("/bin/sh").args(["-c", "echo printed by its child; cat"]).status()?;
+        Command::new(std::env::current_exe()?).env("IS_CHILD", "1").status()?;
         print!("left in the buffer");
         Ok("chattered")
+    });
+    server.tool("start", |_: Call, ()| async {
+        let words: Vec<String> = serde_json::from_str(&std::env::var("TO_START")?)?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(command.spawn()?.id().to_string())
     });
     server.tool("clog", |_: Call, ()| async {
         let (holds, held) = std::sync::mpsc::channel();

@@ -8,9 +8,9 @@ use std::{
 };
 
 use mcp_driver::{
-    Bytes, Call, Client, Clock, Command, Connection, Connector, Dialer, Interest, Limits,
-    MessageSocket, Messages, Reactor, Runtime, Server, Smol, StdioConnector, Timer, Watch,
-    internal::TaskRunner, types::*,
+    Bytes, Call, Client, Clock, Command, Connection, Connector, Dialer, Limits, MessageSocket,
+    Messages, Reactor, Runtime, Server, Smol, StdioConnector, Timer, internal::TaskRunner,
+    types::*,
 };
 use mcp_testkit::{VirtualRuntime, pair};
 use serde_json::json;
@@ -44,7 +44,12 @@ impl Reactor for Unused {
         Arc::new(Smol::default())
     }
 
-    fn watch(&self, _: Arc<std::os::fd::OwnedFd>, _: Interest) -> io::Result<Box<dyn Watch>> {
+    #[cfg(unix)]
+    fn watch(
+        &self,
+        _: Arc<std::os::fd::OwnedFd>,
+        _: mcp_driver::Interest,
+    ) -> io::Result<Box<dyn mcp_driver::Watch>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }

@@ -1,6 +1,6 @@
 //! How handlers are run, on both sides.
 
-use std::{future::pending, os::unix::net::UnixStream, time::Duration};
+use std::{future::pending, time::Duration};
 
 use mcp_driver::{Call, Client, ErrorCode, ErrorKind, Event, Object, Server, Version, types::*};
 use serde_json::json;
@@ -142,7 +142,7 @@ on_both! {
             let released = released.clone();
             async move { Ok(released.recv().await.is_err().to_string()) }
         });
-        let (near, far) = UnixStream::pair().unwrap();
+        let (near, far) = mcp_tests::socket_pair();
 
         let (served, ()) = smol::future::zip(server.serve_until(runtime.socket(far), stopped.recv()), async {
             let client = client(MODERN).connect(runtime.socket(near)).await.unwrap();

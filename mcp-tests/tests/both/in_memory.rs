@@ -2,7 +2,6 @@
 
 use std::{
     io,
-    os::unix::net::UnixStream,
     pin::Pin,
     task::{Context, Poll},
 };
@@ -44,7 +43,7 @@ async fn me(era: Era, connector: impl Connector) -> String {
 on_both! {
     async fn a_stream_supplies_its_principal(runtime) {
         for era in [Era::Legacy, Era::Modern] {
-            let (near, far) = UnixStream::pair().unwrap();
+            let (near, far) = mcp_tests::socket_pair();
             let far = runtime.socket(far).with_principal("alice");
             runtime.spawn(async move { whoami().serve(far).await.unwrap() });
             assert_eq!(me(era, runtime.socket(near).with_principal("bob")).await, "alice");

@@ -1,6 +1,4 @@
-//! Tests with real processes and sockets. They read `/proc`, so they need Linux.
-
-#![cfg(target_os = "linux")]
+//! Tests with real processes and sockets. Those that need one system are in its folder.
 
 /// Declares tests that each run on both runtimes.
 macro_rules! on_both {
@@ -39,12 +37,13 @@ mod cancelling;
 mod closing;
 mod debug_output;
 mod derived;
-mod descendants;
 mod fake;
 mod handlers;
 mod hosts;
 mod in_memory;
 mod layers;
+#[cfg(target_os = "linux")]
+mod linux;
 mod logging;
 mod one_thread;
 mod output;
@@ -64,7 +63,10 @@ mod skills;
 mod starting;
 mod system_calls;
 mod tasks;
-mod terminal;
 mod tokio_drivers;
+#[cfg(unix)]
+mod unix;
 mod virtual_time;
 mod warnings;
+#[cfg(windows)]
+mod windows;

@@ -16,7 +16,8 @@ use mcp_driver::{
     types::{ElicitRequest, ElicitResult, Progress},
 };
 use mcp_testkit::Watchdog;
-use smol::{LocalExecutor, future, net::unix::UnixStream};
+use mcp_tests::{SmolSocket, Socket, TokioSocket, socket_pair};
+use smol::{LocalExecutor, future};
 
 /// An executor that is not `Send`, whose timers are not either.
 #[derive(Clone, Debug)]
@@ -40,7 +41,7 @@ impl Runtime for OneThread {
 
 /// A socket whose two halves share it without a lock.
 #[derive(Clone)]
-struct Shared(Rc<RefCell<UnixStream>>);
+struct Shared(Rc<RefCell<SmolSocket>>);
 
 impl smol::io::AsyncRead for Shared {
     fn poll_read(
@@ -129,14 +130,14 @@ async fn exercise(era: Era, near: impl Connector, far: impl Connector) {
 fn an_executor_with_its_timers_sockets_and_handlers_need_not_be_send() {
     let _watchdog = Watchdog::start();
     let executor = Rc::new(LocalExecutor::new());
-    let end = |socket| {
-        let socket = Shared(Rc::new(RefCell::new(socket)));
+    let end = |socket: Socket| {
+        let socket = Shared(Rc::new(RefCell::new(socket.try_into().unwrap())));
         let runtime = OneThread(ThreadBound::new(Rc::downgrade(&executor)));
         mcp_stdio_smol::streams(ThreadBound::new(socket.clone()), ThreadBound::new(socket))
             .on(runtime)
     };
     for era in [Era::Legacy, Era::Modern] {
-        let (near, far) = UnixStream::pair().unwrap();
+        let (near, far) = socket_pair();
         smol::block_on(executor.run(exercise(era, end(near), end(far))));
     }
 }
@@ -165,12 +166,13 @@ fn dropping_the_executor_drops_its_tasks_and_those_that_are_spawned_later() {
 #[tokio::test]
 async fn on_tokios_current_thread_handlers_need_not_be_send() {
     let _watchdog = Watchdog::start();
-    let end = |socket: tokio::net::UnixStream| {
-        let (reader, writer) = socket.into_split();
+    let end = |socket: Socket| {
+        socket.set_nonblocking(true).unwrap();
+        let (reader, writer) = TokioSocket::from_std(socket).unwrap().into_split();
         mcp_stdio_tokio::streams(ThreadBound::new(reader), ThreadBound::pin(writer))
     };
     for era in [Era::Legacy, Era::Modern] {
-        let (near, far) = tokio::net::UnixStream::pair().unwrap();
+        let (near, far) = socket_pair();
         exercise(era, end(near), end(far)).await;
     }
 }

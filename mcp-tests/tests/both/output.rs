@@ -64,7 +64,7 @@ on_both! {
         let mut events = client.events();
         let _call = begin(client.call_tool("flood", ())).await;
         while !matches!(events.next().await, Some(Event::Noise(_))) {}
-        assert_eq!(client.close().await.exit, Some(Exit::Signal(9)));
+        assert_eq!(client.close().await.exit, Some(KILLED));
     }
 
     async fn a_writer_has_every_byte_when_the_close_returns(runtime) {

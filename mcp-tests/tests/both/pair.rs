@@ -3,7 +3,6 @@
 use std::{
     io::{BufRead, BufReader, Write},
     net::Shutdown,
-    os::unix::net::UnixStream,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
@@ -65,8 +64,7 @@ pub(crate) async fn join_delayed(
     client: ClientBuilder,
     is_held: fn(&Value, &Wire) -> bool,
 ) -> (Client, Wire) {
-    let ((near, near_tap), (far, far_tap)) =
-        (UnixStream::pair().unwrap(), UnixStream::pair().unwrap());
+    let ((near, near_tap), (far, far_tap)) = (mcp_tests::socket_pair(), mcp_tests::socket_pair());
     let wire = Wire::default();
     for (from_client, source, sink) in [(true, &near_tap, &far_tap), (false, &far_tap, &near_tap)] {
         let (source, mut sink, wire) =

@@ -11,20 +11,10 @@ use serde_json::json;
 use crate::fake::*;
 
 on_both! {
-    async fn a_child_that_dies_before_a_call_is_replaced_and_the_call_runs_once(runtime) {
-        let fake = Fake::new(&[]);
-        let client = fake.connect(runtime).await;
-        // Each call races the exit that follows the last one, and may be written to a dying child.
-        let mut pids = std::collections::BTreeSet::new();
-        for _ in 0..20 {
-            pids.insert(client.call_tool("reply-and-exit", ()).await.unwrap().text());
-        }
-        assert_eq!((pids.len(), fake.count("tools/call reply-and-exit")), (20, 20));
-    }
-
     async fn a_child_that_dies_during_a_call_fails_it_and_is_not_asked_again(runtime) {
         let fake = Fake::new(&[]);
-        let client = fake.connect(runtime).await;
+        // Windows cannot tell that a pipe has been read until empty, so it waits out the drain.
+        let client = connect(runtime, fake.command().drain_grace(if cfg!(windows) { SHORT * 40 } else { LONG })).await;
         // It holds the pipes, so that only the exit shows the death.
         client.call_tool("descendant", json!({ "faults": [] })).await.unwrap();
         fake.sees("descendant").await;

@@ -69,6 +69,12 @@ fn each_fault_is_named_alone_and_sound_servers_pass() {
     let _watchdog = Watchdog::start();
     thread::scope(|scope| {
         for (index, (fault, rule, evidence)) in FAULTS.into_iter().enumerate() {
+            let needs_signals = fault.ends_with("-term") || evidence.contains("signal");
+            if (needs_signals && !cfg!(unix))
+                || (rule == Rule::Survivor && !cfg!(target_os = "linux"))
+            {
+                continue;
+            }
             scope.spawn(move || {
                 // The faults take turns with the runtimes and the eras.
                 let runtime = ["tokio", "smol"][index % 2];

@@ -1,6 +1,8 @@
 //! The Skills extension, from our server to our client and from servers that do not keep their word.
 
-use std::{fs, future::ready, os::unix::fs::symlink, path::Path};
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+use std::{fs, future::ready, path::Path};
 
 use mcp_driver::{
     Call, Client, Delivery, ErrorCode, ErrorKind, Json, Object, RpcError, Server, SkillFiles,
@@ -67,6 +69,7 @@ fn write(folder: &Path, path: &str, text: &str) {
     fs::write(folder.join(path), text).unwrap();
 }
 
+#[cfg(unix)]
 fn link_to(top: &Path, target: &str) {
     write(&top.join("b"), target, "secret");
     symlink(target, top.join("b/x")).unwrap();
@@ -317,10 +320,20 @@ on_both! {
         write(top, "all/billing/refunds/.env", "secret");
         write(top, "all/README.md", "no skill");
         write(top, "elsewhere/v2/SKILL.md", &skill_md("git"));
-        symlink("notes/a.md", top.join("all/billing/refunds/b.md")).unwrap();
-        symlink("../elsewhere/v2", top.join("all/git")).unwrap();
+        #[cfg(unix)]
+        for (target, link) in [("notes/a.md", "all/billing/refunds/b.md"), ("../elsewhere/v2", "all/git")] {
+            symlink(target, top.join(link)).unwrap();
+        }
+        // A link needs a privilege there.
+        if cfg!(windows) {
+            write(top, "all/billing/refunds/b.md", "before");
+            write(top, "all/git/SKILL.md", &skill_md("git"));
+        }
         server.skills_from(top.join("all")).unwrap();
         write(top, "all/billing/refunds/notes/a.md", "after");
+        if cfg!(windows) {
+            write(top, "all/billing/refunds/b.md", "after");
+        }
 
         let (client, _) = join(runtime, &server, client(MODERN)).await;
         assert_eq!(listed(&client).await, [REFUNDS, "skill://git/SKILL.md"]);
@@ -337,6 +350,7 @@ on_both! {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_bad_folder_is_named_and_adds_nothing() {
     type Spoil = fn(&Path);

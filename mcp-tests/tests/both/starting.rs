@@ -6,8 +6,38 @@ use mcp_driver::{Client, Command, Delivery, ErrorKind, Exit, Json};
 
 use crate::fake::*;
 
+/// Arguments that mean something to a shell, or to the parser of a Windows command line.
+pub(crate) const AWKWARD: &[&str] = &[
+    "",
+    "a b",
+    "é 日本",
+    "a&b",
+    "a | b",
+    "<in >out",
+    "^",
+    "a^b",
+    "(x)",
+    "a;b,c=d",
+    "!PATH!",
+    "$HOME",
+    "'",
+    "*",
+    r"C:\a b\",
+    r#"say "hi""#,
+    r#"{"a":"b & c"}"#,
+    r#"" & echo ran>ran & ""#,
+    r#"\""#,
+];
+
+/// What the server got after its folder.
+pub(crate) async fn arguments(client: &Client) -> Vec<String> {
+    serde_json::from_str(&client.call_tool("args", ()).await.unwrap().text()).unwrap()
+}
+
 async fn environment(client: Client) -> Json {
-    client.call_tool("env", ()).await.unwrap().text().parse().unwrap()
+    let text = client.call_tool("env", ()).await.unwrap().text();
+    // Windows spells it either way.
+    if cfg!(windows) { text.replace("\"Path\":", "\"PATH\":") } else { text }.parse().unwrap()
 }
 
 on_both! {
@@ -22,12 +52,12 @@ on_both! {
 
     async fn what_cannot_be_started_is_named(runtime) {
         let fake = Fake::new(&[]);
-        fs::write(fake.file("text"), "").unwrap();
+        fs::write(fake.file("text.exe"), "").unwrap();
         for (command, expected) in [
             (Command::new("no-such-server").env("PATH", "/one:/two"), r#""no-such-server" was not found in PATH "/one:/two""#),
             (Command::new("npx server"), "arguments must be given apart"),
             (Command::new("/no/such/server"), r#""/no/such/server" does not exist"#),
-            (Command::new(fake.file("text")), "Permission denied"),
+            (Command::new(fake.file("text.exe")), if cfg!(windows) { "could not be started" } else { "Permission denied" }),
             (fake.command().current_dir("/no/such/place"), r#"working directory "/no/such/place" does not exist"#),
             (fake.command().env("A=B", "c"), r#""A=B" cannot be the name"#),
         ] {
@@ -40,10 +70,11 @@ on_both! {
     async fn the_child_gets_the_allow_list_and_what_is_added(runtime) {
         // Cargo sets this for tests.
         let secret = "CARGO_MANIFEST_DIR";
+        let home = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
         let fake = Fake::new(&[]);
-        let plain = environment(connect(runtime, fake.command().env("ADDED", "a b;$c").env_remove("HOME")).await).await;
+        let plain = environment(connect(runtime, fake.command().env("ADDED", "a b;$c").env_remove(home)).await).await;
         assert_eq!((plain["ADDED"].as_str(), plain["PATH"].as_str()), (Some("a b;$c"), std::env::var("PATH").ok().as_deref()));
-        assert!(plain[secret].is_null() && plain["HOME"].is_null());
+        assert!(plain[secret].is_null() && plain[home].is_null());
 
         let all = environment(connect(runtime, fake.command().inherit_env(true)).await).await;
         assert_eq!(all[secret], env!("CARGO_MANIFEST_DIR"));
@@ -52,10 +83,22 @@ on_both! {
     async fn a_relative_program_is_found_from_the_working_directory(runtime) {
         let fake = Fake::new(&[]);
         let words = fake.words();
-        std::os::unix::fs::symlink(&words[0], fake.file("server")).unwrap();
+        fake.install("server");
         let client = connect(runtime, Command::new("./server").args(&words[1..]).current_dir(&words[1])).await;
         let directory = client.call_tool("cwd", ()).await.unwrap().text();
-        assert_eq!(fs::canonicalize(&words[1]).unwrap().to_str(), Some(&*directory));
+        assert_eq!(fs::canonicalize(&words[1]).unwrap(), fs::canonicalize(directory).unwrap());
+    }
+
+    async fn paths_with_spaces_and_accents_are_found_and_arguments_stay_text(runtime) {
+        let (fake, folder) = (Fake::new(AWKWARD), "Mes données (x86)");
+        fake.install(&format!("{folder}/serveur écrit"));
+        let by_path = Command::new(fake.file(folder).join("serveur écrit"));
+        for command in [by_path, Command::new("serveur écrit").env("PATH", fake.file(folder))] {
+            let client = connect(runtime, command.args(&fake.words()[1..]).arg("two\nlines").current_dir(fake.file(folder))).await;
+            assert_eq!(arguments(&client).await, [AWKWARD, &["two\nlines"]].concat());
+            assert!(client.call_tool("cwd", ()).await.unwrap().text().ends_with(folder));
+            client.close().await;
+        }
     }
 
     async fn a_server_outlives_the_thread_that_connected(runtime) {
@@ -69,18 +112,8 @@ on_both! {
         let (words, folders) = (fake.words(), ["first", "second"].map(|name| fake.file(name)));
         folders.iter().for_each(|folder| fs::create_dir(folder).unwrap());
         fs::write(folders[0].join("server"), "").unwrap();
-        std::os::unix::fs::symlink(&words[0], folders[1].join("server")).unwrap();
+        fake.install("second/server");
         let path = std::env::join_paths(folders).unwrap();
         connect(runtime, Command::new("server").args(&words[1..]).env("PATH", path)).await.close().await;
-    }
-
-    async fn a_childs_stdin_is_enlarged_only_once_it_carries_a_large_message(runtime) {
-        let fake = Fake::new(&[]);
-        let client = fake.connect(runtime).await;
-        let stdin = format!("/proc/{}/fd/0", pid(&client).await);
-        let size = || rustix::pipe::fcntl_getpipe_size(fs::File::open(&stdin).unwrap()).unwrap();
-        assert_eq!(size(), 16 * rustix::param::page_size());
-        client.call_tool("pid", serde_json::json!({ "text": "x".repeat(600_000) })).await.unwrap();
-        assert_eq!(size(), 1 << 20);
     }
 }

@@ -84,7 +84,7 @@ async fn shut_down_during(
     tool: &str,
     meanwhile: impl FnOnce(),
 ) -> String {
-    let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+    let (near, far) = mcp_tests::socket_pair();
     let (stop, stopped) = unbounded();
     let asking = async {
         let client = client(MODERN).connect(runtime.socket(near)).await.unwrap();

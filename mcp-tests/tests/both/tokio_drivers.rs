@@ -79,7 +79,13 @@ fn without_timers_a_provider_says_so_and_starts_nothing() {
 fn without_io_children_and_sockets_say_so_and_the_rest_works() {
     run(Builder::enable_time, async {
         let fake = Fake::new(&[]);
-        assert_names(Client::connect(child(fake.command())).await.unwrap_err(), "`enable_io`");
+        let connected = Client::connect(child(fake.command())).await;
+        // On Windows, threads serve a child's pipes.
+        if cfg!(windows) {
+            connected.unwrap().close().await;
+        } else {
+            assert_names(connected.unwrap_err(), "`enable_io`");
+        }
         assert_names(Listener::tokio(0).unwrap_err(), "`enable_io`");
 
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -1,6 +1,4 @@
-//! The commands, against a server that gives one canned answer.
-
-#![cfg(unix)]
+//! The commands, against a shell script that gives one canned answer.
 
 use std::{
     io::{BufRead, BufReader, Write},

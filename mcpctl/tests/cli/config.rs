@@ -1,14 +1,11 @@
 //! `mcpctl --config`, with real servers.
-#![cfg(unix)]
 
-use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use mcp_driver::types::Resource;
 use mcp_driver::{Call, Json, Server};
-use rustix::process::{Pid, Signal, kill_process};
 
 /// What the tests below start, by running this program again.
 #[test]
@@ -30,16 +27,43 @@ fn server() {
     std::process::exit(0);
 }
 
-fn says(name: &str, word: &str) -> String {
+/// Another, which says one thing, and then exits or never answers.
+#[test]
+#[ignore = "a server for other tests"]
+fn failing() {
+    if let Ok(secret) = std::env::var("QUIT_WITH") {
+        eprintln!("no {secret}");
+        std::process::exit(7);
+    } else if std::env::var_os("HANG").is_some() {
+        eprintln!("stuck");
+        std::io::stdin().lines().for_each(drop);
+    }
+}
+
+/// An entry that runs one of those with this variable.
+fn entry(name: &str, test: &str, (variable, value): (&str, &str)) -> String {
     let program = Json::from(std::env::current_exe().unwrap().to_str().unwrap());
-    let args = r#"["--exact", "config::server", "--ignored", "--nocapture", "--quiet"]"#;
+    let args = format!(r#"["--exact", "config::{test}", "--ignored", "--nocapture", "--quiet"]"#);
     format!(
-        r#""{name}": {{"command": {program}, "args": {args}, "env": {{"SERVER_WORD": "{word}"}}}}"#
+        r#""{name}": {{"command": {program}, "args": {args}, "env": {{"{variable}": "{value}"}}}}"#
     )
 }
 
-const QUITS: &str = r#""quits": {"command": "sh", "args": ["-c", "echo no $K >&2; exit 7"], "env": {"K": "s3cret-value"}}"#;
-const HANGS: &str = r#""hangs": {"command": "sh", "args": ["-c", "echo stuck >&2; cat >/dev/null"], "startup_timeout_sec": 1}"#;
+fn says(name: &str, word: &str) -> String {
+    entry(name, "server", ("SERVER_WORD", word))
+}
+
+fn quits() -> String {
+    entry("quits", "failing", ("QUIT_WITH", "s3cret-value"))
+}
+
+fn hangs(seconds: f64) -> String {
+    let timeout = format!(r#""startup_timeout_sec": {seconds}, "env""#);
+    entry("hangs", "failing", ("HANG", "1")).replace(r#""env""#, &timeout)
+}
+
+/// The seconds in which a program surely starts.
+const PATIENCE: f64 = if cfg!(windows) { 4.0 } else { 1.0 };
 const FAULTY: &str = r#""faulty": {"command": "${NOT_SET_ANYWHERE}"}"#;
 
 fn write(folder: &Path, file: &str, entries: &[&str]) {
@@ -51,6 +75,7 @@ fn mcpctl(folder: &Path, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_mcpctl"));
     command.args(line.split(' ')).current_dir(folder).env("MCPCTL_TOKENS", folder.join("tokens"));
     command.env("OUTER", "inherited").env("HOME", folder.join("home"));
+    command.env("USERPROFILE", folder.join("home"));
     command
 }
 
@@ -66,7 +91,7 @@ fn list_and_call_use_registry_names_and_later_files_win() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    write(folder, "a.json", &[&says("git", "first"), &says("github", "hub"), QUITS]);
+    write(folder, "a.json", &[&says("git", "first"), &says("github", "hub"), &quits()]);
     write(folder, "b.json", &[&says("git", "second")]);
     for runtime in ["tokio", "smol"] {
         let with = |line| {
@@ -102,13 +127,13 @@ fn status_shows_each_state_with_its_cause_and_no_secret() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let folder = tempfile::tempdir().unwrap();
     let off = r#""off": {"command": "x", "disabled": true}"#;
-    write(folder.path(), "a.json", &[&says("good", "x"), QUITS, HANGS, FAULTY, off]);
+    write(folder.path(), "a.json", &[&says("good", "x"), &quits(), &hangs(PATIENCE), FAULTY, off]);
     let (code, out, err) = run(folder.path(), "status --config a.json");
     assert_eq!(code, 0, "{err}");
     for (name, state, cause) in [
         ("faulty", "failed", "field command: the variable NOT_SET_ANYWHERE is not set"),
         ("good", "ready", ""),
-        ("hangs", "failed", "within 1s"),
+        ("hangs", "failed", &format!("within {PATIENCE}s")),
         ("off", "disabled", ""),
         ("quits", "failed", "exited with status 7"),
     ] {
@@ -117,7 +142,7 @@ fn status_shows_each_state_with_its_cause_and_no_secret() {
     }
     assert!(out.contains("hangs ends:\n  stuck") && out.contains("quits ends:\n  no ***"), "{out}");
 
-    write(folder.path(), "a.json", &[&QUITS.replace(r#""env""#, r#""required": true, "env""#)]);
+    write(folder.path(), "a.json", &[&quits().replace(r#""env""#, r#""required": true, "env""#)]);
     let (code, out, _) = run(folder.path(), "status --json --config a.json");
     let json: Json = out.parse().unwrap();
     assert!(code == 1 && json[0]["state"] == "failed" && json[0]["stderr"] == "no ***\n", "{out}");
@@ -144,8 +169,14 @@ fn wrong_options_and_files_are_refused_with_the_cause() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn batch_goes_on_with_some_servers_and_reloads_on_hangup() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::Stdio;
+
+    use rustix::process::{Pid, Signal, kill_process};
+
     let _watchdog = mcp_testkit::Watchdog::start();
     let folder = tempfile::tempdir().unwrap();
     let (folder, kept) = (folder.path(), says("kept", "kept"));
@@ -239,7 +270,8 @@ fn browser_outside_the_group_is_ended_by_the_flag_or_the_field() {
 fn projects_file_is_run_in_its_project_from_any_folder_and_the_users_is_not() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let root = tempfile::tempdir().unwrap();
-    let root = root.path().canonicalize().unwrap();
+    // A canonical path on Windows is not the one that a program finds itself in.
+    let root = if cfg!(windows) { root.path().into() } else { root.path().canonicalize().unwrap() };
     let inside = says("s", "${workspaceFolder}");
     for folder in ["project/.vscode", "home/.cursor", "elsewhere"] {
         std::fs::create_dir_all(root.join(folder)).unwrap();
@@ -308,7 +340,7 @@ fn advice_names_the_field_unless_a_flag_has_taken_its_place() {
     let _watchdog = mcp_testkit::Watchdog::start();
     let folder = tempfile::tempdir().unwrap();
     let shallow = says("shallow", "x").replace(r#""env""#, r#""tuning": {"max_depth": 2}, "env""#);
-    write(folder.path(), "a.json", &[&HANGS.replace(": 1}", ": 0.05}"), &shallow]);
+    write(folder.path(), "a.json", &[&hangs(0.05), &shallow]);
     for (line, advice) in [
         ("--server hangs", "raise `startup_timeout_sec`"),
         ("--server hangs --timeout 0.05", "raise --timeout"),

@@ -1,11 +1,10 @@
 //! The real program, against real servers.
 
-#[cfg(unix)]
 mod author;
-#[cfg(unix)]
 mod bridge;
 #[cfg(target_os = "linux")]
 mod check;
+#[cfg(unix)]
 mod commands;
 mod config;
 mod grants;

@@ -1,5 +1,4 @@
 //! `mcpctl list --for` and `mcpctl call --for`, with a real server.
-#![cfg(unix)]
 
 use std::{fs, path::Path, process::Command, time::Duration};
 
@@ -16,8 +15,10 @@ const TOOLS: [&str; 2] = [
 #[test]
 #[ignore = "a server for other tests"]
 fn server() {
-    if std::env::var_os("IS_SERVER").is_none() {
-        return;
+    match std::env::var("IS_SERVER").as_deref() {
+        Ok("1") => {}
+        Ok(_) => return fs::write("started", "").unwrap(),
+        Err(_) => return,
     }
     let server = Server::new("child", "1");
     for tool in TOOLS {
@@ -29,23 +30,25 @@ fn server() {
     std::process::exit(0);
 }
 
-/// A folder with the server as the script `serve`, and a config that has it beside one that fails.
+const SERVE: [&str; 5] = ["--exact", "profiles::server", "--ignored", "--nocapture", "--quiet"];
+
+/// A folder with a config that has the server beside one that fails.
 fn folder() -> tempfile::TempDir {
     let (folder, own) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap());
-    let script =
-        format!("IS_SERVER=1 exec {own:?} --exact profiles::server --ignored --nocapture --quiet");
-    fs::write(folder.path().join("serve"), script).unwrap();
-    let config = r#"{"mcpServers": {
-        "1st": {"command": "sh", "args": ["serve"]},
-        "other": {"command": "sh", "args": ["-c", ": >started; echo broken >&2"]}
-    }}"#;
-    fs::write(folder.path().join("mcp.json"), config).unwrap();
+    let entry =
+        |mode| serde_json::json!({ "command": own, "args": SERVE, "env": { "IS_SERVER": mode } });
+    let config = serde_json::json!({ "mcpServers": { "1st": entry("1"), "other": entry("0") } });
+    fs::write(folder.path().join("mcp.json"), config.to_string()).unwrap();
     folder
 }
 
-/// Its exit status, stdout and stderr. The words of `line` have `|` between them.
+/// Its exit status, stdout and stderr. The words of `line` have `|` between them, and `SERVER`
+/// stands for those that start the server.
 fn run(folder: &Path, line: &str) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_mcpctl"));
+    let own = std::env::current_exe().unwrap();
+    let line = line
+        .replace("SERVER", &format!("--env|IS_SERVER=1|--|{}|{}", own.display(), SERVE.join("|")));
     let output =
         command.args(line.split('|')).current_dir(folder).env("HOME", folder).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -62,7 +65,7 @@ fn what_is_declared_for_each_profile_can_be_called_by_its_declared_names() {
         ("gemini", "", "max_count"),
         ("bedrock", "toolSpec", "max_count"),
     ] {
-        for server in ["--|sh|serve", "--config|mcp.json"] {
+        for server in ["SERVER", "--config|mcp.json"] {
             let (code, out, err) = run(folder.path(), &format!("list|--for|{profile}|{server}"));
             assert!(code == 0 && err.contains("`_meta.ui.visibility`"), "{err}");
             let declared: Json = out.parse().unwrap();
@@ -92,11 +95,11 @@ fn a_call_starts_only_its_own_server_and_one_that_is_wrong_says_why() {
     assert!(name.starts_with("_1st__") && !folder.path().join("started").exists(), "{name}");
 
     for (line, status, cause) in [
-        (r#"call|--for|openai|git_log|{"max count":10}|--|sh|serve"#, 1, "must be at most 9"),
-        ("call|--for|openai|draw|--|sh|serve", 1, r#"no tool named "draw""#),
+        (r#"call|--for|openai|git_log|{"max count":10}|SERVER"#, 1, "must be at most 9"),
+        ("call|--for|openai|draw|SERVER", 1, r#"no tool named "draw""#),
         ("call|--for|openai|other__t|--config|mcp.json", 1, r#""other""#),
-        ("list|--for|claude|--|sh|serve", 2, "openai, openai-strict, anthropic, gemini, bedrock"),
-        ("list|prompts|--for|openai|--|sh|serve", 2, "no use for --for"),
+        ("list|--for|claude|SERVER", 2, "openai, openai-strict, anthropic, gemini, bedrock"),
+        ("list|prompts|--for|openai|SERVER", 2, "no use for --for"),
     ] {
         let (code, out, err) = run(folder.path(), line);
         assert!(code == status && out.is_empty() && err.contains(cause), "{line}: {err}");

@@ -1,7 +1,5 @@
 //! What passes through a proxy on the real runtimes, for each pairing of eras.
 
-use std::os::unix::net::UnixStream;
-
 use mcp_driver::{CancelToken, Client, Event, Object, Server, ServerProxy, Version, types::*};
 use mcp_tests::Runtime;
 use serde_json::json;
@@ -15,7 +13,7 @@ const VERSIONS: [Version; 2] = [Version::V2025_11_25, Version::V2026_07_28];
 async fn through(runtime: &Runtime, test: impl AsyncFn(Version, &Client, &Server)) {
     for (front, back) in VERSIONS.into_iter().flat_map(|front| VERSIONS.map(|back| (front, back))) {
         eprintln!("{front} before the proxy, and {back} behind it");
-        let ((near, far), upstream) = (UnixStream::pair().unwrap(), server());
+        let ((near, far), upstream) = (mcp_tests::socket_pair(), server());
         let (served, link) = (upstream.clone(), runtime.socket(far));
         runtime.spawn(async move { drop(served.serve(link).await) });
         let proxy = ServerProxy::builder().one_client(true).client(move |it| it.versions([back]));

@@ -1,13 +1,15 @@
 //! Arguments, descriptions, completions, raw requests, changes and files.
 
+use std::{fs, path::MAIN_SEPARATOR};
+#[cfg(unix)]
 use std::{
-    fs,
     io::{BufRead, BufReader},
     os::unix::fs::symlink,
     process::Command,
 };
 
 use mcp_driver::Json;
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{
@@ -103,6 +105,7 @@ fn a_raw_request_is_one_exchange() {
     assert_has(&rig.run("request no/such", "", 1).1, "-32601");
 }
 
+#[cfg(unix)]
 #[test]
 fn watch_prints_each_change_until_a_signal() {
     let plain = ["updated note://a", "tools changed"];
@@ -127,6 +130,7 @@ fn watch_prints_each_change_until_a_signal() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn watch_fails_if_it_would_never_hear_of_what_it_was_asked_to() {
     let _watchdog = mcp_testkit::Watchdog::start();
@@ -140,6 +144,7 @@ fn watch_fails_if_it_would_never_hear_of_what_it_was_asked_to() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn blobs_are_saved_inside_the_folder_and_over_no_file_or_link() {
     for rig in everywhere() {
@@ -171,10 +176,10 @@ fn json_stays_exact_when_it_is_saved_and_one_bad_blob_loses_no_other() {
     let rig = Rig::new("modern", "tokio", "stdio");
     let (stdout, stderr) = rig.run("read note://a --json --save new/er", "", 0);
     assert_eq!(stdout.trim_end(), rig.stdout("read note://a --json"));
-    assert_has(&stderr, "saved as new/er/a.pdf");
+    assert_has(&stderr, &format!("saved as new/er{MAIN_SEPARATOR}a.pdf"));
     assert_eq!(fs::read(rig.folder.path().join("new/er/a.pdf")).unwrap(), [4]);
 
     let (stdout, stderr) = rig.run("call spoilt --save .", "", 1);
     assert_has(&stderr, "cannot save image.png: its data is not valid base64");
-    assert_has(&stdout, "saved as ./image.png");
+    assert_has(&stdout, &format!("saved as .{MAIN_SEPARATOR}image.png"));
 }

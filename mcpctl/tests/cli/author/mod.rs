@@ -1,10 +1,13 @@
 //! The commands and options for a server's author.
 
 mod commands;
+#[cfg(unix)]
+mod person;
 mod questions;
 mod rig;
 mod server;
-#[path = "../../../../mcp-tests/tests/both/terminal.rs"]
+#[cfg(unix)]
+#[path = "../../../../mcp-tests/tests/both/unix/terminal.rs"]
 mod terminal;
 
 #[track_caller]

@@ -1,7 +1,9 @@
 //! `mcpctl bridge`.
 
 mod behind;
+#[cfg(unix)]
 mod files;
+#[cfg(unix)]
 mod greed;
 mod passing;
 mod rig;

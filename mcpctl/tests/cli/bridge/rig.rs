@@ -1,7 +1,7 @@
 //! A running bridge, with a server behind it and clients before it.
 
 use std::{
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
 };
 
@@ -10,6 +10,7 @@ use mcp_http::{
     Endpoint, HttpConnector,
     server::{HttpServer, Listener},
 };
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::behind;
@@ -114,10 +115,10 @@ impl Bridge {
     }
 
     /// Gives its exit status and its stderr.
+    #[cfg(unix)]
     pub(super) fn end(mut self, signal: Signal) -> (Option<i32>, String) {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
-        let mut stderr = String::new();
-        self.process.stderr.take().unwrap().read_to_string(&mut stderr).unwrap();
+        let stderr = std::io::read_to_string(self.process.stderr.take().unwrap()).unwrap();
         (self.process.wait().unwrap().code(), stderr)
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use mcp_driver::{CallFuture, Client, Delivery, Era, ErrorCode, Object, types::*};
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, test_kill_process};
 use smol::{
     channel::unbounded,
@@ -110,11 +111,13 @@ fn a_call_that_kills_the_child_may_have_run_and_the_next_gets_a_new_child() {
             assert_eq!(error.delivery(), Delivery::MaybeExecuted);
             assert!(error.to_string().contains("status 3"), "{error}");
             assert_ne!(text(&client, "pid").await, first);
+            #[cfg(unix)]
             assert_eq!(bridge.end(Signal::TERM).1.matches("behind as").count(), 2);
         });
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_the_child_in_order_and_its_stderr_is_shown() {
     for (signal, runtime) in [(Signal::TERM, "tokio"), (Signal::INT, "smol")] {

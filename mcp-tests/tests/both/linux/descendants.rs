@@ -9,17 +9,8 @@ use std::{
 
 use mcp_driver::{Client, Command, Descendant, ErrorKind, Exit, Step};
 use mcp_tests::Runtime;
-use serde_json::json;
 
 use crate::{fake::*, hosts::host};
-
-/// Has the server start a descendant that holds none of its pipes, and gives its id.
-async fn descendant(fake: &Fake, client: &Client, faults: &[&str]) -> u32 {
-    let before = fake.count("descendant");
-    client.call_tool("descendant", json!({ "faults": faults, "quiet": true })).await.unwrap();
-    until("it has started", || fake.count("descendant") > before).await;
-    fake.journal().iter().rfind(|(_, event)| event == "descendant").unwrap().0
-}
 
 /// Every process in this group.
 fn members(leader: u32) -> Vec<u32> {
@@ -33,10 +24,10 @@ on_both! {
         let (fake, other) = (Fake::new(&[]), Fake::new(&[]));
         let client = connect(runtime, fake.command().spare_descendants(true).end_descendants(true)).await;
         let neighbour = other.connect(runtime).await;
-        let helper = descendant(&fake, &client, &[]).await;
-        let browser = descendant(&fake, &client, &["own-session"]).await;
-        let daemon = descendant(&fake, &client, &["own-session", "orphan"]).await;
-        let stays = descendant(&other, &neighbour, &["own-session"]).await;
+        let helper = fake.descendant(&client, &[]).await;
+        let browser = fake.descendant(&client, &["own-session"]).await;
+        let daemon = fake.descendant(&client, &["own-session", "orphan"]).await;
+        let stays = other.descendant(&neighbour, &["own-session"]).await;
         let family = members(group(helper));
 
         let mut report = client.close().await;
@@ -56,7 +47,7 @@ on_both! {
     async fn a_stubborn_server_and_its_stubborn_daemon_are_killed(runtime) {
         let fake = Fake::new(&["own-session", "ignore-eof", "ignore-term"]);
         let client = connect(runtime, fake.command().end_descendants(true).stdin_grace(SHORT).terminate_grace(SHORT)).await;
-        let daemon = descendant(&fake, &client, &["own-session", "orphan", "ignore-term"]).await;
+        let daemon = fake.descendant(&client, &["own-session", "orphan", "ignore-term"]).await;
         let report = client.close().await;
         assert_eq!((report.exit, report.ended_by), (Some(Exit::Signal(9)), Some(Step::Kill)));
         assert_eq!((report.descendants, fake.survivors()), (vec![Descendant::new(daemon, "fake", true)], vec![]));
@@ -78,7 +69,7 @@ on_both! {
         let (fake, doomed) = (Fake::new(&[]), Runtime::start(runtime.name()));
         let client = connect(&doomed, fake.command().end_descendants(true)).await;
         let keeper = group(pid(&client).await);
-        let daemon = descendant(&fake, &client, &["own-session", "orphan"]).await;
+        let daemon = fake.descendant(&client, &["own-session", "orphan"]).await;
         drop(doomed);
         until("both are reaped", || is_gone(daemon) && is_gone(keeper)).await;
         assert_eq!((fake.count("saved"), fake.count("term")), (2, 1));
@@ -102,7 +93,7 @@ on_both! {
     async fn an_orphan_that_exits_is_reaped_while_the_server_runs(runtime) {
         let fake = Fake::new(&[]);
         let client = connect(runtime, fake.command().end_descendants(true)).await;
-        let orphan = descendant(&fake, &client, &["orphan", "brief"]).await;
+        let orphan = fake.descendant(&client, &["orphan", "brief"]).await;
         until("it is reaped", || is_gone(orphan)).await;
         assert_eq!(client.close().await.descendants, []);
     }
