@@ -10,8 +10,12 @@ use rustix::{
 
 /// The side that an emulator would hold, and the terminal itself, which does not echo.
 pub(crate) fn open() -> (File, File) {
-    let master =
-        pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+    #[cfg(target_os = "linux")]
+    let flags = flags | OpenptFlags::CLOEXEC;
+    let master = pty::openpt(flags).unwrap();
+    // Other systems can only set this afterwards.
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
     pty::unlockpt(&master).unwrap();
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let terminal =
