@@ -110,10 +110,9 @@ on_both! {
         let fake = Fake::new(&[]);
         let client = connect(runtime, fake.command().spare_descendants(true)).await;
         let keeper = keeper(pid(&client).await);
-        let descendant = client.call_tool("descendant", json!({ "faults": [], "quiet": true })).await.unwrap();
-        fake.sees("descendant").await;
+        let descendant = fake.descendant(&client, &[]).await;
         assert!(steps(&client.close().await).contains(&Step::Spare));
-        assert!(keeper.is_none_or(is_gone) && is_running(descendant.text().parse().unwrap()));
+        assert!(keeper.is_none_or(is_gone) && is_running(descendant));
         // It ends by itself within a minute.
         assert_eq!(fake.count("term"), 0);
     }
