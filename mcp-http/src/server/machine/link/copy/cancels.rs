@@ -63,7 +63,8 @@ impl SessionCopy {
         let seen = std::mem::replace(&mut self.seen, record.revision);
         if !self.is_open(link) {
             return;
-        } else if record.forgotten > seen {
+        }
+        if record.forgotten > seen {
             for (stream, post) in self.posts.iter_mut().filter(|(_, post)| !post.is_waiting()) {
                 let Some(requests) = post.requests.take() else { continue };
                 link.fail(now, *stream, &requests, OUT_OF_TOUCH);
