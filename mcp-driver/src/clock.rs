@@ -31,6 +31,12 @@ impl Clock {
         self.start + self.runtime.now().saturating_duration_since(self.started)
     }
 
+    /// Counts from the wall clock's present time, as a new one would.
+    #[cfg(feature = "server")]
+    pub(crate) fn set(&mut self) {
+        (self.start, self.started) = (Time::ZERO + self.runtime.unix_time(), self.runtime.now());
+    }
+
     /// A clock that goes on from this one's time, following another runtime.
     pub(crate) fn moved_to(&self, runtime: Arc<dyn Runtime>) -> Self {
         Self { start: self.now(), started: runtime.now(), runtime }

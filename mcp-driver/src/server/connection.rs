@@ -165,6 +165,8 @@ impl Connection {
     /// Begins it again after [`Self::renew`].
     #[doc(hidden)]
     pub fn resume(&mut self) {
+        Arc::get_mut(&mut self.scope).into_iter().for_each(|scope| scope.clock.set());
+        self.timer = Timer::default();
         self.presence = Presence::begin(&self.scope, &self.caller.0);
     }
 

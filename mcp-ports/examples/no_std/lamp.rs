@@ -4,7 +4,7 @@ use alloc::{format, vec::Vec};
 use core::time::Duration;
 
 use mcp_proto::{
-    Limits, LineDecoder, Object, method,
+    Json, Limits, LineDecoder, Object, method,
     types::{ElicitRequest, Progress, Tool, ToolResult},
 };
 use mcp_session::{
@@ -37,8 +37,10 @@ struct Blink {
 }
 
 fn catalog() -> Catalog<Handler> {
-    let times = Object::new().with("times", Object::new().with("type", "integer"));
-    let blink = Tool::new("blink").description("Blinks the lamp.").input_schema(schema(times));
+    let times = Object::new().with("type", "integer").with("minimum", 0).with("maximum", 255);
+    let input =
+        schema(Object::new().with("times", times)).with("required", Json::from_iter(["times"]));
+    let blink = Tool::new("blink").description("Blinks the lamp.").input_schema(input);
     let mut catalog = Catalog::default();
     catalog.set_tool(blink, Handler::Blink { toggles: 0 });
     catalog.set_tool(Tool::new("toggle").description("Switches the lamp."), Handler::Toggle);
@@ -81,9 +83,9 @@ fn step(
 pub(crate) fn serve(session: &mut impl AnySession, board: &mut impl Board) {
     let mut dispatcher = Dispatcher::new(session, catalog());
     let mut decoder = LineDecoder::new(Limits::default().max_message_size(4096));
-    let mut is_closed = false;
+    // Time moves only when the port is read, so that slow writes cannot keep it from being read.
+    let (mut now, mut is_closed) = (board.now(), false);
     loop {
-        let now = board.now();
         if let Some(work) = dispatcher.poll_work(session, now) {
             is_closed |= matches!(work, Work::Closed);
             let Work::Run(mut job) = work else { continue };
@@ -100,7 +102,8 @@ pub(crate) fn serve(session: &mut impl AnySession, board: &mut impl Board) {
             return;
         } else {
             let bytes = board.read(dispatcher.poll_timeout(session));
-            let (now, mut rest) = (board.now(), bytes.as_deref().unwrap_or_default());
+            let mut rest = bytes.as_deref().unwrap_or_default();
+            now = board.now();
             while let Some(packet) = decoder.decode(&mut rest) {
                 session.handle(now, packet.into());
             }

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use mcp_proto::{Json, Limits, Packet, types::Implementation};
 use mcp_session::{
-    Time,
+    Input, Time,
     server::{AnySession, Event, Options, Session, StateKey},
 };
 use mcp_testkit::{Checker, WatchedServer};
@@ -33,6 +33,7 @@ struct Scripted {
     script: VecDeque<Option<&'static str>>,
     written: String,
     toggles: Vec<u128>,
+    write_time: Duration,
 }
 
 impl Board for Scripted {
@@ -41,11 +42,13 @@ impl Board for Scripted {
     }
 
     fn read(&mut self, deadline: Option<Time>) -> Option<Vec<u8>> {
-        if self.script.is_empty() || deadline.is_some_and(|deadline| deadline < self.next) {
+        if self.script.is_empty()
+            || deadline.is_some_and(|deadline| deadline.max(self.now) < self.next)
+        {
             self.now = deadline.expect("it would wait for ever").max(self.now);
             return Some(Vec::new());
         }
-        (self.now, self.next) = (self.next, self.next + Duration::from_millis(200));
+        (self.now, self.next) = (self.next.max(self.now), self.next + Duration::from_millis(200));
         let question = self.messages().rfind(|it| it["method"] == "elicitation/create");
         let id = question.map_or("0".into(), |it| it["id"].to_string());
         let members = self.script.pop_front()??.replace('?', &id);
@@ -54,6 +57,7 @@ impl Board for Scripted {
 
     fn write(&mut self, bytes: &[u8]) {
         self.written += str::from_utf8(bytes).unwrap();
+        self.now = self.now + self.write_time;
     }
 
     fn toggle_lamp(&mut self) {
@@ -123,6 +127,14 @@ fn cancelled_job_never_wakes_and_holds_up_no_close() {
 }
 
 #[test]
+fn cancel_is_read_although_the_port_is_slower_than_the_reports() {
+    let script = [Some(INITIALIZE), Some(BLINK), Some(CANCEL), None].into();
+    let mut board = Scripted { script, write_time: Duration::from_secs(1), ..Scripted::default() };
+    serve(&mut session(), &mut board);
+    assert_eq!((board.toggles.len(), board.reply(1)), (1, Json::Null));
+}
+
+#[test]
 fn job_that_outlasts_the_shutdown_is_stopped_with_an_error() {
     let board = run(&[LONG]);
     assert_eq!(board.toggles.last(), Some(&3200));
@@ -159,5 +171,51 @@ fn watched_request_is_the_one_that_was_sent_also_after_a_refused_batch() {
     let Some(Event::Run(run)) = watched.poll_event() else { panic!("nothing runs") };
     assert_eq!(run.request.params().to_string(), r#"{"name":"toggle"}"#);
     assert_eq!(run.request.principal(), Some("alice"));
+    checker.verdict().unwrap();
+}
+
+fn line(members: &str) -> Input {
+    let line = format!(r#"{{"jsonrpc":"2.0",{members}}}"#);
+    Packet::decode(line.as_bytes(), &Limits::default()).into()
+}
+
+#[test]
+fn what_a_watched_session_reads_ahead_is_judged_when_it_is_taken_up() {
+    for client_reads in [true, false] {
+        let (checker, second) = (Checker::new(), Duration::from_secs(1));
+        let mut watched = WatchedServer::around(&checker, Time::ZERO, session());
+        [INITIALIZE, BLINK, LONG].into_iter().for_each(|it| watched.handle(Time::ZERO, line(it)));
+        while watched.wants_input() {
+            watched.handle(Time::ZERO, line(PING));
+        }
+        let mut now = Time::ZERO + second;
+        watched.handle_timeout(now);
+        for input in [line(CANCEL), line(&CANCEL.replace(":1", ":4")), line(PING), Input::Eof] {
+            assert!(watched.wants_input());
+            watched.handle(now, input);
+        }
+        let mut events = Vec::new();
+        while !matches!(events.last(), Some(Event::Closed)) {
+            now = now + second;
+            while client_reads && watched.poll_transmit().is_some() {}
+            watched.handle_timeout(now);
+            events.extend(std::iter::from_fn(|| watched.poll_event()));
+        }
+        checker.verdict().unwrap_or_else(|violation| panic!("{client_reads}: {violation}"));
+        assert_eq!(events.iter().filter(|it| matches!(it, Event::Cancelled(..))).count(), 2);
+    }
+}
+
+#[test]
+fn watched_batch_counts_while_its_handshake_is_still_with_middleware() {
+    let checker = Checker::new();
+    let mut watched = WatchedServer::around(&checker, Time::ZERO, session());
+    watched.set_intercepting(true);
+    watched.handle(Time::ZERO, line(&INITIALIZE.replace("2025-11-25", "2025-03-26")));
+    let batch = format!(r#"[{{"jsonrpc":"2.0",{TOGGLE}}}]"#);
+    watched.handle(Time::ZERO, Packet::decode(batch.as_bytes(), &Limits::default()).into());
+    let Some(Event::Run(hello)) = watched.poll_event() else { panic!("nothing runs") };
+    watched.finish(Time::ZERO, hello.id, watched.own_answer(hello.id).unwrap().into());
+    assert!(matches!(watched.poll_event(), Some(Event::Run(_))));
     checker.verdict().unwrap();
 }

@@ -153,6 +153,8 @@ pub(crate) enum ServerFact {
         via: u64,
     },
     ClientGone,
+    /// The session drops what it had read ahead, since the client has taken nothing for too long.
+    GivesUp,
     Shutdown,
     Tick,
     Returned {

@@ -18,7 +18,7 @@ pub(super) struct ServerRules {
     close_by: Option<Time>,
     closed: bool,
     /// What the current input allows to be cancelled.
-    cancel: Option<String>,
+    cancel: Vec<String>,
     dropped: Option<u64>,
     client_gone: bool,
     spin: Spin,
@@ -48,7 +48,7 @@ impl ServerRules {
             running: BTreeMap::new(),
             close_by: None,
             closed: false,
-            cancel: None,
+            cancel: Vec::new(),
             dropped: None,
             client_gone: false,
             spin: Spin::default(),
@@ -116,7 +116,7 @@ impl ServerRules {
             }
             ServerFact::Cancel { id } => {
                 self.account(id).excused += 1;
-                self.cancel = Some(id.clone());
+                self.cancel.push(id.clone());
             }
             ServerFact::Dropped { via } => {
                 for request in self.requests.values_mut().filter(|it| it.via == Some(*via)) {
@@ -129,6 +129,7 @@ impl ServerRules {
                 self.client_gone |= *fact == ServerFact::ClientGone;
                 self.close_by.get_or_insert(now + self.terms.shutdown_timeout);
             }
+            ServerFact::GivesUp => (self.client_gone, self.close_by) = (true, Some(now)),
             ServerFact::Tick => self.spin.ticked = true,
             ServerFact::Returned { request, asks } => {
                 let was_wanted = self.running.remove(request).is_some_and(|(_, told)| !told);
@@ -153,7 +154,7 @@ impl ServerRules {
             return Err((crate::Guarantee::OneEnding, "a call is cancelled after its end"));
         };
         let has_cause = match by {
-            Canceller::Caller => self.cancel.as_ref() == Some(&request.id),
+            Canceller::Caller => self.cancel.contains(&request.id),
             Canceller::Deadline => due <= now,
             _ => {
                 let is_dropped = request.via.is_some() && request.via == self.dropped;
@@ -166,11 +167,11 @@ impl ServerRules {
     }
 
     fn rest(&mut self, now: Time, Rest { wake, entries }: Rest) -> Ruling {
-        let (cancel, dropped) = (self.cancel.take(), self.dropped.take());
+        let (cancel, dropped) = (std::mem::take(&mut self.cancel), self.dropped.take());
         for (number, (due, told)) in &self.running {
             require!(wakes_by(wake, *due), OneEnding, "a handler has no deadline");
             let request = &self.requests[number];
-            let is_named = cancel.as_ref() == Some(&request.id) && self.ids[&request.id].asked == 1;
+            let is_named = cancel.contains(&request.id) && self.ids[&request.id].asked == 1;
             let unwanted =
                 is_named || self.client_gone || (dropped.is_some() && dropped == request.via);
             require!(*told || !unwanted, ScopedCancellation, "a cancelled handler is not told");

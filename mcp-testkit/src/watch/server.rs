@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcp_proto::{
-    Message, Notification, Packet, RequestId, Version, method,
+    Message, Notification, Packet, RequestId, method,
     types::{Change, LogMessage, Progress},
 };
 use mcp_session::{
@@ -21,13 +21,15 @@ use crate::{
     check::{Fact, Rest, ServerFact, ServerTerms},
 };
 
-/// A server's [`Session`] whose inputs and outputs a [`Checker`] judges. It has every method of the
-/// session, and changes nothing that passes through. Code that takes an [`AnySession`] runs on either.
+/// A server's [`Session`] whose inputs and outputs a [`Checker`] judges. It has every documented
+/// method of the session, and changes nothing that passes through. Code that takes an [`AnySession`] runs on either.
 #[derive(Debug)]
 pub struct WatchedServer {
     machine: Session,
     checker: Checker,
     events: VecDeque<Event>,
+    /// What each input says that the session has read ahead, and has yet to take up.
+    held: VecDeque<Vec<ServerFact>>,
     requests: BTreeMap<CallId, u64>,
     last_request: u64,
     now: Time,
@@ -53,8 +55,8 @@ impl WatchedServer {
             max_concurrency: options.max_concurrency,
         };
         checker.record(now, Fact::Server(ServerFact::Starts(Box::new(terms))));
-        let (events, requests) = Default::default();
-        Self { machine, checker: checker.clone(), events, requests, last_request: 0, now }
+        let (events, held, requests) = Default::default();
+        Self { machine, checker: checker.clone(), events, held, requests, last_request: 0, now }
     }
 
     /// See [`Session::set_offer`].
@@ -70,16 +72,20 @@ impl WatchedServer {
     /// See [`Session::handle`].
     pub fn handle(&mut self, now: Time, mut input: Input) {
         self.now = now;
-        match &mut input {
+        let facts = match &mut input {
             Input::Packet { via, packet, .. } => {
-                let is_refused = matches!(packet, Packet::Batch(_))
-                    && self.machine.legacy_version() != Some(Version::V2025_03_26);
-                entries(packet).iter().for_each(|it| self.observe(*via, it, is_refused));
+                let is_refused =
+                    matches!(packet, Packet::Batch(_)) && !self.machine.takes_batches();
+                entries(packet).iter().filter_map(|it| self.observe(*via, it, is_refused)).collect()
             }
-            Input::Ended { id, .. } => self.record(ServerFact::Dropped { via: id.number() }),
-            Input::Eof => self.record(ServerFact::Shutdown),
-            Input::Lost(_) | Input::Closed(_) => self.record(ServerFact::ClientGone),
-            _ => {}
+            Input::Ended { id, .. } => vec![ServerFact::Dropped { via: id.number() }],
+            Input::Eof => vec![ServerFact::Shutdown],
+            Input::Lost(_) | Input::Closed(_) => vec![ServerFact::ClientGone],
+            _ => Vec::new(),
+        };
+        match self.machine.holds(&input) {
+            true => self.held.push_back(facts),
+            false => facts.into_iter().for_each(|fact| self.record(fact)),
         }
         self.machine.handle(now, input);
         self.settle();
@@ -183,10 +189,15 @@ impl WatchedServer {
         self.checker.record(self.now, Fact::Server(fact));
     }
 
-    fn observe(&mut self, via: Option<ExchangeId>, packet: &Packet, is_refused: bool) {
+    fn observe(
+        &mut self,
+        via: Option<ExchangeId>,
+        packet: &Packet,
+        is_refused: bool,
+    ) -> Option<ServerFact> {
         // The session numbers its requests in the same way.
         self.last_request += u64::from(matches!(packet, Packet::Message(Message::Request(_))));
-        let fact = match packet {
+        match packet {
             _ if is_refused => None,
             Packet::Message(Message::Request(it)) => {
                 let (request, via) = (self.last_request, via.map(ExchangeId::number));
@@ -200,11 +211,16 @@ impl WatchedServer {
                 it.id().map(|id| ServerFact::Unreadable { id: id.to_string() })
             }
             _ => None,
-        };
-        fact.into_iter().for_each(|fact| self.record(fact));
+        }
     }
 
     fn settle(&mut self) {
+        let gone = self.held.len().saturating_sub(self.machine.held());
+        let facts: Vec<_> = self.held.drain(..gone).flatten().collect();
+        facts.into_iter().for_each(|fact| self.record(fact));
+        if gone > 0 && self.machine.shutdown_deadline().is_some_and(|it| it <= self.now) {
+            self.record(ServerFact::GivesUp);
+        }
         while let Some(event) = self.machine.poll_event() {
             match &event {
                 Event::Run(run) => {

@@ -268,6 +268,24 @@ impl Session {
         self.stall.wants_input(self.out.outbox.is_backed_up())
     }
 
+    /// Whether [`Self::handle`] would keep this input for later, since it was read ahead of its turn.
+    #[doc(hidden)]
+    pub fn holds(&self, input: &Input) -> bool {
+        !self.closed && self.stall.holds(input)
+    }
+
+    /// How many inputs it keeps for later.
+    #[doc(hidden)]
+    pub fn held(&self) -> usize {
+        self.stall.len()
+    }
+
+    /// Whether it would serve a batch.
+    #[doc(hidden)]
+    pub fn takes_batches(&self) -> bool {
+        self.handshake.version() == Some(Version::V2025_03_26)
+    }
+
     /// Once a shutdown has begun: when its grace ends. Give this to [`Tasks::shutdown`] if the
     /// server ends with this connection.
     ///

@@ -3,8 +3,7 @@
 use alloc::{boxed::Box, format, string::String};
 
 use mcp_proto::{
-    Charge, Frame, Message, Notification, Object, Packet, RequestId, RpcError, Shortage, Version,
-    method,
+    Charge, Frame, Message, Notification, Object, Packet, RequestId, RpcError, Shortage, method,
 };
 
 use super::Session;
@@ -29,7 +28,7 @@ impl Session {
         packet: Packet,
         paid: &mut Charge,
     ) {
-        let takes_batches = self.handshake.version() == Some(Version::V2025_03_26);
+        let takes_batches = self.takes_batches();
         let out = &mut self.out;
         match packet {
             Packet::Message(Message::Request(request)) => {
