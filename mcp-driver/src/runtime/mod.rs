@@ -94,6 +94,13 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whether all of its tasks take turns on one thread. A handler's first poll then needs no task
+    /// of its own, since nothing could run beside it.
+    #[doc(hidden)]
+    fn has_one_thread(&self) -> bool {
+        false
+    }
+
     /// Hears how far the handler of a request has got. This is for the testkit alone. To learn
     /// whether the call has been cancelled takes a lock, so only a runtime that asks pays for it.
     #[cfg(feature = "server")]
@@ -139,6 +146,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn check_timers(&self) -> Result<(), Error> {
         (**self).check_timers()
+    }
+
+    fn has_one_thread(&self) -> bool {
+        (**self).has_one_thread()
     }
 
     #[cfg(feature = "server")]

@@ -1,7 +1,7 @@
 //! The smol runtime.
 
 use std::{
-    sync::{Arc, Weak},
+    sync::{Arc, LazyLock, Weak},
     time::Instant,
 };
 
@@ -31,6 +31,13 @@ impl Runtime for Smol {
 
     fn offload(&self, work: Box<dyn FnOnce() + Send>) {
         smol::unblock(work).detach();
+    }
+
+    /// The global executor has one unless `SMOL_THREADS` is set. Any thread may run another executor.
+    fn has_one_thread(&self) -> bool {
+        static IS_DEFAULT: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("SMOL_THREADS").is_none());
+        self.0.is_none() && *IS_DEFAULT
     }
 
     fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use mcp_session::{Error, ErrorKind};
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::{BoxFuture, Runtime};
 use crate::contain::panic_message;
@@ -65,6 +65,10 @@ impl Runtime for Tokio {
 
     fn now(&self) -> Instant {
         tokio::time::Instant::now().into_std()
+    }
+
+    fn has_one_thread(&self) -> bool {
+        self.handle.runtime_flavor() == RuntimeFlavor::CurrentThread
     }
 
     fn check_timers(&self) -> Result<(), Error> {

@@ -2,7 +2,6 @@
 
 use std::{
     any::Any,
-    collections::BTreeMap,
     fmt,
     pin::Pin,
     sync::Arc,
@@ -11,7 +10,7 @@ use std::{
 
 use mcp_proto::{Charge, RpcError, Share};
 use mcp_session::{
-    CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, Input, Time,
+    CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, IdMap, Input, Time,
     server::{Event, Outcome, Run, Session, Settled},
 };
 use tracing::Instrument;
@@ -53,7 +52,7 @@ pub struct Connection {
     stage: Stage,
     scope: Arc<Scope>,
     /// The latest run of each call that is running, or whose legacy client is being asked.
-    calls: BTreeMap<CallId, Call>,
+    calls: IdMap<CallId, Call>,
     tasks: Option<TaskRunner>,
     /// Whether `tasks` belongs to an endpoint, which shuts it down.
     shares_tasks: bool,
@@ -86,6 +85,7 @@ enum Stage {
 impl Connection {
     /// Serves `link`, running handlers on `runtime`.
     pub fn new(server: &Server, runtime: Arc<dyn Runtime>, mut link: Box<dyn Transport>) -> Self {
+        let eager = runtime.has_one_thread();
         let (scope, principal) = (Scope::new(server, Clock::new(runtime)), link.principal());
         let share = link.share().unwrap_or_else(|| server.0.share_of(principal.as_ref()));
         link.pay_from(&share);
@@ -101,7 +101,7 @@ impl Connection {
             caller: (caller, Charge::default()),
             latest_call: None,
             scope,
-            calls: BTreeMap::new(),
+            calls: IdMap::default(),
             tasks: None,
             shares_tasks: false,
             watched: Watched::default(),
@@ -112,13 +112,16 @@ impl Connection {
             notifications: Notifications::default(),
             listener: None,
             flushed: true,
-            eager: false,
+            eager,
             failure: None,
         }
     }
 
     /// Polls each handler once before spawning it, so that one which is ready at once costs no
     /// task. This suits a link with a single call: a slow first poll would hold up any others.
+    ///
+    /// A runtime of ours that has only one thread does this by itself, since a slow poll holds up
+    /// everything there in any case.
     pub fn eager(mut self) -> Self {
         self.eager = true;
         self
@@ -185,7 +188,7 @@ impl Connection {
                             && !run.request().version().is_modern()
                             && run.cancellation().is_none()
                     });
-                    self.calls.extend(run.map(|run| (id, run)));
+                    run.into_iter().for_each(|run| self.calls.insert(id, run));
                     if matches!(outcome, Outcome::Task(_)) && self.session.is_wanted(id) {
                         self.unannounced.push(undo);
                     }
@@ -246,6 +249,10 @@ impl Connection {
                 _ => {}
             }
             self.session.handle(now, input);
+            if self.eager {
+                // The next request then uses the memory that this one has freed.
+                self.handle_events(cx, now);
+            }
         }
         cx.waker().wake_by_ref();
         Poll::Pending

@@ -24,6 +24,8 @@ pub(crate) struct Executor(Arc<Mutex<State>>);
 pub(crate) struct Handle {
     executor: Executor,
     id: u64,
+    /// What it says of itself. Otherwise its tasks stand for threads that can run in any order.
+    pub(crate) has_one_thread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +83,7 @@ impl Executor {
         let mut state = self.0.lock();
         let id = state.new_key();
         state.runtimes.insert(id);
-        Handle { executor: self.clone(), id }
+        Handle { executor: self.clone(), id, has_one_thread: false }
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
@@ -283,6 +285,10 @@ impl Runtime for Handle {
         let mut state = self.executor.0.lock();
         state.seeds += 1;
         state.seeds
+    }
+
+    fn has_one_thread(&self) -> bool {
+        self.has_one_thread
     }
 
     fn handler_panicked(&self, message: &str) {

@@ -67,7 +67,8 @@ impl Process {
         stderr: Option<Box<dyn Tap>>,
         program: impl FnOnce(Arc<Self>, Server) -> BoxFuture<'static, ()> + Send + 'static,
     ) -> Arc<Self> {
-        let (is_child, runtime) = (stderr.is_some(), world.executor.new_runtime());
+        let (is_child, mut runtime) = (stderr.is_some(), world.executor.new_runtime());
+        runtime.has_one_thread = world.setup.order % 2 == 1;
         world.record(SystemFact::Opens { is_child });
         let [input, output] = taps(world, is_child);
         let pipes = [Some(input), Some(output), stderr].map(|tap| Pipe::new(world, tap));

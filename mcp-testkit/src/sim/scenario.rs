@@ -42,7 +42,8 @@ pub struct Setup {
     /// How the client reaches its server. Default: as a child.
     pub wire: Wire,
     /// Which woken task runs next. With 0, the default, it is the one that has waited longest. Any
-    /// other number is the seed of a random order.
+    /// other number is the seed of a random order. With an odd one, a server also gives each handler
+    /// its first poll before it spawns it, as it does on a runtime with one thread.
     pub order: u8,
     /// Whether every task is also polled when none is woken, to find lost wake-ups. Default: no.
     pub spurious_polls: bool,
