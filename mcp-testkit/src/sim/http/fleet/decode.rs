@@ -41,7 +41,8 @@ fn ops(terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
     };
     vec![match kind % 32 {
         0..2 => Action::Echo(span(a).min(Duration::from_secs(30))).into(),
-        2..4 => Action::Start(job).into(),
+        2 => Action::Start(job).into(),
+        3 => Action::Answer(usize::from(a % 3)).into(),
         4..8 => return vec![Action::Start(job).into(), settle],
         8..13 => Op::Wait(span(a)),
         13..16 => Op::Step(pick(a, &[1, 2, 3, 5, 8, 13, 20, 30, 50, 100])),
@@ -49,6 +50,10 @@ fn ops(terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
         19..21 => return vec![Action::Subscribe.into(), settle],
         21..24 => Action::Announce(slot).into(),
         _ if faults % 5 == 0 => Op::Wait(span(a)),
+        31 => {
+            let job = Job { takes: Duration::from_secs(90), is_subscribed: true, ..job };
+            return vec![Action::Start(job).into(), settle, Action::Pause(slot, span(a)).into()];
+        }
         _ => {
             let span = span(b);
             let seam = pick(c / 3, &[Seam::Store, Seam::Bus, Seam::Both]);

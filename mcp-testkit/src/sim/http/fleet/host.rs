@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use mcp_driver::{Client, ClientBuilder, Started, internal::Mutex};
+use mcp_driver::{CallFuture, Client, ClientBuilder, Started, internal::Mutex};
 use mcp_http::{Endpoint, HttpConnector};
 use mcp_proto::{
     Object,
@@ -87,10 +87,25 @@ impl Host {
 
     /// Cancels a task, counted from the newest.
     pub(super) fn cancel(&self, back: usize) {
-        let Some(id) = self.state.lock().tasks.iter().rev().nth(back).cloned() else { return };
+        let Some(id) = self.task(back) else { return };
         self.state.lock().unwanted.insert(id.clone());
+        self.change_task(self.client.cancel_task(&id));
+    }
+
+    /// Answers the question of a task, counted from the newest.
+    pub(super) fn answer(&self, back: usize) {
+        let Some(id) = self.task(back) else { return };
+        let answers = Object::new().with("1:go", ElicitResult::accept(Object::new()));
+        self.change_task(self.client.update_task(&id, answers));
+    }
+
+    fn task(&self, back: usize) -> Option<String> {
+        self.state.lock().tasks.iter().rev().nth(back).cloned()
+    }
+
+    fn change_task(&self, request: CallFuture<()>) {
         self.call(false, move |this, _| async move {
-            match this.client.cancel_task(&id).await {
+            match request.await {
                 Err(it) if it.kind() == ErrorKind::Rpc && this.state.lock().expects_losses => {
                     Ok(())
                 }

@@ -27,6 +27,8 @@ pub(super) enum Action {
     Start(Job),
     /// The host cancels a task, counted from the newest.
     Cancel(usize),
+    /// The host answers the question of a task twice at once, whether or not it is open.
+    Answer(usize),
     /// The host subscribes to the resource.
     Subscribe,
     /// The replica in this slot announces a change of the resource.

@@ -50,6 +50,7 @@ impl Stack for FleetStack {
             Action::Echo(takes) => host.echo(takes),
             Action::Start(job) => drop(host.start(job)),
             Action::Cancel(back) => host.cancel(back),
+            Action::Answer(back) => (0..2).for_each(|_| host.answer(back)),
             Action::Subscribe => host.subscribe(),
             Action::Announce(slot) => replicas.announce(slot),
             Action::Crash(slot) => replicas.crash(slot),
