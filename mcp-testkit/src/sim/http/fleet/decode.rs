@@ -49,7 +49,18 @@ fn ops(terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
         16..19 => Action::Cancel(usize::from(a % 3)).into(),
         19..21 => return vec![Action::Subscribe.into(), settle],
         21..24 => Action::Announce(slot).into(),
-        _ if faults % 5 == 0 => Op::Wait(span(a)),
+        _ if faults.is_multiple_of(5) => Op::Wait(span(a)),
+        30 => {
+            let (seam, trouble, span) =
+                (Seam::Bus, pick(a, &[Trouble::Fails, Trouble::Hangs]), span(b));
+            let away = Action::Trouble { slot: Some(slot), seam, trouble, span };
+            return vec![
+                Action::Subscribe.into(),
+                settle,
+                away.into(),
+                Action::Announce(slot).into(),
+            ];
+        }
         31 => {
             let job = Job { takes: Duration::from_secs(90), is_subscribed: true, ..job };
             return vec![Action::Start(job).into(), settle, Action::Pause(slot, span(a)).into()];
