@@ -103,9 +103,10 @@ impl<F: Future> Wait for F {}
 #[doc(alias = "spawn_blocking", alias = "unblock")]
 pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let place = PLACES.acquire().await;
+    let span = tracing::Span::current();
     smol::unblock(move || {
         let _place = place;
-        work()
+        span.in_scope(work)
     })
     .await
 }

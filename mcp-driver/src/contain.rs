@@ -8,6 +8,8 @@ use std::{
     task::Poll,
 };
 
+use mcp_session::telemetry::{MAX_CAUSE, bounded};
+
 use crate::runtime::Runtime;
 
 pub(crate) enum Ending<T> {
@@ -53,8 +55,14 @@ impl<F> Drop for Contained<'_, F> {
 
 /// Calls a user's function. If that panics, the runtime is told and this gives `None`.
 pub(crate) fn catch<T>(runtime: &dyn Runtime, call: impl FnOnce() -> T) -> Option<T> {
-    let report = |panic: Box<dyn Any + Send>| runtime.handler_panicked(panic_message(&*panic));
-    catch_unwind(AssertUnwindSafe(call)).map_err(report).ok()
+    catch_unwind(AssertUnwindSafe(call)).map_err(|panic| report(runtime, panic)).ok()
+}
+
+#[cold]
+fn report(runtime: &dyn Runtime, panic: Box<dyn Any + Send>) {
+    let message = panic_message(&*panic);
+    tracing::error!(cause = %bounded(message, MAX_CAUSE), "a handler panicked");
+    runtime.handler_panicked(message);
 }
 
 /// The text that a panic was raised with.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcp_proto::{Charge, Packet, Share};
-use mcp_session::{Duplex, Error, ErrorKind, ExchangeId, Input, Transmit};
+use mcp_session::{Duplex, Error, ErrorKind, ExchangeId, Input, Transmit, telemetry::LinkFacts};
 
 use crate::{Clock, Connecting, Runtime, Timer, Transport};
 
@@ -119,6 +119,10 @@ impl<C: Channel> Transport for DuplexTransport<C> {
 
     fn close(&mut self) {
         self.machine.close(self.clock.now());
+    }
+
+    fn facts(&self) -> LinkFacts {
+        if self.ends_server { LinkFacts::pipe() } else { LinkFacts::default() }
     }
 
     fn ends_server(&self) -> bool {

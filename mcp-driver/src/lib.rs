@@ -18,7 +18,8 @@
 //!
 //! No feature is on by default. `server` adds the server, `schemars` and `validation` its tools'
 //! schemas, `proxy` a server that stands for another, `skills` and `apps` those extensions, and
-//! `tokio` and `smol` a [`Runtime`]. On `wasm32-unknown-unknown` the runtime is `JavaScript`, which
+//! `tokio` and `smol` a [`Runtime`]. `opentelemetry` adds trace context and histograms to the spans
+//! that `tracing` gets. On `wasm32-unknown-unknown` the runtime is `JavaScript`, which
 //! needs no feature.
 //!
 //! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
@@ -50,6 +51,7 @@ mod server;
 mod stdio;
 mod stream;
 mod sync;
+mod telemetry;
 mod transport;
 
 #[doc(inline)]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcp_proto::{Limits, Share};
-use mcp_session::{Error, ExchangeId, Input, LinkTraits, Transmit};
+use mcp_session::{Error, ExchangeId, Input, LinkTraits, Transmit, telemetry::LinkFacts};
 
 use crate::{
     BoxFuture, Runtime,
@@ -71,6 +71,12 @@ pub trait Transport: Send + 'static {
     /// Says, before the first input, what pays for the messages that the link gathers and decodes.
     #[doc(hidden)]
     fn pay_from(&mut self, _share: &Share) {}
+
+    /// What telemetry says of the link.
+    #[doc(hidden)]
+    fn facts(&self) -> LinkFacts {
+        LinkFacts::default()
+    }
 }
 
 /// Opens links: for a client one after another, as long as it lives, and for a server one.
@@ -230,6 +236,10 @@ impl Transport for Authenticated<Box<dyn Transport>> {
 
     fn pay_from(&mut self, share: &Share) {
         self.inner.pay_from(share);
+    }
+
+    fn facts(&self) -> LinkFacts {
+        self.inner.facts()
     }
 }
 

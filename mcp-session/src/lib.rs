@@ -61,6 +61,8 @@ pub mod server;
 pub mod skills;
 pub mod supervisor;
 pub mod teardown;
+#[doc(hidden)]
+pub mod telemetry;
 mod time;
 
 pub use alarm::Alarm;

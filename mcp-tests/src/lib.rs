@@ -52,6 +52,7 @@ pub fn on_term(handle: fn()) {
 #[doc = include_str!("../../docs/schemas.md")]
 #[doc = include_str!("../../docs/rmcp.md")]
 #[doc = include_str!("../../docs/check.md")]
+#[doc = include_str!("../../docs/telemetry.md")]
 struct Manual;
 
 /// Makes the fake server exit, and waits until it is gone. The next call starts another.

@@ -1,6 +1,6 @@
 //! Setting a client up.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, panic::RefUnwindSafe, sync::Arc, time::Duration};
 
 use mcp_proto::{
     Era, Limits, Object, RpcError, Version, method,
@@ -13,6 +13,7 @@ use mcp_session::{
     Error,
     client::{HealthCheck, Options, Session},
     supervisor::Backoff,
+    telemetry::Policy,
 };
 
 use super::{
@@ -21,7 +22,7 @@ use super::{
     handlers::{Answering, Handlers, RunningHandlers},
     shared::Shared,
 };
-use crate::{Clock, Connector, capabilities::declare, setters};
+use crate::{Clock, Connector, capabilities::declare, setters, telemetry::Recorder};
 
 /// The settings of a [`Client`]. `Duration::MAX` turns a deadline off.
 #[derive(Clone)]
@@ -31,6 +32,7 @@ pub struct ClientBuilder {
     limits: Limits,
     memory_budget: Option<usize>,
     handlers: Handlers,
+    policy: Policy,
 }
 
 impl Client {
@@ -42,6 +44,7 @@ impl Client {
             limits: Limits::default(),
             memory_budget: None,
             handlers: Handlers::default(),
+            policy: Policy::default(),
         }
     }
 
@@ -96,6 +99,24 @@ impl ClientBuilder {
     /// Default: 512 MiB, or eight times the size limit of a message if that is more.
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.memory_budget = Some(bytes);
+        self
+    }
+
+    /// Sets whether spans have tools' arguments and results, as `gen_ai.tool.call.arguments` and
+    /// `gen_ai.tool.call.result`, and the id of an HTTP session, as `mcp.session.id`. All three can be
+    /// secret. Arguments and results are cut at 16 KiB. Default: no.
+    pub fn capture_content(mut self, captures: bool) -> Self {
+        self.policy.captures_content = captures;
+        self
+    }
+
+    /// Passes the causes, URIs and hosts that go to `tracing` through `redact`.
+    #[doc(hidden)]
+    pub fn redact(
+        mut self,
+        redact: impl Fn(&str) -> String + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Self {
+        self.policy.redact = Some(Arc::new(redact));
         self
     }
 
@@ -219,6 +240,7 @@ impl ClientBuilder {
             session,
             Clock::new(runtime.clone()),
             tracing::info_span!("mcp.client"),
+            Recorder::new(self.policy),
         ));
         let handlers = RunningHandlers::new(self.handlers);
         runtime.spawn(Box::pin(ClientDriver::new(

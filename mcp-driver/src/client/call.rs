@@ -14,7 +14,6 @@ use mcp_proto::{
     types::{ClientCapabilities, Progress},
 };
 use mcp_session::{Error, ErrorKind, client::CallOptions};
-use tracing::Span;
 
 use super::{
     cancel::CancelToken,
@@ -23,7 +22,10 @@ use super::{
     ticket::{Next, Ticket},
     unread::Update,
 };
-use crate::sync::Waiter;
+use crate::{
+    sync::Waiter,
+    telemetry::{Trace, is_observed},
+};
 
 pub(super) enum Start {
     Connect,
@@ -72,7 +74,7 @@ pub struct CallFuture<T> {
     on_question: Option<Arc<CallHandler>>,
     cancel: Option<(CancelToken, Waiter)>,
     decode: Decode<T>,
-    span: Span,
+    trace: Option<Arc<Trace>>,
 }
 
 /// One that captures nothing needs no allocation.
@@ -93,7 +95,7 @@ impl<T> CallFuture<T> {
             on_question: None,
             cancel: None,
             decode: Box::new(decode),
-            span: Span::none(),
+            trace: None,
         }
     }
 
@@ -141,7 +143,8 @@ impl<T> CallFuture<T> {
         self
     }
 
-    /// Adds a member to the request's `_meta`, such as `traceparent`.
+    /// Adds a member to the request's `_meta`, such as `traceparent`, which then takes the place of
+    /// the one that the feature `opentelemetry` would send.
     pub fn meta(mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
         self.options.meta.insert(key, value);
         self
@@ -156,20 +159,29 @@ impl<T> CallFuture<T> {
         self
     }
 
-    fn begin(&mut self, start: Start) -> Result<Ticket, Error> {
-        let options = std::mem::take(&mut self.options);
+    fn begin(&mut self, mut start: Start) -> Result<Ticket, Error> {
+        let mut options = std::mem::take(&mut self.options);
         let shared = self.client.shared();
-        if let Start::Request(method, params) = &start {
-            self.span = tracing::debug_span!("mcp.call", %method, name = params["name"].as_str());
-            self.span.follows_from(&shared.span);
+        if is_observed() {
+            self.trace = match &mut start {
+                Start::Request(method, params) => Some(shared.trace_call(method, params, &options)),
+                Start::Notify(method, params) => Some(shared.trace_call(method, params, &options)),
+                Start::JoinTask(_) => Some(shared.trace_join(&mut options)),
+                Start::Connect | Start::Invalid(_) => None,
+            };
         }
+        let trace = self.trace.as_ref().map(Arc::downgrade);
         let on_question = self.on_question.as_ref().map(Arc::downgrade);
-        Ticket::issue(shared, Slot { on_question, ..Slot::default() }, |session, now| match start {
-            Start::Connect => Ok(session.connect(now)),
-            Start::Request(method, params) => Ok(session.call(now, &method, params, options)),
-            Start::Notify(method, params) => Ok(session.notify_with(now, &method, params, options)),
-            Start::JoinTask(id) => Ok(session.join_task(now, &id, options)),
-            Start::Invalid(error) => Err(error),
+        Ticket::issue(shared, Slot { on_question, trace, ..Slot::default() }, |session, now| {
+            match start {
+                Start::Connect => Ok(session.connect(now)),
+                Start::Request(method, params) => Ok(session.call(now, &method, params, options)),
+                Start::Notify(method, params) => {
+                    Ok(session.notify_with(now, &method, params, options))
+                }
+                Start::JoinTask(id) => Ok(session.join_task(now, &id, options)),
+                Start::Invalid(error) => Err(error),
+            }
         })
     }
 }
@@ -205,13 +217,14 @@ impl<T> Future for CallFuture<T> {
             match (ready!(ticket.poll(cx)), &mut this.on_progress) {
                 (Next::Update(Update::Progress(progress)), Some(callback)) => callback(progress),
                 (Next::Update(_), _) => {}
-                (Next::End(outcome), _) => break outcome.and_then(&this.decode),
+                (Next::End(outcome), _) => break outcome,
             }
         };
         this.ticket = None;
-        let failure = outcome.as_ref().err().map(|error| (error.kind(), error.delivery()));
-        tracing::debug!(parent: &std::mem::replace(&mut this.span, Span::none()), ?failure, "finished");
-        Poll::Ready(outcome)
+        Poll::Ready(match this.trace.take() {
+            None => outcome.and_then(&this.decode),
+            Some(trace) => this.client.shared().end_call(&trace, outcome, &*this.decode),
+        })
     }
 }
 

@@ -10,10 +10,11 @@ use mcp_proto::{Json, Limits, Packet, method};
 use mcp_session::{
     Cancellation, Canceller, Input, Report, Transmit,
     client::{Event as SessionEvent, LinkId},
+    telemetry::{Ending, LinkFacts},
 };
 use tracing::{Span, debug, debug_span};
 
-use super::{events::Event, handlers::RunningHandlers, shared::Shared};
+use super::{events::Event, handlers::RunningHandlers, shared::Shared, telemetry::SessionTimer};
 use crate::{
     Connecting, Connector, Timer, Transport,
     transport::{BUDGET, pump},
@@ -32,6 +33,7 @@ pub(super) struct ClientDriver {
     inputs: Vec<Input>,
     /// The connect or the teardown that is under way.
     phase: Span,
+    session_timer: SessionTimer,
     done: bool,
 }
 
@@ -57,6 +59,7 @@ impl ClientDriver {
             timer,
             inputs,
             phase: Span::none(),
+            session_timer: SessionTimer::default(),
             done: false,
         }
     }
@@ -175,15 +178,22 @@ impl ClientDriver {
         }
     }
 
-    /// Logs an event, without any of the peer's text, and passes it to the streams.
+    /// Logs an event, and passes it to the streams.
     fn publish(&mut self, event: SessionEvent) {
         let event = match event {
             SessionEvent::Ready(server) => {
                 debug!(parent: &std::mem::replace(&mut self.phase, Span::none()), version = %server.version, "ready");
+                let link = match &self.link {
+                    Some((_, LinkState::Open(transport))) => transport.facts(),
+                    _ => LinkFacts::default(),
+                };
+                self.session_timer.begin(&self.shared, link, server.version);
                 Event::Ready(server)
             }
             SessionEvent::Down(error) => {
-                tracing::info!(kind = ?error.kind(), exit = ?error.exit(), "the server is down");
+                let ending = self.shared.recorder.policy.error(&error);
+                tracing::warn!(kind = ?error.kind(), exit = ?error.exit(), cause = %ending.cause, "the server is down");
+                self.session_timer.end(&self.shared, &ending);
                 Event::Down(error)
             }
             SessionEvent::Step(step) => {
@@ -192,6 +202,7 @@ impl ClientDriver {
             }
             SessionEvent::Stopped(report) => {
                 debug!(parent: &std::mem::replace(&mut self.phase, Span::none()), %report, "stopped");
+                self.session_timer.end(&self.shared, &Ending::default());
                 Event::Stopped(report)
             }
             SessionEvent::Noise(text) => {
@@ -216,6 +227,7 @@ impl ClientDriver {
 
 fn next_transmit(shared: &Shared, now: mcp_session::Time) -> Option<Transmit> {
     let transmit = shared.update(now, |state, now| state.session.poll_transmit(now))?;
+    shared.note_sent(&transmit);
     if let Some(frame) = transmit.frame() {
         shared.events.trace(|| Event::Sent(frame.to_string()));
     }

@@ -10,6 +10,7 @@ use crate::{
     BoxFuture,
     contain::{Ending, contain},
     sync::{Latch, Mutex},
+    telemetry::around,
 };
 
 pub(super) type Answering = BoxFuture<'static, Result<Object, RpcError>>;
@@ -64,7 +65,9 @@ impl RunningHandlers {
         let own = shared.peek(|state| state.slots.get(&ask.call?)?.on_question.as_ref()?.upgrade());
         let route = self.handlers.route.as_ref().filter(|_| ask.call.is_none());
         let routed = route.and_then(|route| route(&ask.method, &ask.params));
-        shared.clock.runtime().spawn(Box::pin(async move {
+        let trace = shared.trace_answer(&ask);
+        let ending = trace.clone();
+        let work = Box::pin(async move {
             let work = async {
                 if let Some(routed) = routed {
                     return routed.await;
@@ -76,12 +79,17 @@ impl RunningHandlers {
             };
             let answer = match contain(&**client.clock.runtime(), work, withdrawn.wait()).await {
                 Ending::Returned(answer) => answer,
-                Ending::Panicked => Err(RpcError::internal("the handler panicked")),
+                Ending::Panicked => {
+                    ending.as_ref().inspect(|trace| trace.note_logged());
+                    Err(RpcError::internal("the handler panicked"))
+                }
                 Ending::Stopped => return,
             };
+            ending.inspect(|trace| trace.end(&client.recorder.policy.response(&answer)));
             running.lock().remove(&ask.id);
             client.command(|state, now| state.session.answer(now, ask.id, answer));
-        }));
+        });
+        shared.clock.runtime().spawn(around(trace.as_deref(), work));
     }
 
     pub(super) fn withdraw(&self, id: AskId) {

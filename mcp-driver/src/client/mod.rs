@@ -14,6 +14,7 @@ mod shared;
 #[cfg(feature = "skills")]
 mod skills;
 mod subscription;
+mod telemetry;
 mod ticket;
 mod unread;
 

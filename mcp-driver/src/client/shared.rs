@@ -4,7 +4,11 @@
 //! call must cancel it at once, and a channel can be full just then. No user code is run, woken or
 //! dropped under the lock.
 
-use std::{collections::VecDeque, sync::Weak, task::Waker};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak, atomic::AtomicBool},
+    task::Waker,
+};
 
 use mcp_proto::{Charge, Object, RpcError, Share};
 use mcp_session::{
@@ -19,6 +23,7 @@ use super::{
 use crate::{
     BoxFuture, Clock,
     sync::{Latch, Mutex},
+    telemetry::{Recorder, Trace},
 };
 
 /// One call's own handler, which also takes the method.
@@ -31,6 +36,9 @@ pub(super) struct Shared {
     pub(super) events: EventSender,
     pub(super) closed: Latch<Report>,
     pub(super) span: tracing::Span,
+    pub(super) recorder: Arc<Recorder>,
+    /// Whether any call has had a trace. If not, none need be looked for.
+    pub(super) has_traced: AtomicBool,
 }
 
 pub(super) struct State {
@@ -54,10 +62,16 @@ pub(super) struct Slot {
     pub(super) charge: Charge,
     /// Weak, since a slot is dropped under the lock.
     pub(super) on_question: Option<Weak<CallHandler>>,
+    pub(super) trace: Option<Weak<Trace>>,
 }
 
 impl Shared {
-    pub(super) fn new(session: Session, clock: Clock, span: tracing::Span) -> Self {
+    pub(super) fn new(
+        session: Session,
+        clock: Clock,
+        span: tracing::Span,
+        recorder: Arc<Recorder>,
+    ) -> Self {
         let budget = session.share().budget().clone();
         let state = State {
             unread: budget.share(),
@@ -73,6 +87,8 @@ impl Shared {
             events: EventSender::new(budget.share()),
             closed: Latch::default(),
             span,
+            recorder,
+            has_traced: AtomicBool::new(false),
         }
     }
 

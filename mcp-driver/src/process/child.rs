@@ -12,6 +12,7 @@ use mcp_session::{
     Child, Input, LinkTraits, Step, Time, Transmit,
     child::{Action, Fact},
     teardown::State,
+    telemetry::LinkFacts,
 };
 
 use super::{
@@ -281,6 +282,10 @@ impl Transport for ChildTransport {
 
     fn pay_from(&mut self, share: &mcp_proto::Share) {
         self.0.iter_mut().for_each(|child| child.reader.decoder.pay_from(share));
+    }
+
+    fn facts(&self) -> LinkFacts {
+        LinkFacts::pipe()
     }
 
     fn traits(&self) -> LinkTraits {

@@ -6,7 +6,10 @@ use mcp_proto::{
     Limits, Notification, Object, Share, Version, method,
     types::{CacheScope, Implementation, ServerCapabilities},
 };
-use mcp_session::server::{Catalog, Options, StateKey};
+use mcp_session::{
+    server::{Catalog, Options, StateKey},
+    telemetry::Policy,
+};
 
 use super::{
     bus::ChangeBus,
@@ -18,13 +21,14 @@ use super::{
     },
     store::{MemoryTaskStore, TaskStore},
 };
-use crate::{capabilities::declare, setters};
+use crate::{capabilities::declare, setters, telemetry::Recorder};
 
 /// The settings of a [`Server`]. `Duration::MAX` turns a deadline off.
 #[must_use]
 pub struct ServerBuilder {
     options: Options,
     limits: Limits,
+    policy: Policy,
     pub(super) registration: Registration,
     memory_budget: Option<usize>,
     task_store: Option<Arc<dyn TaskStore>>,
@@ -59,6 +63,7 @@ impl Server {
         ServerBuilder {
             options,
             limits: Limits::default(),
+            policy: Policy::default(),
             registration: Registration::default(),
             memory_budget: None,
             task_store: None,
@@ -120,6 +125,14 @@ impl ServerBuilder {
     /// Says how to use the server, for a model to read.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
         self.options.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Sets whether spans have tools' arguments and results, as `gen_ai.tool.call.arguments` and
+    /// `gen_ai.tool.call.result`, and the id of an HTTP session, as `mcp.session.id`. All three can be
+    /// secret. Arguments and results are cut at 16 KiB. Default: no.
+    pub fn capture_content(mut self, captures: bool) -> Self {
+        self.policy.captures_content = captures;
         self
     }
 
@@ -252,6 +265,7 @@ impl ServerBuilder {
             options: Arc::new(self.options),
             limits: self.limits,
             registration: self.registration,
+            recorder: Recorder::new(self.policy),
             catalog: Arc::new(catalog).into(),
             task_store: self.task_store,
             membership: self.change_bus.map(Membership::new),

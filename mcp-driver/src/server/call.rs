@@ -28,9 +28,19 @@ impl Call {
         inputs: Inputs,
         context: TransportContext,
     ) -> Self {
-        let (inputs, (trail, cancelled, interruptions)) = (Mutex::new(inputs), Default::default());
-        let state =
-            CallState { scope, id, request, context, inputs, trail, cancelled, interruptions };
+        let (inputs, (trail, trace, cancelled, interruptions)) =
+            (Mutex::new(inputs), Default::default());
+        let state = CallState {
+            scope,
+            id,
+            request,
+            context,
+            inputs,
+            trail,
+            trace,
+            cancelled,
+            interruptions,
+        };
         Self(Arc::new(state), None)
     }
 

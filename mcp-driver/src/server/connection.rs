@@ -13,7 +13,6 @@ use mcp_session::{
     CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, IdMap, Input, Time,
     server::{Event, Outcome, Run, Session, Settled},
 };
-use tracing::Instrument;
 
 use super::{
     caller::{Caller, TransportContext},
@@ -26,6 +25,7 @@ use super::{
     state::{Call, Next, Scope, Server, Target},
     task_watch::TaskWatch,
     tasks::TaskRunner,
+    telemetry::Traces,
     watch::Watched,
 };
 use crate::{
@@ -69,6 +69,7 @@ pub struct Connection {
     unannounced: Vec<Undo>,
     timer: Timer,
     notifications: Notifications,
+    traces: Traces,
     listener: Option<Key>,
     /// The link had nothing left to write, so a backlog is no reason not to read it.
     flushed: bool,
@@ -110,6 +111,7 @@ impl Connection {
             unannounced: Vec::new(),
             timer: Timer::default(),
             notifications: Notifications::default(),
+            traces: Traces::default(),
             listener: None,
             flushed: true,
             eager,
@@ -238,6 +240,7 @@ impl Connection {
                 Input::Closed(_) => return Poll::Ready(()),
                 Input::Lost(error) => {
                     self.unannounced.clear();
+                    self.traces.lose(error);
                     if error.kind() != ErrorKind::Disconnected {
                         self.failure = Some(error.clone());
                     }
@@ -245,6 +248,7 @@ impl Connection {
                 _ if count == 0 => {
                     self.session.set_offer(self.scope.server.offer());
                     self.session.set_intercepting(self.scope.server.0.is_layered());
+                    self.traces.follow(&self.scope, &mut self.session);
                 }
                 _ => {}
             }
@@ -276,6 +280,7 @@ impl Connection {
                 Event::Notification(notification) => {
                     self.notifications.pass_on(&self.scope, &self.share, notification);
                 }
+                Event::Observed(serial, seen) => self.traces.handle(&*self.link, serial, *seen),
                 Event::Closed => {
                     std::iter::from_fn(|| self.session.poll_transmit())
                         .for_each(|it| self.link.send(it));
@@ -327,13 +332,7 @@ impl Connection {
         call: Call,
         work: impl Future<Output = ()> + Send + 'static,
     ) {
-        let request = call.request();
-        let span = tracing::debug_span!(
-            "mcp.handle",
-            method = request.method(),
-            name = request.params()["name"].as_str()
-        );
-        let mut work = Box::pin(work.instrument(span));
+        let mut work = self.traces.around(&call, Box::pin(work));
         if self.eager && work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
             drop((work, call));
             return self.read_inbox(cx, now);
@@ -410,7 +409,7 @@ impl Connection {
         }
         // This also wakes a task that was polling the connection through a lock, so that it can end.
         self.scope.inbox.close();
-        (self.presence, self.caller) = Default::default();
+        (self.presence, self.caller, self.traces) = Default::default();
     }
 }
 

@@ -49,6 +49,7 @@ mod store;
 mod task_driver;
 mod task_watch;
 mod tasks;
+mod telemetry;
 mod tree;
 #[cfg(feature = "validation")]
 mod validation;

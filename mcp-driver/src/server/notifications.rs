@@ -5,7 +5,10 @@ use std::{future::pending, sync::Arc};
 use mcp_proto::{Notification, Share};
 
 use super::{state::Scope, tree::Tree};
-use crate::contain::contain;
+use crate::{
+    contain::{Ending, contain},
+    telemetry::around,
+};
 
 /// What a notification's handler costs besides the notification.
 const HANDLER: usize = 1024;
@@ -30,10 +33,15 @@ impl Notifications {
                 return;
             }
             let (running, runtime) = (running.clone(), scope.clock.runtime().clone());
-            scope.clock.runtime().spawn(Box::pin(async move {
-                contain(&runtime, async { handler(notification).await }, pending::<()>()).await;
+            let trace = scope.trace_notification(&notification);
+            let traced = trace.clone();
+            let work = Box::pin(async move {
+                let work = async { handler(notification).await };
+                let ending = contain(&runtime, work, pending::<()>()).await;
+                traced.inspect(|trace| trace.end_handler(matches!(ending, Ending::Panicked)));
                 drop((running, charge));
-            }));
+            });
+            scope.clock.runtime().spawn(around(trace.as_deref(), work));
         }
     }
 }

@@ -6,7 +6,10 @@ use std::{
 };
 
 use mcp_proto::{Object, Printable, RpcError};
-use mcp_session::server::{self, Route};
+use mcp_session::{
+    server::{self, Route},
+    telemetry::{MAX_CAUSE, MAX_NAME, bounded},
+};
 
 use super::{
     outcome::Outcome,
@@ -74,7 +77,8 @@ pub(super) fn run_layer<T>(
                 .map_or(Outcome::Dropped, |stop| stopped(call, stop)),
             None => {
                 call.reach(HandlerStage::Panics);
-                // Its message may hold anything, and has gone to the panic hook.
+                // Its message may hold anything, and has gone to the log.
+                call.note_logged();
                 internal("the handler panicked")
             }
         };
@@ -112,9 +116,10 @@ fn stopped(call: &Call, Stop(reason): Stop) -> Outcome {
         Reason::Told(message) => call.request().failure(message).into(),
         Reason::Failed(cause) => {
             let request = call.request();
-            let name = Printable::line(request.name().unwrap_or_default());
-            let (method, shown) = (Printable::line(request.method()), Printable::line(&cause));
+            let name = bounded(request.name().unwrap_or_default(), MAX_NAME);
+            let (method, shown) = (bounded(request.method(), MAX_NAME), bounded(&cause, MAX_CAUSE));
             tracing::warn!(%method, %name, cause = %shown, "a request failed");
+            call.note_logged();
             Outcome::Failure(cause)
         }
         Reason::Rpc(error) => Outcome::Error(*error),
@@ -136,8 +141,9 @@ fn left_unasked(call: &Call, key: &str, outcome: Outcome) -> Outcome {
         Outcome::Failure(cause) => Outcome::Failure(format!("{cause} ({fault})")),
         failed if failed.is_error() => failed,
         _ => {
-            let name = Printable::line(call.request().name().unwrap_or_default());
+            let name = bounded(call.request().name().unwrap_or_default(), MAX_NAME);
             tracing::error!(%name, "{fault}");
+            call.note_logged();
             internal(&fault)
         }
     }
@@ -158,7 +164,7 @@ pub(super) fn end(call: &Call, outcome: Outcome) -> Ran {
         Outcome::Error(error) => server::Outcome::Error(error),
         Outcome::Failure(cause) => call.request().failure(cause).into(),
         Outcome::InputRequired if call.0.inputs.lock().has_questions() => {
-            server::Outcome::Ask(call.end_round())
+            server::Outcome::Ask(call.trace_questions(call.end_round()))
         }
         Outcome::Task if matches!(call.require_task(), Err(Stop(Reason::Task))) => {
             return Ran::WantsTask;

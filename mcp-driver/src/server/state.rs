@@ -29,6 +29,7 @@ use crate::{
     clock::Clock,
     runtime::BoxFuture,
     sync::{Latch, Monitor, Mutex},
+    telemetry::{Recorder, Trace},
 };
 
 /// A server: tools, resources and prompts, for any number of connections on any runtime.
@@ -65,6 +66,7 @@ pub(super) struct ServerState {
     pub(super) principals: Mutex<Shares>,
     pub(super) watches: Watches,
     pub(super) registration: Registration,
+    pub(super) recorder: Arc<Recorder>,
     /// The connections that want to hear of changes.
     pub(super) listeners: Registry<Arc<Inbox>>,
     /// The machines for tasks that are not idle.
@@ -193,6 +195,7 @@ pub(super) struct CallState {
     pub(super) context: TransportContext,
     pub(super) inputs: Mutex<Inputs>,
     pub(super) trail: OnceLock<Box<Mutex<Trail>>>,
+    pub(super) trace: OnceLock<Arc<Trace>>,
     pub(super) cancelled: Latch<Cancellation>,
     pub(super) interruptions: Monitor<Interruptions>,
 }

@@ -16,7 +16,6 @@ use mcp_session::{
         tasks::{Action, JobId, StoreId, StoreOp, Stored},
     },
 };
-use tracing::Instrument;
 
 use super::{
     inbox::ConnectionEvent,
@@ -142,22 +141,23 @@ impl TaskDriver {
 
     fn start(&self, job: JobId, request: Arc<Request>, inputs: Inputs) {
         let tasks = self.tasks.clone();
-        let span = tracing::debug_span!("mcp.task", name = request.params()["name"].as_str());
         let context = tasks.state.peek(|state| state.callers.get(&job)?.context.clone());
         let call = Call::new(tasks.scope.clone(), None, request, inputs, context);
         tasks.state.peek(|state| state.running.insert(job, call.clone()));
+        let traced = call.clone();
         let work = async move {
             let outcome = match end(&call, Next::first(call.clone(), None, None).boxed().await) {
                 Ran::Ended(outcome) => outcome,
                 Ran::WantsTask => Outcome::Error(RpcError::internal("a task cannot start another")),
                 Ran::Aborted => return,
             };
+            call.end_task_trace(&outcome);
             tasks.command(|state, now| {
                 state.running.remove(&job);
                 state.machine.finish(now, job, outcome);
             });
         };
-        self.tasks.scope.clock.runtime().spawn(Box::pin(work.instrument(span)));
+        self.tasks.scope.clock.runtime().spawn(traced.trace_task(Box::pin(work)));
     }
 
     /// Tells the subscribers, and the other machines, one of which may run the handler.

@@ -131,7 +131,7 @@ impl ServerConfig {
     /// Gives a client's builder the era and the [tuning](Self::tune), for a host that connects
     /// without a provider.
     pub fn configure_client(&self, builder: ClientBuilder) -> ClientBuilder {
-        set(self.tuning.client(builder), self.era, ClientBuilder::era)
+        set(self.tuning.client(builder), self.era, ClientBuilder::era).redact(self.scrubber())
     }
 
     /// Gives a command the [tuning](Self::tune), for a host that connects without a provider.

@@ -10,6 +10,7 @@ use mcp_proto::{
 use super::{
     event::{Event, Outcome, Run},
     inputs::{Inputs, weight},
+    observer::Observation,
     outbox::ReplyTo,
     output::Output,
     own::Own,
@@ -18,7 +19,7 @@ use super::{
     state::input_required,
     table::{Call, State, Table},
 };
-use crate::{CallId, Cancellation, Canceller, Time};
+use crate::{CallId, Cancellation, Canceller, Time, telemetry::id_text};
 
 const INPUT_ENDED: &str = "the call needs an answer from the client, whose input has ended";
 
@@ -171,6 +172,11 @@ impl Calls {
         outcome: Result<Object, RpcError>,
     ) {
         let Some(open) = self.questions.answered(id) else { return };
+        if let (Some(call), Some(id)) = (self.table.get(open.call), id) {
+            out.observe(call.to.serial, |policy| {
+                Observation::Answered(open.key.clone(), id_text(id), policy.response(&outcome))
+            });
+        }
         match (self.table.get_mut(open.call), outcome) {
             (Some(call), Ok(result)) => {
                 if let Err(shortage) = call.request.charge.grow(weight(&open.key, &result)) {
@@ -336,7 +342,11 @@ impl Calls {
         }
         match tell {
             true => out.respond(&to, &request, Err(RpcError::internal(&cause.reason))),
-            false => out.outbox.settle(to.via, to.batch, None),
+            false => {
+                out.note_ending(|policy| policy.error(&cause.clone().into()));
+                out.observe_end(to.serial);
+                out.outbox.settle(to.via, to.batch, None);
+            }
         }
     }
 

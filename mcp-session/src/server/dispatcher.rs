@@ -105,7 +105,7 @@ impl<H: Clone> Dispatcher<H> {
                     Work::Cancelled(id, cause)
                 }
                 Event::Unanswered(id, cause) => Work::Cancelled(id, cause),
-                Event::Abort(_) => continue,
+                Event::Abort(_) | Event::Observed(..) => continue,
                 Event::Notification(notification) => Work::Notification(notification),
                 Event::Closed => Work::Closed,
             });

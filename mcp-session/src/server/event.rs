@@ -4,7 +4,7 @@ use alloc::{boxed::Box, sync::Arc};
 
 use mcp_proto::{Notification, Object, RpcError, types::Task};
 
-use super::{inputs::Inputs, request::Request};
+use super::{inputs::Inputs, observer::Observation, request::Request};
 use crate::{CallId, Cancellation, ExchangeId};
 
 /// What a server tells its owner.
@@ -21,6 +21,9 @@ pub enum Event {
     Unanswered(CallId, Cancellation),
     /// A notification that the machine does not act on itself.
     Notification(Notification),
+    /// For an owner that [observes](super::Session::observe): news of the request with this serial number.
+    #[doc(hidden)]
+    Observed(u64, Box<Observation>),
     /// Hand the link every remaining transmit and close it. This is the last event.
     Closed,
 }

@@ -94,6 +94,12 @@ impl Inputs {
         !self.wanted.is_empty()
     }
 
+    /// The key, the method and the parameters of each question, of which only `_meta` may be changed.
+    #[doc(hidden)]
+    pub fn questions_mut(&mut self) -> impl Iterator<Item = (&str, &str, &mut Object)> {
+        self.wanted.iter_mut().map(|it| (&*it.key, &*it.method, &mut it.params))
+    }
+
     /// Notes, for the next run, that this one ended as `round`.
     pub(super) fn end_round(&mut self, round: Round) {
         self.record(ROUND.into(), Some(ROUND.into()), round.to_note());

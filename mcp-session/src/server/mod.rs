@@ -39,6 +39,7 @@ mod inputs;
 mod item;
 mod job;
 mod key;
+mod observer;
 mod options;
 mod outbox;
 mod output;
@@ -71,6 +72,8 @@ pub use inputs::Inputs;
 pub use item::{Item, ItemKind};
 pub use job::Job;
 pub use key::StateKey;
+#[doc(hidden)]
+pub use observer::Observation;
 pub use options::{Offer, Options};
 #[doc(hidden)]
 pub use own::is_own_method;

@@ -15,6 +15,8 @@ pub(super) struct ReplyTo {
     pub(super) id: RequestId,
     pub(super) via: Option<ExchangeId>,
     pub(super) batch: Option<u64>,
+    /// The place of the request, from 1, among those that the session has read.
+    pub(super) serial: u64,
 }
 
 #[derive(Debug)]

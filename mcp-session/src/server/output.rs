@@ -1,11 +1,12 @@
 //! Where the parts of a session put what they decide.
 
-use alloc::{collections::VecDeque, format, sync::Arc};
+use alloc::{boxed::Box, collections::VecDeque, format, sync::Arc};
 
 use mcp_proto::{Charge, Frame, Object, RpcError, Shortage, Stamp, Version};
 
 use super::{
     event::Event,
+    observer::Observer,
     options::Options,
     outbox::{Outbox, ReplyTo},
     request::{Request, lost_reply},
@@ -19,6 +20,7 @@ pub(super) struct Output {
     pub(super) events: VecDeque<Event>,
     /// For the notifications among the events.
     pub(super) notified: Option<Charge>,
+    pub(super) observer: Option<Box<Observer>>,
 }
 
 impl Output {
@@ -36,6 +38,7 @@ impl Output {
             }
             Err(mut error) => {
                 request.version.fit_error(&mut error);
+                self.note_ending(|policy| policy.rpc_error(&error));
                 self.send(to, Frame::error(Some(&to.id), error).in_version(request.version));
             }
         }
@@ -43,6 +46,7 @@ impl Output {
 
     /// Ends a request with a result that fits its revision already.
     pub(super) fn send_result(&mut self, to: &ReplyTo, version: Version, result: &Object) {
+        self.note_ending(|policy| policy.result(result));
         let plain = Stamp::default();
         let stamp = if version.is_modern() { &self.options.stamp } else { &plain };
         self.send(to, Frame::result(&to.id, result, stamp).in_version(version));
@@ -51,15 +55,20 @@ impl Output {
     /// Turns a request away before it has run, for want of memory.
     pub(super) fn refuse(&mut self, to: &ReplyTo, version: Version, shortage: Shortage) {
         let error = RpcError::invalid_request(format!("the request {shortage}"));
+        self.note_ending(|policy| policy.rpc_error(&error));
+        self.observe_end(to.serial);
         let encode = if shortage.may_pass() { Frame::busy } else { Frame::error };
         self.outbox.settle(to.via, to.batch, Some(encode(Some(&to.id), error).in_version(version)));
     }
 
     pub(super) fn send(&mut self, to: &ReplyTo, mut response: Frame) {
         if let Err(shortage) = self.outbox.affords(&response, 1 + usize::from(to.batch.is_some())) {
-            let error = Frame::error(Some(&to.id), lost_reply(shortage));
+            let error = lost_reply(shortage);
+            self.note_ending(|policy| policy.rpc_error(&error));
+            let error = Frame::error(Some(&to.id), error);
             response = response.version().into_iter().fold(error, Frame::in_version);
         }
+        self.observe_end(to.serial);
         self.outbox.settle(to.via, to.batch, Some(response));
     }
 }

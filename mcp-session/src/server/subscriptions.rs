@@ -145,6 +145,7 @@ impl Subscriptions {
         if let Err(shortage) = charge.grow(fixed + names.map(|it| weight(it)).sum::<usize>()) {
             return out.refuse(&to, request.version, shortage);
         }
+        out.observe_end(to.serial);
         let mut stream = Stream { to, version: request.version, filter, _charge: charge };
         let granted = Object::new().with("notifications", stream.filter.clone());
         out.outbox.push(stream.transmit(method::ACKNOWLEDGED, granted));

@@ -50,6 +50,8 @@ mod server_tasks;
 mod streams;
 mod supervisor;
 mod teardown;
+#[cfg(feature = "server")]
+mod telemetry;
 
 use std::time::Duration;
 

@@ -25,7 +25,7 @@ fn connects_calls_and_teardown_are_traced_without_secrets_or_warnings() {
     for expected in [
         "mcp.connect",
         "version=2026-07-28",
-        r#"mcp.call{method=tools/call name="env"}"#,
+        r#"mcp.call{method=tools/call name="env" otel.name="#,
         "mcp.teardown",
         "step=close stdin",
     ] {

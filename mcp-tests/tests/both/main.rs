@@ -63,6 +63,7 @@ mod skills;
 mod starting;
 mod system_calls;
 mod tasks;
+mod telemetry;
 mod tokio_drivers;
 #[cfg(unix)]
 mod unix;

@@ -134,6 +134,10 @@ impl Transport for HttpTransport {
         (self.sender_closing, self.has_news) = (Some(self.sender.close()), true);
     }
 
+    fn facts(&self) -> mcp_session::telemetry::LinkFacts {
+        self.link.facts()
+    }
+
     fn traits(&self) -> LinkTraits {
         self.link.traits()
     }

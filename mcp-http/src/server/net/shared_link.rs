@@ -166,6 +166,11 @@ impl Transport for LinkTransport {
         self.0.principal.clone()
     }
 
+    fn facts(&self) -> mcp_session::telemetry::LinkFacts {
+        let id = self.0.session_id().map(SessionId::text);
+        mcp_session::telemetry::LinkFacts::http(None, id)
+    }
+
     fn share(&self) -> Option<mcp_proto::Share> {
         self.0.state.lock().link.share().cloned()
     }

@@ -22,8 +22,8 @@ use super::{
     subscriptions::SubscriptionsState,
 };
 use crate::{
-    CallId, Cancellation, Error, ErrorKind, Input, LinkTraits, Time, Transmit, supervisor::State,
-    time::earliest,
+    CallId, Cancellation, Error, ErrorKind, ExchangeId, Input, LinkTraits, Time, Transmit,
+    supervisor::State, time::earliest,
 };
 
 /// The client's machine.
@@ -290,6 +290,12 @@ impl Session {
     #[doc(hidden)]
     pub fn share(&self) -> &Share {
         &self.out.share
+    }
+
+    /// The call that waits for the answer to this exchange.
+    #[doc(hidden)]
+    pub fn call_of(&self, exchange: ExchangeId) -> Option<CallId> {
+        self.calls.by_exchange(exchange)
     }
 
     /// Says where the link stands.

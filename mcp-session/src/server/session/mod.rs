@@ -14,6 +14,7 @@ use super::{
     calls::Calls,
     event::{Event, Outcome},
     handshake::Handshake,
+    observer::Observer,
     options::{Offer, Options},
     outbox::{Outbox, ReplyTo},
     output::Output,
@@ -22,7 +23,9 @@ use super::{
     stall::Stall,
     subscriptions::Subscriptions,
 };
-use crate::{CallId, Cancellation, Canceller, Input, Time, Transmit, time::earliest};
+use crate::{
+    CallId, Cancellation, Canceller, Input, Time, Transmit, telemetry::Policy, time::earliest,
+};
 
 /// The most inputs that were read ahead and are taken up in one step.
 const CATCH_UP: usize = 16;
@@ -69,7 +72,13 @@ impl Session {
             close_by: None,
             closed: false,
             stall: Stall::default(),
-            out: Output { options, outbox, events: VecDeque::new(), notified: None },
+            out: Output {
+                options,
+                outbox,
+                events: VecDeque::new(),
+                notified: None,
+                observer: None,
+            },
         }
     }
 
@@ -109,6 +118,12 @@ impl Session {
         if self.close_by.is_none() {
             self.subscriptions.adopt((*version, lists.clone()), uris, !is_listener, kept());
         }
+    }
+
+    /// Has it tell from now on, with [`Event::Observed`], when each request begins and ends.
+    #[doc(hidden)]
+    pub fn observe(&mut self, policy: Policy) {
+        self.out.observer = Some(Observer::new(policy));
     }
 
     /// Takes an input from the link. [`Input::Ended`] cancels the calls of that exchange.

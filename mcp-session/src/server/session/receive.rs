@@ -34,7 +34,7 @@ impl Session {
             Packet::Message(Message::Request(request)) => {
                 self.received += 1;
                 out.outbox.expect(batch);
-                let to = ReplyTo { id: request.id, via, batch };
+                let to = ReplyTo { id: request.id, via, batch, serial: self.received };
                 self.request(now, to, request.method, request.params, paid);
             }
             Packet::Message(Message::Notification(it)) => self.notification(now, it, paid),
@@ -99,10 +99,14 @@ impl Session {
         params: Object,
         paid: &mut Charge,
     ) {
-        let version = match self.handshake.version_of(&self.out.options.versions, &method, &params)
-        {
+        let version = self.handshake.version_of(&self.out.options.versions, &method, &params);
+        self.out.observe_start(&to, (&method, &params), version.as_ref().ok().copied());
+        let version = match version {
             Ok(version) => version,
-            Err(error) => return self.out.send(&to, Frame::error(Some(&to.id), error)),
+            Err(error) => {
+                self.out.note_ending(|policy| policy.rpc_error(&error));
+                return self.out.send(&to, Frame::error(Some(&to.id), error));
+            }
         };
         let mut request = Request::new(method, params, version, self.principal.clone());
         (request.serial, request.initialize) = (self.received, self.handshake.context(version));

@@ -20,7 +20,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response, Uri};
 pub use jobs::{Action, FetchId};
 use mcp_proto::{Charge, Limits, Share, Version};
-use mcp_session::{Error, Input, LinkTraits, Time};
+use mcp_session::{Error, Input, LinkTraits, Time, telemetry::LinkFacts};
 pub use refusal::status;
 pub(crate) use secrets::AddedKeys;
 
@@ -164,6 +164,16 @@ impl Link {
         (traits.always_answers, traits.may_reorder) = (true, true);
         traits.keepalive = Some(self.endpoint.keepalive).filter(|idle| *idle != Duration::MAX);
         traits
+    }
+
+    /// What telemetry says of this link.
+    #[doc(hidden)]
+    pub fn facts(&self) -> LinkFacts {
+        let uri = &self.endpoint.uri;
+        let usual_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
+        let host = uri.host().map(|host| host.trim_matches(['[', ']']).to_owned());
+        let session = self.session.as_ref().and_then(|id| id.to_str().ok().map(str::to_owned));
+        LinkFacts::http(host.map(|host| (host, uri.port_u16().unwrap_or(usual_port))), session)
     }
 
     /// Whether to take another transmit from the session.

@@ -1,0 +1,134 @@
+//! Each failure is one event at each end, with its cause.
+
+use std::time::Duration;
+
+use mcp_driver::{Client, Era, Runtime, Server};
+use mcp_provider::{
+    Provider,
+    config::{Config, ServerConfig, Stdio},
+};
+use mcp_testkit::{VirtualRuntime, pair};
+
+use super::rig::*;
+use crate::{
+    output::Captured,
+    virtual_time::{at_once, connect, pass},
+};
+
+/// The level and the text of each event above `DEBUG`.
+fn events(work: impl FnOnce(&VirtualRuntime)) -> Vec<String> {
+    let (_turn, captured) = (take_turn(), Captured::default());
+    captured.trace(|| {
+        let runtime = VirtualRuntime::new();
+        work(&runtime);
+        pass(&runtime, 5);
+    });
+    let event = |line: &str| {
+        let level = line.split_whitespace().nth(1).unwrap();
+        let (_, rest) = line.split_once(" mcp_").unwrap();
+        let text = rest.split_once(": ").unwrap().1;
+        (!["DEBUG", "TRACE"].contains(&level)).then(|| format!("{level} {text}"))
+    };
+    captured.text().lines().filter_map(event).collect()
+}
+
+/// Each of `expected` is the start of an event, and something that it says later.
+#[track_caller]
+fn assert_events(events: &[String], expected: &[(&str, &str)]) {
+    let fits = |(event, (start, says)): (&String, &(&str, &str))| {
+        event.starts_with(start) && event.contains(says)
+    };
+    assert!(events.len() == expected.len() && events.iter().zip(expected).all(fits), "{events:#?}");
+}
+
+#[test]
+fn a_failed_call_is_one_event_at_each_end() {
+    let (served, called) = ("WARN a request failed", "WARN a call failed");
+    let told = "INFO a call failed";
+    let refused = r#"method=tools/call name="refuse" error.type="tool_error" cause=not\ntoday"#;
+    for era in ERAS {
+        for (tool, expected) in [
+            ("whose", vec![]),
+            ("ask", vec![]),
+            ("refuse", vec![(served, refused), (told, refused)]),
+            ("fail", vec![(served, "cause=invalid digit"), (told, "cause=invalid digit")]),
+            (
+                "break",
+                vec![(served, r#""-32603" cause=broken"#), (called, r#""-32603" cause=broken"#)],
+            ),
+            ("panic", vec![("ERROR a handler panicked", "cause=on purpose"), (called, "panicked")]),
+            ("lacking", vec![("INFO a request failed", "-32602"), (called, "-32602")]),
+        ] {
+            let events = events(|runtime| {
+                let client = connect(runtime, &server(|it| it), client(era));
+                let _ = runtime.block_on(client.call_tool(tool, ()));
+            });
+            assert_events(&events, &expected);
+        }
+    }
+}
+
+#[test]
+fn a_failed_task_is_one_event() {
+    let events = events(|runtime| {
+        let client = connect(runtime, &server(|it| it), client(Era::Modern));
+        runtime.block_on(client.call_tool("job", ())).unwrap();
+    });
+    assert_events(&events, &[("WARN a task failed", "no luck"), ("INFO a call failed", "no luck")]);
+}
+
+#[test]
+fn a_timeout_is_an_event_where_the_deadline_was() {
+    let second = Duration::from_secs(1);
+    for era in ERAS {
+        let slow = |server: Server, timeout| {
+            events(|runtime| {
+                let client = connect(runtime, &server, client(era));
+                runtime.block_on(client.call_tool("slow", ()).timeout(timeout)).unwrap_err();
+            })
+        };
+        assert_events(&slow(server(|it| it), second), &[("WARN a call failed", r#""timeout""#)]);
+        assert_events(
+            &slow(server(|it| it.call_timeout(second)), Duration::MAX),
+            &[("WARN a request failed", "call_timeout"), ("WARN a call failed", "call_timeout")],
+        );
+    }
+}
+
+#[test]
+fn a_lost_link_is_one_event_and_so_is_each_call_that_it_fails() {
+    let events = events(|runtime| {
+        let ((near, far), server) = (pair(runtime.handle(), 1 << 16), server(|it| it));
+        let (stop, stopped) = smol::channel::bounded::<()>(1);
+        runtime.handle().spawn(Box::pin(smol::future::or(
+            async move { drop(server.serve(far).await) },
+            async move { _ = stopped.recv().await },
+        )));
+        let client = runtime.block_on(Client::connect(near)).unwrap();
+        let mut call = client.call_tool("slow", ());
+        assert!(at_once(&mut call).is_none());
+        pass(runtime, 1);
+        drop(stop);
+        runtime.block_on(call).unwrap_err();
+    });
+    let cause = "cause=the server closed the connection";
+    assert_events(&events, &[("WARN the server is down", cause), ("WARN a call failed", cause)]);
+}
+
+#[test]
+fn a_provider_keeps_its_configs_secrets_out_of_a_cause() {
+    let events = events(|runtime| {
+        let (handle, served) = (runtime.handle(), server(|it| it));
+        let host = Provider::builder(runtime.handle(), move |_| {
+            let handle = handle.clone();
+            Ok(mcp_driver::InMemory::new(&served, move || handle.clone()))
+        });
+        let stdio = Stdio::new("unused").with_env("API_KEY", "broken");
+        let host = host.start(&Config::default().with("s", ServerConfig::new(stdio)));
+        runtime.block_on(host.wait_all(Duration::MAX)).unwrap();
+        let name = mcp_provider::tool_name("s", "break");
+        runtime.block_on(host.registry().call(&name, ())).unwrap_err();
+    });
+    let expected = [("WARN a request failed", "cause=broken"), ("WARN a call failed", "cause=***")];
+    assert_events(&events, &expected);
+}
