@@ -240,6 +240,7 @@ impl Connection {
                 Input::Closed(_) => return Poll::Ready(()),
                 Input::Lost(error) => {
                     self.unannounced.clear();
+                    self.traces.follow(&self.scope, &mut self.session);
                     self.traces.lose(error);
                     if error.kind() != ErrorKind::Disconnected {
                         self.failure = Some(error.clone());

@@ -1,8 +1,12 @@
 //! Each failure is one event at each end, with its cause.
 
-use std::time::Duration;
+use std::{
+    io,
+    task::{Context, Poll},
+    time::Duration,
+};
 
-use mcp_driver::{Client, Era, Runtime, Server};
+use mcp_driver::{Bytes, Client, Era, MessageSocket, Messages, Runtime, Server};
 use mcp_provider::{
     Provider,
     config::{Config, ServerConfig, Stdio},
@@ -113,6 +117,32 @@ fn a_lost_link_is_one_event_and_so_is_each_call_that_it_fails() {
     });
     let cause = "cause=the server closed the connection";
     assert_events(&events, &[("WARN the server is down", cause), ("WARN a call failed", cause)]);
+}
+
+/// A socket that fails in this way when it is read.
+struct Broken(io::ErrorKind);
+
+impl MessageSocket for Broken {
+    fn poll_receive(&mut self, _: &mut Context<'_>) -> Poll<io::Result<Option<Bytes>>> {
+        Poll::Ready(Err(io::Error::new(self.0, "worn out")))
+    }
+
+    fn poll_send(&mut self, _: &mut Context<'_>, _: &Bytes) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+#[test]
+fn a_server_warns_of_a_link_that_breaks_but_not_of_an_idle_client_that_hangs_up() {
+    let serve = |kind| {
+        events(|runtime| {
+            let handle = runtime.handle();
+            let link = Messages::new(Broken(kind), move || handle.clone());
+            let _ = runtime.block_on(server(|it| it).serve(link));
+        })
+    };
+    assert_events(&serve(io::ErrorKind::Other), &[("WARN the link to a client", "worn out")]);
+    assert_events(&serve(io::ErrorKind::ConnectionReset), &[]);
 }
 
 #[test]

@@ -100,6 +100,8 @@ pub(super) fn server(era: Era) -> Server {
         let params = cx.request().params();
         Ok(Object::new()
             .with("n", params["n"].clone())
+            .with("state", cx.meta()["tracestate"].clone())
+            .with("baggage", cx.meta()["baggage"].clone())
             .with("trace", cx.meta()["traceparent"].clone()))
     });
     server

@@ -40,10 +40,13 @@ fn identity_pages_results_and_errors_are_the_servers() {
         assert_eq!(text(client, "task").await, "done");
 
         let params: Json = r#"{"n":123456789012345678901234567890.50}"#.parse().unwrap();
-        let echo = client.request("example/echo", params.clone()).meta("traceparent", "t").await;
-        let echo = echo.unwrap();
+        let echo = client.request("example/echo", params.clone()).meta("traceparent", "t");
+        let echo = echo.meta("tracestate", "s").meta("baggage", "b").await.unwrap();
         assert_eq!(echo["n"].to_string(), params["n"].to_string());
-        assert_eq!(echo["trace"], "t");
+        assert_eq!(
+            ["trace", "state", "baggage"].map(|it| echo[it].as_str()),
+            ["t", "s", "b"].map(Some)
+        );
         assert_eq!(echo.has("_meta"), setup.front == Era::Modern);
 
         let refusal = client.call_tool("refuse", ()).await.unwrap_err();
