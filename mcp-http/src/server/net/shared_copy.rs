@@ -94,6 +94,10 @@ impl Transport for CopyTransport {
         self.1.principal()
     }
 
+    fn facts(&self) -> mcp_session::telemetry::LinkFacts {
+        self.1.facts()
+    }
+
     fn share(&self) -> Option<mcp_proto::Share> {
         self.1.share()
     }
