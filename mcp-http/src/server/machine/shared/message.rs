@@ -222,3 +222,28 @@ impl Message {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST_FORMAT: &str = include_str!("messages-1.jsonl");
+
+    #[test]
+    fn each_message_of_the_first_format_is_read_and_written_as_it_was() {
+        for line in FIRST_FORMAT.lines() {
+            let message = Message::decode(line.as_bytes()).unwrap_or_else(|| panic!("{line}"));
+            assert_eq!(String::from_utf8(message.encode()).unwrap(), line);
+        }
+    }
+
+    #[test]
+    fn a_later_format_or_kind_and_a_line_break_in_an_event_are_ignored() {
+        let send = FIRST_FORMAT.lines().find(|line| line.contains("\"send\"")).unwrap();
+        for (old, new) in
+            [("\"format\":1", "\"format\":2"), ("\"send\"", "\"later\""), ("jsonrpc", "\\n")]
+        {
+            assert_eq!(Message::decode(send.replace(old, new).as_bytes()), None, "{new}");
+        }
+    }
+}
