@@ -5,7 +5,10 @@ use std::future::poll_fn;
 use futures_lite::future::zip;
 use mcp_driver::{BusListener, ChangeBus};
 
-use super::{Breach, Rule, seam::Seam};
+use super::{
+    Breach, Rule,
+    seam::{Seam, excerpt},
+};
 
 pub(super) const RULES: &[Rule] =
     &[Rule::BusDelivery, Rule::BusOrder, Rule::BusContent, Rule::BusTopics, Rule::BusLoss];
@@ -131,9 +134,7 @@ impl Trial<'_> {
     async fn expect(&self, listener: &mut Listener, wanted: &[u8]) -> Result<(), Breach> {
         let ended = || self.seam.breach("a listener that kept up has ended");
         let got = self.next(listener).await?.ok_or_else(ended)?;
-        let show = |it: &[u8]| {
-            format!("\"{}\" ({} bytes)", it[..it.len().min(24)].escape_ascii(), it.len())
-        };
-        self.seam.ensure(got == wanted, format!("{} came in place of {}", show(&got), show(wanted)))
+        let seen = format!("{} came in place of {}", excerpt(&got), excerpt(wanted));
+        self.seam.ensure(got == wanted, seen)
     }
 }

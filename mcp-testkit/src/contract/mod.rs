@@ -20,6 +20,7 @@ mod far;
 mod rule;
 mod runtime;
 mod seam;
+mod session_store;
 mod tap;
 mod task_store;
 mod transport;
@@ -28,7 +29,9 @@ mod trial;
 use std::{sync::Arc, time::Duration};
 
 pub use far::serve;
-use mcp_driver::{BoxFuture, ChangeBus, Clock, Connector, Era, Runtime, Server, TaskStore};
+use mcp_driver::{
+    BoxFuture, ChangeBus, Clock, Connector, Era, Runtime, Server, SessionStore, TaskStore,
+};
 pub use rule::{Breach, Rule};
 
 /// The rules that [`Contract::strict`] adds.
@@ -181,6 +184,36 @@ impl Contract {
     ) -> Result<(), Breach> {
         for seam in self.seams(runtime, change_bus::RULES) {
             change_bus::check(&seam, one, other).await?;
+        }
+        Ok(())
+    }
+
+    /// Checks a store of sessions. `one` and `other` are what two replicas would have of the same store,
+    /// and `runtime` keeps the time. It waits for records to expire, which takes about half a second.
+    ///
+    /// The store need not be empty. A few records are left in it, which expire after two minutes.
+    ///
+    /// ```
+    /// use mcp_driver::MemorySessionStore;
+    /// use mcp_testkit::{VirtualRuntime, contract::Contract};
+    ///
+    /// let runtime = VirtualRuntime::new();
+    /// let store = MemorySessionStore::new(runtime.handle());
+    /// runtime.block_on(Contract::new().session_store(runtime.handle(), &store, &store))?;
+    /// # Ok::<(), mcp_testkit::contract::Breach>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// At the first rule that the store breaks.
+    pub async fn session_store(
+        &self,
+        runtime: impl Runtime,
+        one: &dyn SessionStore,
+        other: &dyn SessionStore,
+    ) -> Result<(), Breach> {
+        for seam in self.seams(runtime, session_store::RULES) {
+            session_store::check(&seam, one, other).await?;
         }
         Ok(())
     }

@@ -91,6 +91,15 @@ rules! {
     BusTopics,
     /// A listener that falls behind gets every message or ends, and the bus can be listened to again.
     BusLoss,
+    /// A replace writes or removes, for every replica, and says so, exactly if the record is the
+    /// expected one.
+    SessionSwap,
+    /// A record is kept and compared whole, whatever bytes it holds, when it is empty and at 1 MiB too.
+    SessionContent,
+    /// Of several writers that expect the same record, or none, exactly one wins.
+    SessionRace,
+    /// A record expires when its latest replace said, whether or not it is read.
+    SessionExpiry,
 }
 
 /// A broken rule, with what was seen.

@@ -59,3 +59,8 @@ impl Seam {
         Breach { rule: self.rule, era: None, seen: seen.into() }
     }
 }
+
+/// Shows the start of some bytes, and how many there are.
+pub(super) fn excerpt(bytes: &[u8]) -> String {
+    format!("\"{}\" ({} bytes)", bytes[..bytes.len().min(24)].escape_ascii(), bytes.len())
+}

@@ -2,6 +2,7 @@
 
 mod broken_runtimes;
 mod broken_seams;
+mod broken_session_stores;
 mod broken_transports;
 mod campaigns;
 mod handlers;
