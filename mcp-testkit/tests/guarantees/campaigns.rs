@@ -99,6 +99,18 @@ fn replicas_with_no_affinity_keep_every_guarantee_over_a_store_and_a_bus_that_fa
 }
 
 #[cfg(feature = "http")]
+#[test]
+fn a_legacy_session_on_replicas_with_no_affinity_keeps_every_guarantee() {
+    let campaign = Campaign::new().cases(100).reaching([
+        "a call is resumed after its replica has gone",
+        "a cancel reaches a legacy call's handler",
+        "a session is not in the store",
+        "two writers of a session collide",
+    ]);
+    campaign.run(|script| Ok(Scenario::legacy_fleet(script).run()?)).unwrap();
+}
+
+#[cfg(feature = "http")]
 fn peak(work: &mut dyn FnMut()) -> u64 {
     allocation_counter::measure(work).bytes_max
 }

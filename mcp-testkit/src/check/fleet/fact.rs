@@ -79,11 +79,30 @@ pub(crate) enum FleetFact {
         status: Status,
     },
 
+    Session(SessionFact),
+
     /// What is left, long after the host has gone.
     Deserted {
         streams: usize,
         is_store_quiet: bool,
     },
+}
+
+/// What can be seen of a legacy session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SessionFact {
+    /// The replicas close its streams now and then, so its client is at times between two GETs.
+    IsPolled,
+    /// The store takes the record of a new session.
+    Opened,
+    /// The handler of a call begins, with or without the answer to its question.
+    Runs { call: u64, replica: u64, has_answer: bool },
+    /// That run has returned or been dropped. It returns as soon as it is cancelled.
+    Ends { call: u64, was_cancelled: bool },
+    /// The host cancels the call.
+    Abandons { call: u64 },
+    /// The store takes a record that has the call's cancellation.
+    CancelStored { call: u64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

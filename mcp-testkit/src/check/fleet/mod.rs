@@ -4,8 +4,9 @@
 mod bad_traces;
 mod fact;
 mod rules;
+mod sessions;
 mod tasks;
 mod troubles;
 
-pub(crate) use fact::{FleetFact, Seam, Status, Trouble};
+pub(crate) use fact::{FleetFact, Seam, SessionFact, Status, Trouble};
 pub(super) use rules::FleetRules;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_session::Time;
 
-use super::{fact::FleetFact, tasks::TaskRules, troubles::Troubles};
+use super::{fact::FleetFact, sessions::SessionRules, tasks::TaskRules, troubles::Troubles};
 use crate::check::{
     ruling::Ruling,
     stack::{SimulatorFact, is_at_rest},
@@ -14,6 +14,7 @@ use crate::check::{
 pub(in crate::check) struct FleetRules {
     troubles: Troubles,
     tasks: TaskRules,
+    sessions: SessionRules,
     calls: BTreeMap<u64, Call>,
     /// For each subscriber, the replicas that have announced a change since it last heard of one.
     owed: BTreeMap<u64, BTreeSet<u64>>,
@@ -31,6 +32,7 @@ impl FleetRules {
         let was_calm = self.troubles.is_calm(now);
         self.troubles.see(now, fact);
         self.tasks.see(now, &self.troubles, fact)?;
+        self.sessions.see(now, &self.troubles, fact)?;
         match *fact {
             FleetFact::Calls { call, is_plain } => {
                 self.calls.insert(call, Call { is_plain, is_excused: false });
@@ -61,7 +63,8 @@ impl FleetRules {
             FleetFact::Deserted { streams, is_store_quiet } => {
                 require!(streams == 0, NoSurvivors, "a stream outlives the client");
                 require!(is_store_quiet, Bounded, "replicas at rest still use the store");
-                require!(!self.tasks.has_handlers(), Bounded, "a handler outlives everything");
+                let has_handlers = self.tasks.has_handlers() || self.sessions.has_handlers();
+                require!(!has_handlers, Bounded, "a handler outlives everything");
             }
             _ => {}
         }
@@ -78,13 +81,14 @@ impl FleetRules {
         match fact {
             SimulatorFact::Rests { .. } => {
                 let is_told = self.owed.values().all(BTreeSet::is_empty);
-                let is_due = self.troubles.is_calm(now);
+                let is_due = self.troubles.is_calm(now) && !self.sessions.may_hold_changes(now);
                 require!(
                     is_told || !is_due,
                     DeathIsNoticed,
                     "a subscriber hears of no change or gap"
                 );
                 self.tasks.rest(now, &self.troubles)?;
+                self.sessions.rest(now, &self.troubles)?;
             }
             SimulatorFact::MustSucceed { call } => {
                 let is_bound = self.calls.get(call).is_some_and(|it| !it.is_excused);

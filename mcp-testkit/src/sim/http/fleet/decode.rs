@@ -15,23 +15,38 @@ impl Scenario {
     /// The scenario that any bytes spell, in which one client uses several replicas with no affinity.
     #[doc(hidden)]
     pub fn fleet(script: &[u8]) -> Self {
-        let [slots, skew, order, polls, faults, ..] = script::header(script);
+        Self::fleet_in(Era::Modern, script)
+    }
+
+    /// As [`Self::fleet`], for a client with a legacy session.
+    #[doc(hidden)]
+    pub fn legacy_fleet(script: &[u8]) -> Self {
+        Self::fleet_in(Era::Legacy, script)
+    }
+
+    fn fleet_in(era: Era, script: &[u8]) -> Self {
+        let [slots, skew, order, polls, faults, lifetime, ..] = script::header(script);
         let skew = Duration::from_secs(pick(skew, &[0, 0, 1, 30]));
-        let terms = Terms { slots: pick(slots, &[2, 3]), skew };
+        let lifetimes = [Duration::MAX, Duration::from_secs(4), Duration::from_secs(20)];
+        let terms = Terms {
+            slots: pick(slots, &[2, 3]),
+            skew,
+            stream_lifetime: pick(lifetime, &lifetimes),
+        };
         let setup = Setup {
             wire: Wire::Http,
-            client_era: Some(Era::Modern),
+            client_era: Some(era),
             order,
             spurious_polls: polls % 4 == 3,
             fleet: Some(terms),
             ..Setup::default()
         };
-        Self::new(setup, script::records(script).iter().flat_map(|it| ops(terms, faults, *it)))
+        Self::new(setup, script::records(script).iter().flat_map(|it| ops(era, terms, faults, *it)))
     }
 }
 
 /// `faults` is the seed of the script's own subset of the faults. Every fifth script has none.
-fn ops(terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
+fn ops(era: Era, terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
     let (slot, settle) = (usize::from(c) % terms.slots, Op::Wait(Duration::ZERO));
     let job = Job {
         takes: pick(a, &[span(a / 2), Duration::from_secs(90)]),
@@ -39,11 +54,14 @@ fn ops(terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
         is_joined: b / 4 % 2 == 1,
         is_subscribed: b / 8 % 4 != 0,
     };
+    let start = if era == Era::Legacy { Action::Work } else { Action::Start };
     vec![match kind % 32 {
+        0..4 if era == Era::Legacy => start(job).into(),
+        16..19 if era == Era::Legacy => Action::Abandon(usize::from(a % 3)).into(),
         0..2 => Action::Echo(span(a).min(Duration::from_secs(30))).into(),
         2 => Action::Start(job).into(),
         3 => Action::Answer(usize::from(a % 3)).into(),
-        4..8 => return vec![Action::Start(job).into(), settle],
+        4..8 => return vec![start(job).into(), settle],
         8..13 => Op::Wait(span(a)),
         13..16 => Op::Step(pick(a, &[1, 2, 3, 5, 8, 13, 20, 30, 50, 100])),
         16..19 => Action::Cancel(usize::from(a % 3)).into(),
@@ -63,7 +81,7 @@ fn ops(terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec<Op> {
         }
         31 => {
             let job = Job { takes: Duration::from_secs(90), is_subscribed: true, ..job };
-            return vec![Action::Start(job).into(), settle, Action::Pause(slot, span(a)).into()];
+            return vec![start(job).into(), settle, Action::Pause(slot, span(a)).into()];
         }
         _ => {
             let span = span(b);

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use mcp_driver::{CallFuture, Client, ClientBuilder, Started, internal::Mutex};
+use mcp_driver::{CallFuture, CancelToken, Client, ClientBuilder, Started, internal::Mutex};
 use mcp_http::{Endpoint, HttpConnector};
 use mcp_proto::{
     Object,
@@ -25,11 +25,13 @@ const RETRY: Duration = Duration::from_secs(5);
 /// Clones are the same host.
 #[derive(Clone)]
 pub(super) struct Host {
-    world: Arc<World>,
-    client: Client,
+    pub(super) world: Arc<World>,
+    pub(super) client: Client,
     /// Where calls are awaited.
     callers: Handle,
     state: Arc<Mutex<State>>,
+    /// What cancels each call in a legacy session.
+    pub(super) tokens: Arc<Mutex<Vec<(u64, CancelToken)>>>,
 }
 
 #[derive(Default)]
@@ -51,7 +53,7 @@ impl Host {
         let client = (world.setup.client_era.into_iter().fold(builder, ClientBuilder::era))
             .build(HttpConnector::with_system(endpoint, Arc::new(balancer)));
         let (callers, state) = (world.executor.new_runtime(), Arc::default());
-        Self { world: world.clone(), client, callers, state }
+        Self { world: world.clone(), client, callers, state, tokens: Arc::default() }
     }
 
     pub(super) fn echo(&self, takes: Duration) {
@@ -177,7 +179,7 @@ impl Host {
         }));
     }
 
-    fn call<F>(&self, is_plain: bool, make: impl FnOnce(Self, u64) -> F) -> u64
+    pub(super) fn call<F>(&self, is_plain: bool, make: impl FnOnce(Self, u64) -> F) -> u64
     where
         F: Future<Output = Result<(), Error>> + Send + 'static,
     {

@@ -14,6 +14,8 @@ pub(in crate::sim) struct Terms {
     pub(super) slots: usize,
     /// How far the clock of each slot is ahead of the one before.
     pub(super) skew: Duration,
+    /// After this a legacy stream is closed, for the client to resume it on the next replica.
+    pub(super) stream_lifetime: Duration,
 }
 
 /// Something that happens to a fleet.
@@ -29,6 +31,10 @@ pub(super) enum Action {
     Cancel(usize),
     /// The host answers the question of a task twice at once, whether or not it is open.
     Answer(usize),
+    /// The host makes a call in its legacy session.
+    Work(Job),
+    /// The host cancels such a call, counted from the newest.
+    Abandon(usize),
     /// The host subscribes to the resource.
     Subscribe,
     /// The replica in this slot announces a change of the resource.

@@ -9,7 +9,7 @@ use mcp_proto::{
     types::{ElicitRequest, Implementation, Resource},
 };
 
-use super::seams::Line;
+use super::{legacy::work, seams::Line};
 use crate::{
     check::fleet::FleetFact,
     sim::{built_in::WATCHED, world::World},
@@ -23,6 +23,7 @@ pub(super) fn server(world: &Arc<World>, line: &Line) -> Server {
     let server = Server::builder(Implementation::new("replica"))
         .state_key(StateKey::new([0; 32]))
         .task_store(line.clone())
+        .session_store(line.clone())
         .change_bus(line.clone())
         .task_poll_interval(Duration::from_secs(7))
         .build();
@@ -32,6 +33,9 @@ pub(super) fn server(world: &Arc<World>, line: &Line) -> Server {
         Ok("echo")
     });
     let (world, replica) = (world.clone(), line.replica);
+    let seen = world.clone();
+    server
+        .raw_tool("work", handler(move |cx: Call, it: Object| work(seen.clone(), replica, cx, it)));
     server
         .raw_tool("job", handler(move |cx: Call, it: Object| job(world.clone(), replica, cx, it)));
     server

@@ -28,7 +28,7 @@ const RESTART: Duration = Duration::from_secs(1);
 pub(super) struct Replicas {
     network: Arc<Network>,
     pub(super) seams: Arc<Seams>,
-    skew: Duration,
+    terms: Terms,
     state: Mutex<State>,
 }
 
@@ -53,8 +53,8 @@ struct Replica {
 impl Replicas {
     pub(super) fn new(network: &Arc<Network>, terms: Terms) -> Arc<Self> {
         let state = Mutex::new(State { slots: vec![None; terms.slots], turn: 0, is_over: false });
-        let (seams, skew) = (Seams::new(&network.world), terms.skew);
-        let this = Arc::new(Self { network: network.clone(), seams, skew, state });
+        let seams = Seams::new(&network.world);
+        let this = Arc::new(Self { network: network.clone(), seams, terms, state });
         (0..terms.slots).for_each(|slot| this.start(slot));
         this
     }
@@ -142,8 +142,11 @@ impl Replicas {
         let (server, machine) = (program::server(world, &line), self.network.machine(&runtime));
         let listener = machine.listen_on(0).expect("a port is free");
         let port = listener.local_addr().expect("a port has an address").port();
-        let skewed = Skewed { runtime: runtime.clone(), ahead: self.skew * slot as u32 };
-        let http = HttpServer::builder(&server, skewed).system(Arc::new(machine)).build();
+        let skewed = Skewed { runtime: runtime.clone(), ahead: self.terms.skew * slot as u32 };
+        let http = HttpServer::builder(&server, skewed)
+            .system(Arc::new(machine))
+            .stream_lifetime(self.terms.stream_lifetime)
+            .build();
         let stop = Arc::<Latch<()>>::default();
         let (serving, stopping, process) = (http.clone(), stop.clone(), runtime.clone());
         runtime.start(Box::pin(async move {

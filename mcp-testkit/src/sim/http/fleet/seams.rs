@@ -9,7 +9,8 @@ use std::{
 
 use futures_lite::future::yield_now;
 use mcp_driver::{
-    BoxFuture, BusListener, ChangeBus, MemoryChangeBus, MemoryTaskStore, TaskRecord, TaskStore,
+    BoxFuture, BusListener, ChangeBus, MemoryChangeBus, MemorySessionStore, MemoryTaskStore,
+    TaskRecord, TaskStore,
     internal::{Monitor, Mutex, Waiter},
 };
 use mcp_proto::{
@@ -27,7 +28,8 @@ use crate::{
 };
 
 pub(super) struct Seams {
-    world: Arc<World>,
+    pub(super) world: Arc<World>,
+    pub(super) sessions: Mutex<MemorySessionStore>,
     tasks: Mutex<Arc<MemoryTaskStore>>,
     bus: MemoryChangeBus,
     spells: Mutex<Vec<Spell>>,
@@ -63,7 +65,8 @@ struct Listener {
 impl Seams {
     pub(super) fn new(world: &Arc<World>) -> Arc<Self> {
         let (tasks, bus, spells, cuts, last_used) = Default::default();
-        Arc::new(Self { world: world.clone(), tasks, bus, spells, cuts, last_used })
+        let sessions = Mutex::new(MemorySessionStore::new(world.host_threads.clone()));
+        Arc::new(Self { world: world.clone(), sessions, tasks, bus, spells, cuts, last_used })
     }
 
     pub(super) fn trouble(
@@ -83,6 +86,7 @@ impl Seams {
     pub(super) fn wipe(&self) {
         self.world.observe(FleetFact::Wiped);
         *self.tasks.lock() = Arc::default();
+        *self.sessions.lock() = MemorySessionStore::new(self.world.host_threads.clone());
         self.cuts.update(|cuts| cuts.push(None));
     }
 

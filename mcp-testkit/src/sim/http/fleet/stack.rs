@@ -5,12 +5,16 @@ use std::{sync::Arc, time::Duration};
 use super::{
     balancer::Balancer,
     host::Host,
+    legacy::is_legacy,
     op::{Action, FleetOp, Job, Terms},
     replicas::Replicas,
 };
 use crate::{
     Op,
-    check::{fleet::FleetFact, stack::SimulatorFact},
+    check::{
+        fleet::{FleetFact, SessionFact},
+        stack::SimulatorFact,
+    },
     live::executor::Handle,
     sim::{
         http::network::Network,
@@ -35,6 +39,9 @@ pub(in crate::sim) struct FleetStack {
 impl FleetStack {
     pub(in crate::sim) fn new(world: &Arc<World>, terms: Terms) -> Self {
         world.observe(FleetFact::Starts);
+        if is_legacy(world) && terms.stream_lifetime < Duration::MAX {
+            world.observe(FleetFact::Session(SessionFact::IsPolled));
+        }
         let network = Network::new(world);
         let replicas = Replicas::new(&network, terms);
         let host = Host::new(world, Balancer { host: network.host(), replicas: replicas.clone() });
@@ -51,6 +58,8 @@ impl Stack for FleetStack {
             Action::Start(job) => drop(host.start(job)),
             Action::Cancel(back) => host.cancel(back),
             Action::Answer(back) => (0..2).for_each(|_| host.answer(back)),
+            Action::Work(job) => drop(host.work(job)),
+            Action::Abandon(back) => host.abandon(back),
             Action::Subscribe => host.subscribe(),
             Action::Announce(slot) => replicas.announce(slot),
             Action::Crash(slot) => replicas.crash(slot),
@@ -103,7 +112,8 @@ impl Stack for FleetStack {
             is_joined: true,
             is_subscribed: true,
         };
-        self.world.record(SimulatorFact::MustSucceed { call: self.host.start(job) });
+        let start = if is_legacy(&self.world) { Host::work } else { Host::start };
+        self.world.record(SimulatorFact::MustSucceed { call: start(&self.host, job) });
         vec![Op::Wait(Duration::ZERO), Action::Announce(0).into()]
     }
 
