@@ -101,6 +101,26 @@ async fn a_listener_that_hears_late_of_a_subscription_says_that_its_resource_may
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_change_that_the_last_listener_missed_is_made_up_for_whenever_it_learns_of_that() {
+    for learns_late in [false, true] {
+        let fleet = Fleet::new().await;
+        let [a, b, c] = fleet.session().await;
+        a.subscribe("a://1").await;
+        sleep(secs(5)).await;
+        fleet.wires[0].set(|it| it.loses = true);
+        c.update("a://1");
+        settle().await;
+        fleet.wires[0].set(|it| it.loses = !learns_late);
+        let mut stream = b.listen().await;
+        // This has it find in the record that it is no longer the listener.
+        assert_eq!(a.ping().await, 200);
+        settle().await;
+        fleet.wires[0].reconnect();
+        assert_eq!(stream.news().await, GAP, "{learns_late}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_the_replica_with_the_get_stream_watches_a_resource() {
     let token = Arc::new(AtomicUsize::new(0));
     let watching = |settings: ServerBuilder| {

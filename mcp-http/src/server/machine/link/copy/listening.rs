@@ -9,13 +9,15 @@ use http::request::Parts;
 use mcp_proto::{Frame, method, types::Change};
 use mcp_session::{Time, server::Settled};
 
-use super::{Link, STANDALONE, SessionCopy, Waiter};
+use super::{Link, STANDALONE, SessionCopy, Waiter, asks::PATIENCE};
 use crate::server::machine::{
     Refusal, ReplyId,
     link::session::kind_of,
     replay::{EventId, Kind},
     shared::{Body, Cursor, Edit, Passed, Place},
 };
+
+const MAX_REFRESHES: usize = 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Listening {
@@ -26,12 +28,14 @@ pub(super) struct Listening {
     is_whole: bool,
     /// The revision by which another copy has taken over. Our own record may be older.
     taken_at: u64,
+    /// When it last gave its events to another copy.
+    handed_over: Option<Time>,
     /// Whether its replica is shutting down.
     has_stopped: bool,
     /// The head of the latest GET, until the session machine has it.
     pub(super) head: Option<Arc<Parts>>,
     /// The revision that each of the other copies' `Refresh` messages waits for.
-    pub(super) refreshes: BTreeMap<(Place, u64), u64>,
+    refreshes: BTreeMap<(Place, u64), u64>,
 }
 
 /// A GET that waits for the store.
@@ -138,10 +142,7 @@ impl SessionCopy {
         if !self.listening.is_listener {
             return;
         } else if let Some(settled) = self.adopted.as_deref().filter(|_| !is_whole) {
-            let lists = [Change::Tools, Change::Prompts, Change::Resources];
-            let lists = lists.into_iter().filter(|list| settled.lists.admits(list));
-            let uris = settled.uris.iter().cloned().map(Change::Resource);
-            events.extend(lists.chain(uris).filter_map(notice));
+            events.extend(gap(settled));
         }
         for Passed { kind, text, .. } in events {
             // Both copies have heard what changed while they overlapped.
@@ -164,9 +165,31 @@ impl SessionCopy {
             self.listening.taken_at = revision;
             self.step_down(now, link);
         }
+        self.listening.handed_over = Some(now);
         let after = EventId { stream: STANDALONE, number: after.unwrap_or(link.given) };
         let events = link.replay.after(after).into_iter().map(Passed::of).collect();
         Body::Backlog { events, is_whole: self.listening.is_whole }
+    }
+
+    /// A gap is told only once the bus is back. If this copy is no longer the listener by then, its
+    /// session says nothing, although the changes were lost while the client relied on it.
+    pub(super) fn own_up_to_gap(&mut self, now: Time) {
+        if self.listening.is_on() || !std::mem::take(&mut self.listening.is_whole) {
+            return;
+        }
+        let is_too_late = self.listening.handed_over.is_some_and(|it| now < it + PATIENCE);
+        if let Some(settled) = self.adopted.clone().filter(|_| is_too_late) {
+            gap(&settled).for_each(|event| self.tell(None, 0, Body::Send(event)));
+        }
+    }
+
+    /// Notes another copy's `Refresh`, to be confirmed when this revision is in effect.
+    pub(super) fn await_revision(&mut self, asker: (Place, u64), revision: u64) {
+        // While the store is away they pile up, and their senders go on without a reply.
+        if self.listening.refreshes.len() >= MAX_REFRESHES {
+            self.listening.refreshes.pop_first();
+        }
+        self.listening.refreshes.insert(asker, revision);
     }
 
     fn step_down(&mut self, now: Time, link: &mut Link) {
@@ -228,6 +251,13 @@ impl SessionCopy {
             link.emit(now, STANDALONE, event.kind, event.text.as_bytes());
         }
     }
+}
+
+/// A notification for each thing that a client may have missed a change of.
+fn gap(settled: &Settled) -> impl Iterator<Item = Passed> {
+    let lists = [Change::Tools, Change::Prompts, Change::Resources];
+    let lists = lists.into_iter().filter(|list| settled.lists.admits(list));
+    lists.chain(settled.uris.iter().cloned().map(Change::Resource)).filter_map(notice)
 }
 
 fn notice(change: Change) -> Option<Passed> {

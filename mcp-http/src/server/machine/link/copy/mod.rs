@@ -212,6 +212,7 @@ impl SessionCopy {
 
     /// Takes note that the bus may have lost messages.
     pub(in crate::server) fn handle_gap(&mut self, now: Time, link: &Link) {
+        self.own_up_to_gap(now);
         if link.idle_since.is_none() || self.listening.is_on() {
             self.check(now);
         }
@@ -340,7 +341,7 @@ impl SessionCopy {
             Body::Ended => self.keeper.end(),
             Body::Send(event) => self.send_for_other(now, link, &event),
             Body::Refresh { revision: theirs } => {
-                self.listening.refreshes.insert((from, number), theirs);
+                self.await_revision((from, number), theirs);
                 self.is_catching_up = false;
                 if theirs > revision {
                     self.keeper.read();
