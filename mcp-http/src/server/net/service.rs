@@ -64,7 +64,8 @@ impl HttpServer {
     }
 
     /// Refuses new calls with 503, ends subscriptions and sessions, and waits until the calls in
-    /// flight have been answered and its tasks have ended, for `shutdown_timeout` at most.
+    /// flight have been answered and its tasks have ended, for `shutdown_timeout` at most. A session that
+    /// is in a [store](crate::ServerBuilder::session_store) goes on on the other replicas.
     ///
     /// A mounted endpoint needs this beside its host's graceful shutdown, which would otherwise
     /// wait for ever on open streams.
@@ -82,7 +83,7 @@ impl HttpServer {
         self.0.router.open_streams()
     }
 
-    /// How many legacy sessions there are.
+    /// How many legacy sessions there are. Of those in a store, it counts the ones that it has met.
     pub fn open_sessions(&self) -> usize {
         self.0.router.open_sessions()
     }
