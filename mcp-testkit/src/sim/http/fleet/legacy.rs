@@ -10,7 +10,7 @@ use mcp_proto::{
 };
 use mcp_session::ErrorKind;
 
-use super::{host::Host, op::Job, seams::Line};
+use super::{host::Host, op::Job, run::Run, seams::Line};
 use crate::{
     check::fleet::{FleetFact, Seam, SessionFact},
     sim::world::World,
@@ -76,7 +76,9 @@ pub(super) async fn work(
 ) -> Result<&'static str, Stop> {
     let (call, has_answer) = (cx.meta()[CALL].as_u64().unwrap_or_default(), cx.kept().is_some());
     observe(&world, SessionFact::Runs { call, replica, has_answer });
-    let _run = Run { world, call, cx: cx.clone() };
+    let _run = Run(cx.clone(), move |was_cancelled| {
+        observe(&world, SessionFact::Ends { call, was_cancelled })
+    });
     if arguments["asks"].as_bool() == Some(true) {
         cx.keep(Object::new().with("asked", true));
         cx.ask("go", ElicitRequest::form("Go on?", Object::new()))?;
@@ -95,20 +97,6 @@ pub(super) async fn work(
     let takes = Duration::from_millis(arguments["ms"].as_u64().unwrap_or_default());
     or(cx.sleep(takes), or(cancelled, reporting)).await;
     Ok("done")
-}
-
-/// Records how a run ends, also when it is dropped.
-struct Run {
-    world: Arc<World>,
-    call: u64,
-    cx: Call,
-}
-
-impl Drop for Run {
-    fn drop(&mut self) {
-        let was_cancelled = self.cx.cancellation().is_some();
-        observe(&self.world, SessionFact::Ends { call: self.call, was_cancelled });
-    }
 }
 
 impl Host {

@@ -11,6 +11,7 @@ mod legacy;
 mod op;
 mod program;
 mod replicas;
+mod run;
 mod seams;
 mod stack;
 

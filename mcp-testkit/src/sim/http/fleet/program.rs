@@ -9,7 +9,7 @@ use mcp_proto::{
     types::{ElicitRequest, Implementation, Resource},
 };
 
-use super::{legacy::work, seams::Line};
+use super::{legacy::work, run::Run, seams::Line};
 use crate::{
     check::fleet::FleetFact,
     sim::{built_in::WATCHED, world::World},
@@ -51,7 +51,9 @@ async fn job(
     let call = cx.meta()[CALL].as_u64().unwrap_or_default();
     let asked_by = cx.kept().and_then(|note| note["replica"].as_u64());
     world.observe(FleetFact::Runs { call, replica, has_answer: asked_by.is_some() });
-    let _run = Run { world, call, cx: cx.clone() };
+    let _run = Run(cx.clone(), move |was_cancelled| {
+        world.observe(FleetFact::Ends { call, was_cancelled })
+    });
     if asked_by.is_some_and(|it| it != replica) {
         reach("a task goes on on another replica");
     }
@@ -74,18 +76,4 @@ async fn job(
 
 fn takes(arguments: &Object) -> Duration {
     Duration::from_millis(arguments["ms"].as_u64().unwrap_or_default())
-}
-
-/// Records how a run ends, also when it is dropped.
-struct Run {
-    world: Arc<World>,
-    call: u64,
-    cx: Call,
-}
-
-impl Drop for Run {
-    fn drop(&mut self) {
-        let was_cancelled = self.cx.cancellation().is_some();
-        self.world.observe(FleetFact::Ends { call: self.call, was_cancelled });
-    }
 }
