@@ -149,11 +149,24 @@ async fn a_replica_that_was_away_for_longer_than_a_cancellation_is_kept_ends_its
     let call = a.slow(600).await;
     fleet.wires[0].sever();
     b.cancel().await;
-    sleep(secs(90)).await;
+    sleep(secs(330)).await;
     set_level(&b, "info").await;
     fleet.wires[0].set(|it| it.store = Store::Works);
     call.refused(200, "may have run").await;
     a.diary.until("cleaned up").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancellation_that_is_a_minute_old_by_some_clock_costs_no_other_call() {
+    let fleet = Fleet::new().await;
+    let [a, b, _] = fleet.session().await;
+    let call = a.slow(200).await;
+    fleet.wires[0].sever();
+    b.send(Post::notification("notifications/cancelled", json!({ "requestId": 2 }))).await;
+    sleep(secs(90)).await;
+    set_level(&b, "info").await;
+    fleet.wires[0].set(|it| it.store = Store::Works);
+    assert_eq!(call.text().await, r#"{"seconds":200}"#);
 }
 
 #[tokio::test(start_paused = true)]

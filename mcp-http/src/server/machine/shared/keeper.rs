@@ -199,6 +199,7 @@ impl<T> Keeper<T> {
             ends |= edits.iter().any(|edit| matches!(edit, Edit::End));
             self.queue.push_back((edits, waiter));
         }
+        record.forget_old_cancels();
         let new = (!ends).then(|| Stored::encode(record));
         let operation = StoreOperation::Replace {
             expected: self.stored.as_ref().map(|it| it.bytes.clone()),

@@ -8,8 +8,11 @@ use mcp_session::{Time, server::Settled};
 use super::Place;
 
 const FORMAT: u64 = 1;
-/// How long a cancellation is kept for a call that it has overtaken, or whose copy has not heard.
-const CANCEL_LIFETIME: Duration = Duration::from_secs(60);
+/// How far a cancellation may overtake its call.
+const MAX_LEAD: Duration = Duration::from_secs(60);
+/// How long it is kept for a copy that has not heard of it. That is far more than two clocks differ by,
+/// since a copy that finds one forgotten gives up all its calls.
+const CANCEL_LIFETIME: Duration = Duration::from_secs(300);
 const MAX_CANCELS: usize = 1024;
 /// The most characters that are kept of the reason for one.
 const MAX_REASON: usize = 128;
@@ -45,7 +48,7 @@ pub(in crate::server::machine) struct Cancel {
 
 impl Cancel {
     pub(in crate::server::machine) fn is_recent(&self, now: Time) -> bool {
-        now.since(self.time) < CANCEL_LIFETIME
+        now.since(self.time) < MAX_LEAD
     }
 }
 
@@ -100,7 +103,12 @@ impl Record {
     /// Makes it the next revision, for edits to be applied to.
     pub(super) fn advance(&mut self, now: Time) {
         (self.revision, self.written) = (self.revision.saturating_add(1), now);
-        self.forget_cancels(self.cancels.iter().take_while(|it| !it.is_recent(now)).count());
+    }
+
+    /// This comes after the edits, so that a cancellation which has just met its call is not forgotten.
+    pub(super) fn forget_old_cancels(&mut self) {
+        let is_old = |it: &&Cancel| self.written.since(it.time) >= CANCEL_LIFETIME;
+        self.forget_cancels(self.cancels.iter().take_while(is_old).count());
     }
 
     /// Why these edits cannot be made, if they cannot.
