@@ -22,3 +22,14 @@ start_server() {
   read -r -t 60 url <"$scratch/url"
   rm "$scratch/url"
 }
+
+# Sets $MCP_NGINX to Debian's nginx. The package is unpacked rather than installed, which would start
+# a service on port 80.
+install_nginx() {
+  local folder=${MCP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/mcp-interop}/nginx
+  export MCP_NGINX=$folder/usr/sbin/nginx
+  if [ ! -x "$MCP_NGINX" ]; then
+    (cd "$scratch" && { apt-get download -qq nginx || { apt-get update -qq && apt-get download -qq nginx; }; })
+    dpkg-deb -x "$scratch"/nginx_*.deb "$folder"
+  fi
+}

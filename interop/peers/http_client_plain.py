@@ -23,8 +23,9 @@ def post(
     method: str,
     params: dict[str, Any],
     headers: dict[str, str],
+    number: int = 1,
 ) -> HTTPResponse:
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+    body = json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
     connection.request("POST", "/mcp", body.encode(), HEADERS | headers)
     return connection.getresponse()
 
@@ -32,11 +33,14 @@ def post(
 def modern(connection: HTTPConnection, method: str, **params: Any) -> HTTPResponse:
     params["_meta"] = {
         "io.modelcontextprotocol/protocolVersion": MODERN,
-        "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+        "io.modelcontextprotocol/clientCapabilities": {
+            "elicitation": {},
+            "extensions": {"io.modelcontextprotocol/tasks": {}},
+        },
     }
     headers = {"MCP-Protocol-Version": MODERN, "Mcp-Method": method}
-    if "name" in params:
-        headers["Mcp-Name"] = params["name"]
+    if name := params.get("name") or params.get("taskId"):
+        headers["Mcp-Name"] = name
     return post(connection, method, params, headers)
 
 

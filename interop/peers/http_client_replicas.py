@@ -1,53 +1,21 @@
 """Two replicas behind nginx: rounds move between them, and one stops under load.
 
-Arguments: the nginx program, the server program and a scratch folder.
+Arguments: the server program and a scratch folder.
 """
 
 import itertools
 import json
 import os
-import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import Popen
 from typing import Any
-from urllib.parse import urlsplit
 
+from fleet import start, start_nginx, url_of
 from http_client_plain import call, connect, event, listen, modern, until
-
-# Without `non_idempotent`, nginx tries the other replica only if it could not send to the first.
-CONFIG = """
-daemon off;
-master_process off;
-pid nginx.pid;
-events {{}}
-http {{
-  access_log off;
-  client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi;
-  uwsgi_temp_path uwsgi; scgi_temp_path scgi;
-  upstream mcp {{ server {0}; server {1}; keepalive 16; }}
-  server {{
-    listen {2};
-    location /mcp {{
-      proxy_pass http://mcp;
-      proxy_http_version 1.1;
-      proxy_set_header Connection "";
-      proxy_set_header Host $http_host;
-      add_header X-Replica $upstream_addr;
-    }}
-  }}
-}}
-"""
-
-
-def start(stack: ExitStack, *command: str, **env: str) -> "Popen[str]":
-    process = Popen(command, env=os.environ | env, stdout=PIPE, text=True)
-    stack.enter_context(process)
-    stack.callback(process.kill)
-    return process
 
 
 def rounds_move_between_replicas(url: str) -> None:
@@ -103,7 +71,7 @@ def stopping_loses_no_call(url: str, stopped: "Popen[str]", journal: Path) -> li
     return answered
 
 
-def main(nginx: str, program: str, scratch: Path, runtimes: list[str]) -> None:
+def main(program: str, scratch: Path, runtimes: list[str]) -> None:
     key = scratch / "key"
     key.write_bytes(os.urandom(32))
     journals = [scratch / f"{runtime}-{runtimes[0]}.journal" for runtime in runtimes]
@@ -118,18 +86,9 @@ def main(nginx: str, program: str, scratch: Path, runtimes: list[str]) -> None:
             )
             for runtime, journal in zip(runtimes, journals, strict=True)
         ]
-        addresses = [urlsplit(it.stdout.readline()).netloc for it in replicas if it.stdout]
-
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            address = "{}:{}".format(*free.getsockname())
-        (scratch / "nginx.conf").write_text(CONFIG.format(*addresses, address))
-        written_once_listening = scratch / "nginx.pid"
-        written_once_listening.unlink(missing_ok=True)
-        start(stack, nginx, "-p", str(scratch), "-c", "nginx.conf", "-e", "stderr")
-        until(written_once_listening.exists, "nginx listens")
-
-        rounds_move_between_replicas(f"http://{address}")
-        answered = stopping_loses_no_call(f"http://{address}", replicas[0], journals[0])
+        url = start_nginx(stack, scratch / runtimes[0], [url_of(it) for it in replicas])
+        rounds_move_between_replicas(url)
+        answered = stopping_loses_no_call(url, replicas[0], journals[0])
 
     accepted = [int(job) for journal in journals for job in journal.read_text().split()]
     assert sorted(accepted) == sorted(answered) == list(range(len(answered)))
@@ -137,4 +96,4 @@ def main(nginx: str, program: str, scratch: Path, runtimes: list[str]) -> None:
 
 if __name__ == "__main__":
     for order in (["tokio", "smol"], ["smol", "tokio"]):
-        main(sys.argv[1], sys.argv[2], Path(sys.argv[3]), order)
+        main(sys.argv[1], Path(sys.argv[2]), order)

@@ -1,0 +1,119 @@
+//! The contracts, and what is left in Valkey.
+
+use mcp_http::{ChangeBus, ErrorKind, Server, SessionStore, types::Implementation};
+use mcp_redis::Redis;
+use mcp_testkit::contract::Contract;
+
+use crate::{
+    create, next, on_both, runtime,
+    server::{Valkey, url},
+    until,
+};
+
+/// Checks the three contracts between two connections.
+async fn keeps_the_contracts(connect: impl Fn() -> Redis) {
+    let (contract, one, other) = (Contract::new(), connect(), connect());
+    contract.task_store(runtime(), &one, &other).await.unwrap();
+    contract.change_bus(runtime(), &one, &other).await.unwrap();
+    contract.session_store(runtime(), &one, &other).await.unwrap();
+}
+
+#[test]
+fn the_contracts_hold_for_the_manuals_user_and_every_key_expires() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        let manual = include_str!("../../../../../docs/replicas.md");
+        valkey.command(manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap());
+        let url = format!("redis://notes:PASSWORD@127.0.0.1:{}/2", valkey.port);
+        let connect = || open(&url).unwrap().prefix("notes").unwrap();
+        keeps_the_contracts(connect).await;
+        drop(connect().share(Server::builder(Implementation::new("a"))).await.unwrap());
+
+        let keyspace = valkey.command("INFO keyspace");
+        let (_, counts) = keyspace.split_once("db2:keys=").unwrap();
+        let (keys, rest) = counts.split_once(",expires=").unwrap();
+        assert!(rest.starts_with(&format!("{keys},")), "{keyspace}");
+    });
+}
+
+#[test]
+fn the_contracts_hold_over_tls() {
+    on_both(async |open| {
+        let valkey = Valkey::with_tls().await;
+        keeps_the_contracts(|| {
+            let redis = open(&url("rediss", valkey.tls_port)).unwrap();
+            let redis = redis.add_ca(valkey.read("ca.pem")).unwrap();
+            redis.client_certificate(valkey.read("client.pem"), valkey.read("client.key")).unwrap()
+        })
+        .await;
+    });
+}
+
+#[test]
+fn tls_that_is_set_up_wrongly_fails_by_its_cause() {
+    on_both(async |open| {
+        let valkey = Valkey::with_tls().await;
+        let stranger = open(&url("rediss", valkey.tls_port)).unwrap();
+        let trusting = stranger.clone().add_ca(valkey.read("ca.pem")).unwrap();
+        let misnamed = url("rediss", valkey.tls_port).replace("127.0.0.1", "localhost");
+        let misnamed = open(&misnamed).unwrap().add_ca(valkey.read("ca.pem")).unwrap();
+        for (redis, cause) in [
+            (&stranger, "UnknownIssuer"),
+            (&misnamed, "not valid for name"),
+            (&trusting, "ertificate"),
+            (&open(&url("redis", valkey.tls_port)).unwrap(), "`rediss://`"),
+        ] {
+            let message = create(redis, "a").await.unwrap_err().message;
+            assert!(message.contains(cause), "{message}");
+        }
+
+        let plain = open(&valkey.url()).unwrap().add_ca(valkey.read("ca.pem"));
+        assert_eq!(plain.unwrap_err().kind(), ErrorKind::InvalidInput);
+    });
+}
+
+#[test]
+fn another_prefix_or_database_shares_no_key_and_no_channel() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        let ours = open(&valkey.url()).unwrap();
+        let mut listener = ours.listen(&["all"]).await.unwrap();
+        create(&ours, "a").await.unwrap();
+        let elsewhere = open(&format!("{}/1", valkey.url())).unwrap();
+        for other in [ours.clone().prefix("other").unwrap(), elsewhere] {
+            assert_eq!(SessionStore::get(&other, "a").await, Ok(None));
+            other.publish("all", b"theirs").await.unwrap();
+        }
+        ours.publish("all", b"ours").await.unwrap();
+        assert_eq!(next(&mut listener).await.unwrap(), b"ours");
+
+        for prefix in ["", "a b", "a*", &"a".repeat(65)] {
+            assert_eq!(ours.clone().prefix(prefix).unwrap_err().kind(), ErrorKind::InvalidInput);
+        }
+    });
+}
+
+#[test]
+fn replicas_that_start_together_make_one_key_and_leave_no_connection() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        let start = async || {
+            let builder = Server::builder(Implementation::new("a"));
+            open(&valkey.url()).unwrap().share(builder).await.unwrap().build()
+        };
+        let servers = smol::future::zip(start(), start()).await;
+        let key = valkey.command("ZRANGE mcp:state:keys 0 -1");
+        assert_eq!(key.lines().count(), 1);
+        assert!(valkey.command("TTL mcp:state:keys").parse::<i64>().unwrap() > 0);
+
+        // The key comes back, and one that has not signed for days goes.
+        valkey.command("FLUSHALL");
+        let keys = || valkey.command("ZRANGE mcp:state:keys 0 -1");
+        until("the key is back", async || keys() == key).await;
+        valkey.command(&format!("ZADD mcp:state:keys 1 {key} 2 1:old"));
+        until("the old key has gone", async || keys() == key).await;
+
+        drop(servers);
+        until("the connections are closed", async || valkey.connections() == 0).await;
+    });
+}
