@@ -8,7 +8,11 @@ use mcp_driver::{Clock, Timer};
 ///
 /// The deadline is kept by a [`Timer`], so input that arrived while the process was not running
 /// still counts.
-pub async fn within<T>(clock: &Clock, time: Duration, work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn within<T>(
+    clock: &Clock,
+    time: Duration,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     let (deadline, mut timer, mut work) = (clock.now() + time, Timer::default(), pin!(work));
     poll_fn(|cx| match work.as_mut().poll(cx) {
         Poll::Ready(output) => Poll::Ready(Some(output)),

@@ -75,9 +75,9 @@ mod system;
 #[cfg(all(any(feature = "client", feature = "server"), any(feature = "tokio", feature = "smol")))]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::system::{System, TcpListener, TcpStream};
     #[cfg(feature = "client")]
-    pub use crate::{client::net::origin::Origin, deadline::within};
+    pub use crate::client::net::origin::Origin;
+    pub use crate::system::{System, TcpListener, TcpStream};
 }
 
 pub use client::machine::{Endpoint, Flavor};

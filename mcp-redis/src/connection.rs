@@ -10,7 +10,7 @@ use std::{
 
 use futures_lite::future;
 use mcp_driver::{Clock, Time, internal::Latch};
-use mcp_http::internal::{Origin, within};
+use mcp_http::internal::Origin;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, RedisResult, aio::MultiplexedConnection};
 use tokio_util::compat::FuturesAsyncReadCompatExt;
 
@@ -35,15 +35,6 @@ impl Settings {
     /// When an operation that begins now must end.
     pub(crate) fn deadline(&self) -> Time {
         self.clock().now() + self.timeout
-    }
-
-    /// The output of `work`, or `None` if `deadline` comes first.
-    pub(crate) async fn until<T>(
-        &self,
-        deadline: Time,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
-        within(self.clock(), deadline.since(self.clock().now()), work).await
     }
 }
 
@@ -88,7 +79,7 @@ impl Connection {
             })
         };
         // The handshake is large, and would otherwise be part of every operation's future.
-        let opened = settings.until(deadline, Box::pin(opening)).await;
+        let opened = settings.origin.until(deadline, Box::pin(opening)).await;
         let opened = opened.ok_or_else(|| Fault::no_connection_in(settings.timeout))?;
         let (commands, driver) = opened.map_err(Fault::Unreachable)?;
 
@@ -127,7 +118,7 @@ impl Connection {
         reply: impl Future<Output = RedisResult<T>>,
     ) -> Result<T, Fault> {
         let answers = self.answers.load(Relaxed);
-        let Some(reply) = self.settings.until(deadline, reply).await else {
+        let Some(reply) = self.settings.origin.until(deadline, reply).await else {
             // A connection that has answered others meanwhile is only slow.
             if self.answers.load(Relaxed) == answers {
                 self.closed.0.set(());

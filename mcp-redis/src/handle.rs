@@ -192,7 +192,7 @@ impl Redis {
     /// The shared connection. One caller opens it, while the others wait to hear what came of that.
     async fn connection(&self, deadline: Time) -> Result<Arc<Connection>, Fault> {
         let Settings { address, timeout, .. } = &*self.settings;
-        let slot = self.settings.until(deadline, self.slot.lock()).await;
+        let slot = self.settings.origin.until(deadline, self.slot.lock()).await;
         let mut slot = slot.ok_or_else(|| Fault::no_connection_in(*timeout))?;
         match &*slot {
             Slot::Connected(connection) if !connection.is_closed() => return Ok(connection.clone()),

@@ -4,12 +4,13 @@ use std::{fmt, io, sync::Arc, time::Duration};
 
 use futures_lite::{AsyncRead, AsyncWrite};
 use http::Uri;
-use mcp_driver::Clock;
+use mcp_driver::{Clock, Time};
 use mcp_session::Error;
 
 use super::dial::{Dialer, Settings};
 use crate::{
     client::machine::Proxy,
+    deadline::within,
     system::{System, native::Native},
 };
 
@@ -43,6 +44,11 @@ impl Origin {
     /// The clock of its runtime.
     pub fn clock(&self) -> &Clock {
         &self.dialer.clock
+    }
+
+    /// The output of `work`, or `None` if `deadline` comes first.
+    pub async fn until<T>(&self, deadline: Time, work: impl Future<Output = T>) -> Option<T> {
+        within(self.clock(), deadline.since(self.clock().now()), work).await
     }
 
     /// Trusts the authorities in this PEM text, beside the platform's.
