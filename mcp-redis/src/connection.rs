@@ -16,7 +16,7 @@ use tokio_util::compat::FuturesAsyncReadCompatExt;
 
 use crate::{
     address::Address,
-    fault::{Fault, describe},
+    fault::{Fault, describe, is_read_only},
 };
 
 /// All that it takes to open a connection.
@@ -128,7 +128,7 @@ impl Connection {
         self.answers.fetch_add(1, Relaxed);
         reply.map_err(|error| {
             // After a failover, the host's name leads to the new primary.
-            if error.is_io_error() || error.code() == Some("READONLY") {
+            if error.is_io_error() || is_read_only(&error) {
                 self.closed.0.set(());
             }
             Fault::of_command(&error, self.settings.address.login.password())

@@ -49,6 +49,14 @@ pub(crate) fn describe(error: &RedisError, password: Option<&str>) -> String {
     redact(text, password.unwrap_or_default())
 }
 
+/// Whether a write has reached a replica. Redis 6 wraps that error when a script meets it.
+pub(crate) fn is_read_only(error: &RedisError) -> bool {
+    match (error.code(), error.detail()) {
+        (Some("ERR"), Some(detail)) => detail.contains(" -READONLY "),
+        (code, _) => code == Some("READONLY"),
+    }
+}
+
 fn redact(text: &str, secret: &str) -> String {
     if secret.is_empty() { text.into() } else { text.replace(secret, "[redacted]") }
 }
@@ -75,9 +83,16 @@ impl From<Fault> for RpcError {
 mod tests {
     use super::*;
 
-    fn fault(reply: &str) -> Fault {
+    fn error(reply: &str) -> RedisError {
         let value = redis::parse_redis_value(format!("-{reply}\r\n").as_bytes()).unwrap();
-        Fault::of_command(&value.extract_error().unwrap_err(), Some("hunter2"))
+        value.extract_error().unwrap_err()
+    }
+
+    #[test]
+    fn a_replica_is_known_by_its_refusal_in_a_script_too() {
+        assert!(is_read_only(&error("READONLY no writes")));
+        assert!(is_read_only(&error("ERR Error running script: @user_script: 2: -READONLY no")));
+        assert!(!is_read_only(&error("NOPERM no access to ' -READONLY '")));
     }
 
     #[test]
@@ -91,7 +106,8 @@ mod tests {
             ("ERR hunter2 is wrong", "ERR [redacted] is wrong"),
             ("NOPERM no access to 'mcp:task:abc'", "NOPERM no access to 'mcp:task:[redacted]'"),
         ] {
-            assert_eq!(fault(reply).without("abc"), Fault::Refused(shown.into()));
+            let fault = Fault::of_command(&error(reply), Some("hunter2"));
+            assert_eq!(fault.without("abc"), Fault::Refused(shown.into()));
         }
     }
 }

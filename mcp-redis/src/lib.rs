@@ -15,7 +15,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! It needs Valkey, or Redis 6 or later, with one primary. It does not speak to Cluster or Sentinel.
+//! It needs Valkey, or Redis 6.2 or later, with one primary. It does not speak to Cluster or Sentinel.
 //!
 //! | feature | adds |
 //! | --- | --- |
