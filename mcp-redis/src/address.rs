@@ -3,7 +3,7 @@
 use mcp_driver::{Error, ErrorKind};
 use mcp_http::http::Uri;
 use percent_encoding::percent_decode_str;
-use redis::{ProtocolVersion, RedisConnectionInfo};
+use redis::RedisConnectionInfo;
 use url::Url;
 
 const ESCAPE: &str = "a password must have `/`, `?`, `#` and `%` percent-encoded";
@@ -54,9 +54,7 @@ impl Address {
             let decoded = percent_decode_str(text).decode_utf8();
             decoded.map_err(|_| wrong("has a user or password that is not UTF-8"))
         };
-        // Only RESP3 lets a connection that listens be pinged like any other.
-        let login = RedisConnectionInfo::default().set_protocol(ProtocolVersion::RESP3);
-        let login = login.set_db(database.into());
+        let login = RedisConnectionInfo::default().set_db(database.into());
         let login = match (url.username(), url.password()) {
             ("", None) => login,
             (_, None) => return Err(wrong("has a user but no password; write `:PASSWORD@`")),

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    convert::Infallible,
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
@@ -13,7 +12,7 @@ use mcp_driver::{
     BoxFuture, BusListener, ChangeBus, RpcError,
     internal::{Monitor, Waiter},
 };
-use redis::{AsyncConnectionConfig, PushInfo, PushKind, Value, cmd};
+use redis::cmd;
 
 use crate::{
     connection::{Connection, Settings},
@@ -45,19 +44,11 @@ impl ChangeBus for Redis {
         Box::pin(async move {
             let inbox = Arc::<Monitor<Inbox>>::default();
             let posted = inbox.clone();
-            let config = AsyncConnectionConfig::new().set_push_sender(move |mut push: PushInfo| {
-                if let (PushKind::Message, Some(Value::BulkString(message))) =
-                    (push.kind, push.data.pop())
-                {
-                    posted.update(|inbox| inbox.post(message));
-                }
-                Ok::<(), Infallible>(())
-            });
+            let post = move |message: Vec<u8>| posted.update(|inbox| inbox.post(message));
             let deadline = self.settings.deadline();
-            let connection = Connection::open(&self.settings, config, deadline).await?;
-            let channels: Vec<_> = topics.iter().map(|topic| self.channel(topic)).collect();
-            if !channels.is_empty() {
-                connection.subscribe(&channels, deadline).await?;
+            let connection = Connection::open(&self.settings, deadline, post).await?;
+            for topic in topics {
+                connection.query::<()>(cmd("SUBSCRIBE").arg(self.channel(topic)), deadline).await?;
             }
             let watching = watch(self.settings.clone(), connection, Ender(inbox.clone()));
             self.settings.clock().runtime().spawn(Box::pin(watching));

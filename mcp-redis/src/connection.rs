@@ -8,16 +8,20 @@ use std::{
     time::Duration,
 };
 
+use async_channel::Sender;
 use futures_lite::future;
 use mcp_driver::{Clock, Time, internal::Latch};
 use mcp_http::internal::Origin;
-use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, RedisResult, aio::MultiplexedConnection};
-use tokio_util::compat::FuturesAsyncReadCompatExt;
+use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use crate::{
     address::Address,
-    fault::{Fault, describe, is_read_only},
+    fault::{Fault, is_read_only},
+    pipeline::{Request, carry},
 };
+
+/// How many commands may wait to be written. The callers of further ones wait.
+const MAX_QUEUED: usize = 64;
 
 /// All that it takes to open a connection.
 #[derive(Clone)]
@@ -41,55 +45,73 @@ impl Settings {
 /// A connection, which closes when it is dropped.
 pub(crate) struct Connection {
     settings: Arc<Settings>,
-    commands: MultiplexedConnection,
+    requests: Sender<Request>,
     closed: Closer,
     /// How many commands have been answered.
     answers: AtomicU64,
 }
 
-/// Tells the other side of a connection, its task or its handle, that this side has gone.
-struct Closer(Arc<Latch<()>>);
+/// Tells the other side of a connection, its task or its handle, that this side has gone and why.
+struct Closer(Arc<Latch<String>>);
 
 impl Drop for Closer {
     fn drop(&mut self) {
-        self.0.set(());
+        self.0.set("the connection was lost".into());
     }
 }
 
 impl Connection {
-    /// Connects and logs in.
+    /// Connects and logs in. `on_message` gets the messages of the channels that it subscribes to.
     pub(crate) async fn open(
         settings: &Arc<Settings>,
-        config: AsyncConnectionConfig,
         deadline: Time,
+        on_message: impl FnMut(Vec<u8>) + Send + 'static,
     ) -> Result<Self, Fault> {
-        let login = &settings.address.login;
         let opening = async {
-            let socket = settings.origin.open().await.map_err(|error| error.to_string())?;
-            // Its own timer would guess at the runtime.
-            let config = config.set_response_timeout(None);
-            let opened =
-                MultiplexedConnection::new_with_config(login, socket.compat(), config).await;
-            opened.map_err(|error| match error.is_connection_dropped() {
-                true if settings.address.is_tls => {
-                    "it closed the connection; it may want a client certificate".into()
-                }
-                true => "it closed the connection; it may want `rediss://`".into(),
-                false => describe(&error, login.password()),
-            })
+            let socket = settings.origin.open().await;
+            let socket = socket.map_err(|error| Fault::Unreachable(error.to_string()))?;
+            let (requests, queue) = async_channel::bounded(MAX_QUEUED);
+            let closed = Closer(Arc::default());
+            let closer = Closer(closed.0.clone());
+            settings.clock().runtime().spawn(Box::pin(async move {
+                let closer = closer;
+                let carrying = async {
+                    match carry(socket, queue, on_message).await {
+                        Ok(()) => "Redis closed the connection".into(),
+                        Err(error) => error.to_string(),
+                    }
+                };
+                let why = future::or(closer.0.wait(), carrying).await;
+                closer.0.set(why);
+            }));
+            let answers = AtomicU64::new(0);
+            let connection = Self { settings: settings.clone(), requests, closed, answers };
+            connection.log_in().await?;
+            Ok::<Self, Fault>(connection)
         };
         // The handshake is large, and would otherwise be part of every operation's future.
         let opened = settings.origin.until(deadline, Box::pin(opening)).await;
-        let opened = opened.ok_or_else(|| Fault::no_connection_in(settings.timeout))?;
-        let (commands, driver) = opened.map_err(Fault::Unreachable)?;
+        opened.ok_or_else(|| Fault::no_connection_in(settings.timeout))?
+    }
 
-        let closed = Closer(Arc::default());
-        let closer = Closer(closed.0.clone());
-        settings.clock().runtime().spawn(Box::pin(async move {
-            let closer = closer;
-            future::or(closer.0.wait(), driver).await;
-        }));
-        Ok(Self { settings: settings.clone(), commands, closed, answers: AtomicU64::new(0) })
+    async fn log_in(&self) -> Result<(), Fault> {
+        let Address { login, is_tls, .. } = &self.settings.address;
+        let wanted = if *is_tls { "a client certificate" } else { "`rediss://`" };
+        let unreachable = |fault: Fault| match fault {
+            Fault::Unanswered(why) => Fault::Unreachable(format!("{why}; it may want {wanted}")),
+            Fault::Refused(why) | Fault::Unreachable(why) => Fault::Unreachable(why),
+        };
+        // Only RESP3 tells a channel's messages from replies.
+        let mut hello = cmd("HELLO");
+        hello.arg(3);
+        if let Some(password) = login.password() {
+            hello.arg("AUTH").arg(login.username().unwrap_or("default")).arg(password);
+        }
+        self.exchange::<()>(&hello).await.map_err(unreachable)?;
+        if login.db() != 0 {
+            self.exchange::<()>(cmd("SELECT").arg(login.db())).await.map_err(unreachable)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -100,38 +122,45 @@ impl Connection {
         self.closed.0.wait().await;
     }
 
+    /// Sends a command that has one reply.
     pub(crate) async fn query<T: FromRedisValue>(
         &self,
         command: &Cmd,
         deadline: Time,
     ) -> Result<T, Fault> {
-        self.exchange(deadline, command.query_async(&mut self.commands.clone())).await
-    }
-
-    pub(crate) async fn subscribe(&self, channels: &[String], deadline: Time) -> Result<(), Fault> {
-        self.exchange(deadline, self.commands.clone().subscribe(channels)).await
-    }
-
-    async fn exchange<T>(
-        &self,
-        deadline: Time,
-        reply: impl Future<Output = RedisResult<T>>,
-    ) -> Result<T, Fault> {
         let answers = self.answers.load(Relaxed);
-        let Some(reply) = self.settings.origin.until(deadline, reply).await else {
+        let reply = self.settings.origin.until(deadline, self.exchange(command)).await;
+        reply.ok_or_else(|| {
+            let why = format!("no reply in {:?}", self.settings.timeout);
             // A connection that has answered others meanwhile is only slow.
             if self.answers.load(Relaxed) == answers {
-                self.closed.0.set(());
+                self.closed.0.set(why.clone());
             }
-            return Err(Fault::Unanswered(format!("no reply in {:?}", self.settings.timeout)));
+            Fault::Unanswered(why)
+        })?
+    }
+
+    async fn exchange<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Fault> {
+        let (sender, receiver) = async_channel::bounded(1);
+        let reply = async {
+            let _ = self.requests.send((command.get_packed_command(), sender)).await;
+            match receiver.recv().await {
+                Ok(value) => Ok(value),
+                Err(_) => future::pending::<Result<Value, String>>().await,
+            }
         };
+        let reply = future::or(reply, async { Err(self.closed.0.wait().await) }).await;
+        let value = reply.map_err(Fault::Unanswered)?;
         self.answers.fetch_add(1, Relaxed);
-        reply.map_err(|error| {
+        let value = value.extract_error().map_err(|error| {
             // After a failover, the host's name leads to the new primary.
-            if error.is_io_error() || is_read_only(&error) {
-                self.closed.0.set(());
+            if is_read_only(&error) {
+                self.closed.0.set("the server is no longer the primary".into());
             }
-            Fault::of_command(&error, self.settings.address.login.password())
-        })
+            Fault::refused(&error, self.settings.address.login.password())
+        })?;
+        // The parser's error would quote the value.
+        let unexpected = |_| Fault::Unanswered("the reply is not of the expected type".into());
+        redis::from_redis_value(value).map_err(unexpected)
     }
 }

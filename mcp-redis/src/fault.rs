@@ -21,13 +21,11 @@ impl Fault {
         Self::Unreachable(format!("no connection in {timeout:?}"))
     }
 
-    /// The fault of a command that ended in `error`.
-    pub(crate) fn of_command(error: &RedisError, password: Option<&str>) -> Self {
-        match error.code() {
-            Some(_) => Self::Refused(describe(error, password)),
-            None if error.is_io_error() => Self::Unanswered("the connection was lost".into()),
-            None => Self::Unanswered(describe(error, password)),
-        }
+    /// An error from Redis, without the arguments that it repeats for a command it does not know.
+    pub(crate) fn refused(error: &RedisError, password: Option<&str>) -> Self {
+        let (code, detail) = (error.code().unwrap_or("ERR"), error.detail().unwrap_or_default());
+        let detail = detail.split(", with args").next().unwrap_or_default();
+        Self::Refused(format!("{code} {}", redact(detail, password.unwrap_or_default())))
     }
 
     /// Takes `secret` out of the text. Redis names a key that it refuses, and an id is part of that.
@@ -37,16 +35,6 @@ impl Fault {
             other => other,
         }
     }
-}
-
-/// The text of an error, without the arguments that Redis repeats for a command it does not know.
-pub(crate) fn describe(error: &RedisError, password: Option<&str>) -> String {
-    let text = match (error.code(), error.detail()) {
-        (Some(code), Some(detail)) => format!("{code} {detail}"),
-        _ => error.to_string(),
-    };
-    let text = text.split(", with args").next().unwrap_or_default();
-    redact(text, password.unwrap_or_default())
 }
 
 /// Whether a write has reached a replica. Redis 6 wraps that error when a script meets it.
@@ -106,7 +94,7 @@ mod tests {
             ("ERR hunter2 is wrong", "ERR [redacted] is wrong"),
             ("NOPERM no access to 'mcp:task:abc'", "NOPERM no access to 'mcp:task:[redacted]'"),
         ] {
-            let fault = Fault::of_command(&error(reply), Some("hunter2"));
+            let fault = Fault::refused(&error(reply), Some("hunter2"));
             assert_eq!(fault.without("abc"), Fault::Refused(shown.into()));
         }
     }

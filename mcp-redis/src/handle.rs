@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use async_lock::Mutex;
 use mcp_driver::{Error, ErrorKind, Time};
 use mcp_http::{http::Uri, internal::Origin};
-use redis::{AsyncConnectionConfig, Cmd, FromRedisValue};
+use redis::{Cmd, FromRedisValue};
 
 use crate::{
     address::Address,
@@ -201,7 +201,7 @@ impl Redis {
             }
             _ => {}
         }
-        let opened = Connection::open(&self.settings, AsyncConnectionConfig::new(), deadline).await;
+        let opened = Connection::open(&self.settings, deadline, |_: Vec<u8>| {}).await;
         let (opened, server) = (opened.map(Arc::new), &address.authority);
         match (&*slot, &opened) {
             (Slot::Untried, Ok(_)) | (Slot::Failed { .. }, Err(_)) => {}

@@ -33,6 +33,7 @@ mod connection;
 mod fault;
 mod handle;
 mod keyring;
+mod pipeline;
 mod sessions;
 mod share;
 mod tasks;
