@@ -137,9 +137,9 @@ class Fleet(ExitStack):
         self.replicas.append(start(self, self.program, **env))
         self.urls.append(url_of(self.replicas[-1]))
 
-    def runs(self) -> Counter[int]:
+    def runs(self, replica: str = "*") -> Counter[int]:
         """How often each job has begun, from files that outlast the replicas and Valkey."""
-        journals = self.folder.glob("*.journal")
+        journals = self.folder.glob(f"{replica}.journal")
         return Counter(int(job) for journal in journals for job in journal.read_text().split())
 
 

@@ -99,7 +99,7 @@ def failure_of(call: Callable[[], Any]) -> str:
 
 def a_replica_is_killed(fleet: Fleet) -> None:
     victim, task_job, legacy_job = fleet.urls[0], next(jobs), next(jobs)
-    with under_load(fleet) as load, ThreadPoolExecutor() as pool:
+    with under_load(fleet) as load, ThreadPoolExecutor(64) as pool:
         assert not load.failed, load.failed
         task = work(victim, job=task_job, ms=HOUR, task=True)
         session = Session(victim)
@@ -107,8 +107,16 @@ def a_replica_is_killed(fleet: Fleet) -> None:
         legacy = pool.submit(failure_of, lambda: session.work(victim, job=legacy_job, ms=HOUR))
         until(lambda: {task_job, legacy_job} <= set(fleet.runs()), "the victim is at work")
         load.advance("legacy")
+        # A call through the proxy that has no reply yet is the one that could be sent again.
+        while True:
+            job = next(jobs)
+            unanswered = pool.submit(work, fleet.url, job=job, ms=5000)
+            until(lambda: job in fleet.runs(), "the call has begun")  # noqa: B023
+            if job in fleet.runs(replica="0"):
+                break
         fleet.replicas[0].kill()
 
+        assert "502" in failure_of(unanswered.result)
         print("the killed replica's legacy call:", legacy.result())
         task = outcome(fleet.url, task)
         print("the killed replica's task:", task["error"])

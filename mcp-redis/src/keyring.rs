@@ -11,7 +11,7 @@ use redis::{Cmd, cmd};
 
 const FORMAT: &str = "1:";
 
-/// Takes a key, its score, whether it is in use already, and the time in seconds. A key that no
+/// Takes a key, its score, whether it is in use already, and the time in ms. A key that no
 /// longer signs goes a day after it was made, and the set a week after the last replica. The expiry
 /// is written each time, which also shows when the server has stopped being the primary.
 const EXCHANGE: &str = "\
@@ -22,7 +22,7 @@ end
 redis.call('EXPIRE', set, 604800)
 local all, kept = redis.call('ZRANGE', set, 0, -1, 'WITHSCORES'), {}
 for i = 1, #all, 2 do
-  if i == 1 or #kept < 8 and tonumber(all[i + 1]) > ARGV[4] - 86400 then
+  if i == 1 or #kept < 8 and tonumber(all[i + 1]) > ARGV[4] - 86400000 then
     kept[#kept + 1] = {all[i], all[i + 1]}
   else
     redis.call('ZREM', set, all[i])
@@ -48,11 +48,11 @@ impl Keyring {
     }
 
     /// The command that offers our key to the set named `key`, and whose reply is [`Stored`].
-    pub(crate) fn offer(&self, key: &str, unix_seconds: u64) -> Cmd {
+    pub(crate) fn offer(&self, key: &str, unix_millis: u128) -> Cmd {
         let mut eval = cmd("EVAL");
         eval.arg(EXCHANGE).arg(1).arg(key).arg(encode(&self.signing));
-        eval.arg(self.score.clone().unwrap_or_else(|| unix_seconds.to_string()));
-        eval.arg(u32::from(self.score.is_some())).arg(unix_seconds);
+        eval.arg(self.score.clone().unwrap_or_else(|| unix_millis.to_string()));
+        eval.arg(u32::from(self.score.is_some())).arg(unix_millis.to_string());
         eval
     }
 

@@ -49,7 +49,7 @@ impl Redis {
         let failure = |kind, why: &str| {
             Error::new(kind, format!("{}: {why}", self.settings.address.authority))
         };
-        let now = self.settings.clock().now().since(Time::ZERO).as_secs();
+        let now = self.settings.clock().now().since(Time::ZERO).as_millis();
         let offer = keyring.lock().offer(&self.key("state", "keys"), now);
         let stored = self.query::<Stored>(&offer).await;
         let stored = stored.map_err(|fault| failure(ErrorKind::Connect, &fault.to_string()))?;
