@@ -94,9 +94,19 @@ impl Replica {
         self.0.pumping.peek(|it| it.is_driven && it.pump.is_listening())
     }
 
+    /// A mark for all that has been queued so far.
+    pub fn mark(&self) -> u64 {
+        self.0.pumping.peek(|it| it.pump.mark())
+    }
+
+    /// Whether all up to `mark` has been published, or the bus has failed.
+    pub fn has_flushed(&self, mark: u64) -> bool {
+        self.0.pumping.peek(|it| it.pump.has_flushed(mark))
+    }
+
     /// Waits until all that has been queued so far is published, or the bus has failed.
     pub async fn flushed(&self) {
-        let mark = self.0.pumping.peek(|it| it.pump.mark());
+        let mark = self.mark();
         let is_flushed =
             |it: &mut Pumping| (!it.is_driven || it.pump.has_flushed(mark)).then_some(());
         self.0.pumping.wait_until(is_flushed).await;

@@ -225,6 +225,14 @@ fn nothing_grows_stale_while_the_bus_is_away() {
 }
 
 #[test]
+fn one_large_note_for_a_replica_leaves_room_for_a_change() {
+    let mut it = Replica::listening(2);
+    it.pump.send(Some(id(3)), &News::Note("n".into(), vec![0; 16 << 20]));
+    it.pump.send(None, &change(Change::Tools));
+    assert_eq!(heard(&it.publish()[1..]), [change(Change::Tools)]);
+}
+
+#[test]
 fn flood_is_cut_short_and_made_up_for_by_a_gap() {
     let mut it = Replica::listening(2);
     (0..20).for_each(|_| it.pump.send(None, &News::Note("n".into(), vec![0; 1 << 20])));

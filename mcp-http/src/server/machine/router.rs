@@ -274,7 +274,16 @@ impl<H: Clone> Router<H> {
 
         let visit = |session, head, packet, charge| {
             let principal = principal.clone();
-            Some(Box::new(Visit { session, principal, head, packet, charge, expiry, is_late }))
+            Some(Box::new(Visit {
+                session,
+                principal,
+                head,
+                packet,
+                charge,
+                expiry,
+                is_late,
+                lacks_store: false,
+            }))
         };
 
         if head.method != Method::POST {

@@ -22,7 +22,7 @@ use crate::{
     deadline::within,
     server::machine::{
         SessionCopy, SessionId,
-        shared::{Found, Message, Place, StoreOperation, StoreReply},
+        shared::{Found, Message, Place, StoreOperation, StoreReply, Traffic},
     },
 };
 
@@ -43,6 +43,7 @@ pub(super) struct Sharing {
     /// Held while a copy joins or leaves both this table and the router.
     pub(super) turn: Mutex<()>,
     hearing: OnceLock<Hearing>,
+    traffic: Mutex<Traffic>,
 }
 
 impl Sharing {
@@ -55,10 +56,11 @@ impl Sharing {
         let (store, mut tag) = (server.session_store()?.clone(), [0; 4]);
         // Without entropy no session is opened, and each attempt says why.
         let _ = fill_random(&mut tag);
-        let (replica, (made, copies, turn, hearing)) =
+        let (replica, (made, copies, turn, hearing, traffic)) =
             (Replica::join(server, clock), Default::default());
         let (clock, tag) = (clock.clone(), u32::from_le_bytes(tag));
-        let this = Arc::new(Self { store, replica, clock, tag, made, copies, turn, hearing });
+        let this =
+            Arc::new(Self { store, replica, clock, tag, made, copies, turn, hearing, traffic });
         if let Some(replica) = &this.replica {
             let weak = Arc::downgrade(&this);
             let hear = move |heard: Heard<'_>| weak.upgrade().iter().for_each(|it| it.hear(heard));
@@ -85,17 +87,26 @@ impl Sharing {
         let mut copies = self.copies.lock().get(&message.session).cloned().unwrap_or_default();
         copies.retain(|copy| message.to.is_none_or(|to| to == copy.place));
         if copies.is_empty() && message.to.is_some_and(|to| to.copy >> 32 == u64::from(self.tag)) {
-            self.publish(message.undeliverable());
+            self.publish(None, message.undeliverable());
         }
         for copy in copies {
             copy.tell(|copy, link, _| copy.receive(link, message.clone()));
         }
     }
 
-    pub(super) fn publish(&self, messages: impl IntoIterator<Item = Message>) {
+    pub(super) fn publish(
+        &self,
+        principal: Option<&Arc<str>>,
+        messages: impl IntoIterator<Item = Message>,
+    ) {
         let Some(replica) = &self.replica else { return };
         for message in messages {
-            replica.send(message.to.map(|to| to.replica), NOTE, &message.encode());
+            let (to, mut traffic) = (message.to.map(|to| to.replica), self.traffic.lock());
+            traffic.settle(|mark| replica.has_flushed(mark));
+            traffic.offer(principal, message, |bytes| {
+                replica.send(to, NOTE, bytes);
+                replica.mark()
+            });
         }
     }
 

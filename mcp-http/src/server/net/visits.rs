@@ -14,7 +14,7 @@ use super::{
 };
 use crate::server::machine::{
     Adoption, PendingRequest, Refusal, head_weight,
-    shared::{StoreReply, Stored, Visit},
+    shared::{Resumption, StoreReply, Stored, Visit},
 };
 
 impl Endpoint {
@@ -32,9 +32,13 @@ impl Endpoint {
     pub(super) async fn visit(self: &Arc<Self>, request: &mut PendingRequest) -> Response<Body> {
         let (sharing, visit) = (self.sharing.as_ref().zip(request.take_visit()))
             .expect("only a router that shares sessions makes visits");
+        let resumption = Resumption::of(&visit);
         match self.pass_on(sharing, visit).await {
             Ok(response) => response.head().await,
-            Err(refusal) => Body::whole(request.turn_away(refusal)),
+            Err(refusal) => Body::whole(match (request.turn_away(refusal), resumption) {
+                (refusal, Some(resumption)) => resumption.answer(refusal),
+                (refusal, None) => refusal,
+            }),
         }
     }
 
@@ -48,7 +52,7 @@ impl Endpoint {
             Some(copy) => copy.visit(visit, stored),
             None => Err(visit),
         };
-        let visit = match offer(visit, None) {
+        let mut visit = match offer(visit, None) {
             Ok(response) => return Ok(response),
             Err(visit) => visit,
         };
@@ -56,7 +60,10 @@ impl Endpoint {
         if let Some(copy) = found.is_nothing().then(|| sharing.latest(session)).flatten() {
             copy.tell(|copy, _, _| copy.handle_gone());
         }
-        let stored = visit.judge(found)?;
+        let stored = match visit.judge(found) {
+            Ok(stored) => stored,
+            Err(refusal) => return offer(visit, None).map_err(|_| refusal),
+        };
         offer(visit, Some(&stored)).or_else(|visit| {
             // Another request may have made a copy meanwhile.
             let turn = sharing.turn.lock();
@@ -112,7 +119,7 @@ impl Running {
                 let due = it.poll_timeout(link).into_iter().chain(link.poll_timeout()).min();
                 (next, it.take_outbox(), it.needs_adoption(), due, link.has_input())
             });
-            sharing.publish(outbox);
+            sharing.publish(copy.link.principal.as_ref(), outbox);
             // Only once the session has its input, so that a request which has been accepted is served.
             if !has_input
                 && waiter.take_if(|it| endpoint.draining.poll(cx, it).is_ready()).is_some()

@@ -91,6 +91,26 @@ async fn a_question_for_a_client_that_takes_only_json_goes_to_its_get_stream() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_question_for_the_get_stream_is_sent_again_if_it_is_lost_and_fails_if_it_cannot_arrive() {
+    let fleet = Fleet::new().await;
+    let [a, b, c] = fleet.session().await;
+    let (mut stream, b) = (a.listen().await, b.header("accept", "application/json"));
+    let (confirm, start) = (|| b.call(tool("confirm", json!({}))), Instant::now());
+    fleet.wires[0].set(|it| it.loses = true);
+    let failure = confirm().await.last().await;
+    assert!(failure.to_string().contains("GET stream cannot be reached"), "{failure}");
+    assert!(start.elapsed() < secs(6));
+
+    let answer = async {
+        sleep(secs(2)).await;
+        fleet.wires[0].set(|it| it.loses = false);
+        c.accept(&stream.next().await.unwrap()).await
+    };
+    assert_eq!(zip(confirm(), answer).await.0.text().await, "accept");
+    assert!(stream.news().await.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cancellation_reaches_its_call_at_once_and_spares_the_next_with_its_id() {
     let fleet = Fleet::new().await;
     let [a, b, c] = fleet.session().await;

@@ -34,6 +34,12 @@ pub(super) struct Faults {
     pub(super) store: Store,
     /// What the replica publishes or should hear is lost, and nobody is told.
     pub(super) loses: bool,
+    /// How long it takes to publish a message.
+    pub(super) publishing_takes: Duration,
+    /// The size of each message that it has begun to publish.
+    pub(super) published: Vec<usize>,
+    /// What it should hear is held up.
+    lags: bool,
     /// Its listener is to end.
     breaks: bool,
     waker: Option<Waker>,
@@ -60,6 +66,11 @@ impl Wire {
     pub(super) fn reconnect(&self) {
         self.set(|it| (it.loses, it.breaks) = (false, true));
         self.set(|it| it.waker.take()).unwrap().wake();
+    }
+
+    pub(super) fn lag(&self, lags: bool) {
+        self.set(|it| it.lags = lags);
+        self.set(|it| it.waker.take()).into_iter().for_each(Waker::wake);
     }
 
     async fn reach<'a, T>(
@@ -98,10 +109,14 @@ impl SessionStore for Wire {
 
 impl ChangeBus for Wire {
     fn publish<'a>(&'a self, to: &'a str, bytes: &'a [u8]) -> BoxFuture<'a, Result<(), RpcError>> {
-        if self.set(|it| it.loses) {
-            Box::pin(async { Ok(()) })
-        } else {
-            self.bus.publish(to, bytes)
+        self.set(|it| it.published.push(bytes.len()));
+        match self.set(|it| (it.loses, it.publishing_takes)) {
+            (true, _) => Box::pin(async { Ok(()) }),
+            (false, Duration::ZERO) => self.bus.publish(to, bytes),
+            (false, delay) => Box::pin(async move {
+                sleep(delay).await;
+                self.bus.publish(to, bytes).await
+            }),
         }
     }
 
@@ -118,6 +133,9 @@ struct Ear(Wire, Box<dyn BusListener>);
 impl BusListener for Ear {
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
         self.0.set(|it| it.waker = Some(cx.waker().clone()));
+        if self.0.set(|it| it.lags) {
+            return Poll::Pending;
+        }
         while !self.0.set(|it| std::mem::take(&mut it.breaks)) {
             match self.1.poll_next(cx) {
                 Poll::Ready(Some(_)) if self.0.set(|it| it.loses) => {}
@@ -180,6 +198,13 @@ impl Fleet {
 
     pub(super) fn set_store(&self, store: Store) {
         self.wires.iter().for_each(|wire| wire.set(|it| it.store = store));
+    }
+
+    /// Has the store lose a session.
+    pub(super) async fn lose(&self, id: &str) {
+        let store = &self.wires[0].store;
+        let record = store.get(id).await.unwrap();
+        assert!(store.replace(id, record.as_deref(), None, secs(1)).await.unwrap());
     }
 
     /// All that the handlers of all replicas have noted.

@@ -135,12 +135,12 @@ async fn while_the_store_is_away_only_what_needs_it_is_refused() {
 #[tokio::test(start_paused = true)]
 async fn a_session_that_the_store_has_lost_gets_404_and_its_calls_end() {
     let fleet = Fleet::new().await;
-    let (id, store) = (fleet.open(LEGACY).await, &fleet.wires[0].store);
+    let id = fleet.open(LEGACY).await;
     let [a, b, c] = fleet.join(&id);
-    let _call = b.slow(600).await;
-    let record = store.get(&id).await.unwrap();
-    assert!(store.replace(&id, record.as_deref(), None, secs(1)).await.unwrap());
+    let call = b.slow(600).await;
+    fleet.lose(&id).await;
     assert_eq!([a.ping().await, c.ping().await], [404; 2]);
+    call.refused(200, "may have run").await;
     b.diary.until("cleaned up").await;
 }
 

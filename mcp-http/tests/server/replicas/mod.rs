@@ -4,4 +4,6 @@ mod calls;
 mod fleet;
 mod formats;
 mod lifetime;
+mod outages;
 mod streams;
+mod traffic;

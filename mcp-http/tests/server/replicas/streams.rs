@@ -112,11 +112,50 @@ async fn a_change_that_the_last_listener_missed_is_made_up_for_whenever_it_learn
         settle().await;
         fleet.wires[0].set(|it| it.loses = !learns_late);
         let mut stream = b.listen().await;
+        settle().await;
         // This has it find in the record that it is no longer the listener.
         assert_eq!(a.ping().await, 200);
         settle().await;
         fleet.wires[0].reconnect();
         assert_eq!(stream.news().await, GAP, "{learns_late}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_that_reaches_the_last_listener_after_it_has_stepped_down_is_made_up_for() {
+    let fleet = Fleet::new().await;
+    let [a, b, c] = fleet.session().await;
+    a.subscribe("a://1").await;
+    sleep(secs(5)).await;
+    fleet.wires[0].lag(true);
+    c.update("a://1");
+    settle().await;
+    let mut stream = b.listen().await;
+    assert_eq!(a.ping().await, 200);
+    settle().await;
+    fleet.wires[0].lag(false);
+    assert_eq!(stream.news().await, GAP);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_to_a_subscription_that_the_listener_could_not_read_is_made_up_for() {
+    for moves in [false, true] {
+        let fleet = Fleet::new().await;
+        let [a, b, c] = fleet.session().await;
+        sleep(secs(5)).await;
+        let stream = a.listen().await;
+        fleet.wires[0].set(|it| it.store = Store::Fails);
+        assert!(b.subscribe("a://1").await.last().await.get("result").is_some());
+        c.update("a://1");
+        settle().await;
+        fleet.wires[0].set(|it| it.store = Store::Works);
+        let (mut stream, expected) = if moves {
+            (b.listen().await, &GAP[..])
+        } else {
+            assert_eq!(a.ping().await, 200);
+            (stream, &GAP[2..])
+        };
+        assert_eq!(stream.news().await, expected);
     }
 }
 

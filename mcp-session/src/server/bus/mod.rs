@@ -8,4 +8,5 @@ mod outbox;
 mod pump;
 
 pub use message::{News, ReplicaId};
+pub use outbox::MAX_NOTE_WEIGHT;
 pub use pump::{Action, Pump};

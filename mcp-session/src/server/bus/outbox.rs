@@ -10,6 +10,9 @@ use super::message::{News, ReplicaId};
 
 /// Once this many bytes wait, more news is dropped.
 const MAX_WEIGHT: usize = 16 << 20;
+/// The most that a note for one replica counts for in the queue, so that a single large one leaves room
+/// for other news. Its sender limits how many of those wait.
+pub const MAX_NOTE_WEIGHT: usize = 4 << 20;
 /// What a piece of news costs here besides its bytes.
 const ENTRY: usize = 128;
 /// A message takes more news only while it stays within this many bytes.
@@ -28,6 +31,10 @@ pub(super) struct Outbox {
 /// Whom it is for, if not for all, and its bytes.
 type Entry = (Option<ReplicaId>, Arc<[u8]>);
 
+fn weight((to, bytes): &Entry) -> usize {
+    ENTRY + if to.is_some() { bytes.len().min(MAX_NOTE_WEIGHT) } else { bytes.len() }
+}
+
 impl Outbox {
     /// Adds news, unless the same waits already. False if there is no room for it.
     pub(super) fn push(&mut self, to: Option<ReplicaId>, news: &News) -> bool {
@@ -41,7 +48,7 @@ impl Outbox {
         if news.is_idempotent() {
             self.idempotent.insert(entry.clone());
         }
-        self.weight += entry.1.len() + ENTRY;
+        self.weight += weight(&entry);
         self.queue.push_back(entry);
         true
     }
@@ -76,7 +83,7 @@ impl Outbox {
     fn pop(&mut self) -> Option<Entry> {
         let entry = self.queue.pop_front()?;
         self.idempotent.remove(&entry);
-        self.weight -= entry.1.len() + ENTRY;
+        self.weight -= weight(&entry);
         self.taken += 1;
         if self.queue.is_empty() {
             // This gives back the room that a burst took.

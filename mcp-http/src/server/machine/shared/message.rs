@@ -40,7 +40,7 @@ pub(in crate::server::machine) enum Body {
     },
     /// To all: the client has ended the session.
     Ended,
-    /// To all: the listener is to send this on the GET stream.
+    /// To all: the listener is to send this on the GET stream. To a question it replies `Done`.
     Send(Passed),
     /// To the listener: reply `Done` once this revision is in effect.
     Refresh {

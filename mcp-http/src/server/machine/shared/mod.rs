@@ -9,6 +9,8 @@ mod keeper;
 mod message;
 mod names;
 mod record;
+mod resumption;
+mod traffic;
 mod visit;
 
 pub(in crate::server) use keeper::{Found, StoreOperation, StoreReply};
@@ -18,5 +20,8 @@ pub(super) use message::{Body, Passed, Status};
 pub(in crate::server) use names::Place;
 pub(super) use names::{Cursor, Labels, Requests};
 pub(in crate::server) use record::Stored;
-pub(super) use record::{Cancel, Edit, Record, digest};
+pub(super) use record::{CANCEL_LIFETIME, Cancel, Edit, MAX_CANCELS, Record, digest};
+pub(in crate::server) use resumption::Resumption;
+pub(super) use resumption::SESSION_OVER;
+pub(in crate::server) use traffic::Traffic;
 pub(in crate::server) use visit::Visit;

@@ -12,8 +12,8 @@ const FORMAT: u64 = 1;
 const MAX_LEAD: Duration = Duration::from_secs(60);
 /// How long it is kept for a copy that has not heard of it. That is far more than two clocks differ by,
 /// since a copy that finds one forgotten gives up all its calls.
-const CANCEL_LIFETIME: Duration = Duration::from_secs(300);
-const MAX_CANCELS: usize = 1024;
+pub(in crate::server::machine) const CANCEL_LIFETIME: Duration = Duration::from_secs(300);
+pub(in crate::server::machine) const MAX_CANCELS: usize = 1024;
 /// The most characters that are kept of the reason for one.
 const MAX_REASON: usize = 128;
 /// The most bytes in all the URIs that a session is subscribed to. Each request reads them.

@@ -6,7 +6,7 @@ use http::request::Parts;
 use mcp_proto::{Charge, Packet};
 use mcp_session::Time;
 
-use super::{Found, Stored};
+use super::{Found, Resumption, Stored};
 use crate::server::machine::{Refusal, SessionId};
 
 /// A request that has been let in and read, and has yet to meet its session's record.
@@ -23,13 +23,19 @@ pub(in crate::server) struct Visit {
     pub(in crate::server::machine) expiry: Option<Time>,
     /// Whether it arrived after a shutdown had begun.
     pub(in crate::server::machine) is_late: bool,
+    /// Whether the store has failed to give its record.
+    pub(in crate::server::machine) lacks_store: bool,
 }
 
 impl Visit {
     /// The session's record, if the request may go on with it.
-    pub(in crate::server) fn judge(&self, Found(found): Found) -> Result<Stored, Refusal> {
-        let stored = found?.filter(|stored| stored.record.principal == self.principal);
-        stored.ok_or_else(Refusal::no_such_session)
+    pub(in crate::server) fn judge(&mut self, Found(found): Found) -> Result<Stored, Refusal> {
+        self.lacks_store = found.is_err();
+        match found? {
+            Some(stored) if stored.record.principal == self.principal => Ok(stored),
+            None if Resumption::of(self).is_some() => Err(Resumption::too_late()),
+            _ => Err(Refusal::no_such_session()),
+        }
     }
 }
 

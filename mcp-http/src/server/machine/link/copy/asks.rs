@@ -16,7 +16,7 @@ pub(super) const RETRY: Duration = Duration::from_secs(1);
 /// A copy that says nothing for this long is taken to be gone.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 /// The same, where it does no harm to go on without the reply.
-const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub(super) struct Asks(BTreeMap<u64, Ask>);
@@ -45,11 +45,18 @@ impl Asks {
 }
 
 impl SessionCopy {
-    pub(super) fn ask(&mut self, now: Time, link: &mut Link, to: Place, body: Body, by: Waiter) {
-        let patience = if matches!(body, Body::Answer { .. }) { PATIENCE } else { SHORT_PATIENCE };
+    pub(super) fn ask(
+        &mut self,
+        now: Time,
+        link: &mut Link,
+        to: Option<Place>,
+        body: Body,
+        by: Waiter,
+    ) {
+        let is_needed = matches!(body, Body::Answer { .. } | Body::Send(_));
+        let patience = if is_needed { PATIENCE } else { SHORT_PATIENCE };
         let number = link.new_number();
-        let message =
-            Message { session: self.session, from: self.place, to: Some(to), number, body };
+        let message = Message { session: self.session, from: self.place, to, number, body };
         let _charge = link.payer.sibling().forced(message.weight());
         self.outbox.push(message.clone());
         let (retry, deadline) = (now + RETRY, now + patience);
@@ -71,12 +78,17 @@ impl SessionCopy {
 
     /// Ends an ask with its reply, or with none.
     pub(super) fn replied(&mut self, now: Time, link: &mut Link, number: u64, reply: Option<Body>) {
-        let Some(Ask { waiter, .. }) = self.asks.0.remove(&number) else { return };
+        let Some(Ask { waiter, message, .. }) = self.asks.0.remove(&number) else { return };
         match (waiter, reply) {
             (Waiter::Backlog, Some(Body::Backlog { events, is_whole })) => {
                 self.take_backlog(now, link, events, is_whole);
             }
             (Waiter::Backlog, _) => self.take_backlog(now, link, Vec::new(), false),
+            (Waiter::Question, None) => {
+                if let Body::Send(question) = message.body {
+                    self.take_back_question(now, link, &question);
+                }
+            }
             (waiter @ Waiter::Post(_), None) => {
                 let message = "the replica that asked the question cannot be reached";
                 self.conclude(now, link, waiter, Err(Refusal::unavailable(message)));

@@ -4,16 +4,36 @@ use http::StatusCode;
 use mcp_proto::{Charge, Message, Notification, Object, Packet, RequestId, method};
 use mcp_session::Time;
 
-use super::{Link, SessionCopy, Waiter};
+use super::{Link, SessionCopy, Waiter, asks::RETRY};
 use crate::server::machine::{
     Refusal,
     refusal::empty,
-    shared::{Cancel, Edit, digest},
+    shared::{CANCEL_LIFETIME, Cancel, Edit, MAX_CANCELS, digest},
 };
 
 const OVERTAKEN: &str = "the request was cancelled before it arrived, and has not run";
 const OUT_OF_TOUCH: &str = "this replica has lost touch with the session store, and cannot tell \
                             whether the call was cancelled; it may have run";
+
+/// Cancellations on their way to the record, each with the time at which it is given up.
+pub(super) type Cancels = Vec<(Edit, Time)>;
+
+/// The cancellations that the store has failed to take. No client sends one twice, so the copy does.
+#[derive(Debug, Default)]
+pub(super) struct Unwritten {
+    cancels: Cancels,
+    retry: Option<Time>,
+}
+
+impl Unwritten {
+    pub(super) fn due(&self) -> Option<Time> {
+        self.retry
+    }
+
+    pub(super) fn clear(&mut self) {
+        *self = Self::default();
+    }
+}
 
 /// The request that an entry cancels, and why.
 pub(super) fn cancellation(entry: &Packet) -> Option<(RequestId, Option<&str>)> {
@@ -35,6 +55,45 @@ impl SessionCopy {
 
     pub(super) fn has_call(&self, id: &RequestId) -> bool {
         self.calls().any(|call| call == id)
+    }
+
+    /// Puts cancellations into the record. `post` is the stream of a POST that waits for the first attempt.
+    pub(super) fn write_cancels(&mut self, now: Time, edits: Vec<Edit>, post: Option<u64>) {
+        let cancels = edits.into_iter().map(|edit| (edit, now + CANCEL_LIFETIME));
+        self.attempt_cancels(cancels.collect(), post);
+    }
+
+    fn attempt_cancels(&mut self, cancels: Cancels, post: Option<u64>) {
+        if !cancels.is_empty() {
+            let edits = cancels.iter().map(|(edit, _)| edit.clone()).collect();
+            self.keeper.write(edits, Waiter::Cancels(cancels, post));
+        }
+    }
+
+    /// Keeps cancellations whose write has failed, or gives the refusal back if it cannot try again.
+    pub(super) fn keep_cancels(
+        &mut self,
+        now: Time,
+        link: &Link,
+        cancels: Cancels,
+        refusal: Refusal,
+    ) -> Result<(), Refusal> {
+        let has_room = self.unwritten.cancels.len() + cancels.len() <= MAX_CANCELS;
+        if !self.is_open(link) || !has_room || refusal == Refusal::no_such_session() {
+            return Err(refusal);
+        }
+        self.unwritten.cancels.extend(cancels);
+        self.unwritten.retry.get_or_insert(now + RETRY);
+        Ok(())
+    }
+
+    pub(super) fn retry_cancels(&mut self, now: Time, link: &Link) {
+        if self.unwritten.retry.take_if(|retry| *retry <= now).is_some() {
+            let (cancels, is_open) =
+                (std::mem::take(&mut self.unwritten.cancels), self.is_open(link));
+            let wanted = cancels.into_iter().filter(|(_, end)| is_open && now < *end);
+            self.attempt_cancels(wanted.collect(), None);
+        }
     }
 
     /// Gives a POST to the session, unless its cancellation has come first.

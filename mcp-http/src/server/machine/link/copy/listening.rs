@@ -6,10 +6,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use http::request::Parts;
-use mcp_proto::{Frame, method, types::Change};
+use mcp_proto::{Frame, Json, RequestId, RpcError, method, types::Change};
 use mcp_session::{Time, server::Settled};
 
-use super::{Link, STANDALONE, SessionCopy, Waiter, asks::PATIENCE};
+use super::{
+    Link, STANDALONE, SessionCopy, Waiter,
+    asks::{PATIENCE, RETRY, SHORT_PATIENCE},
+};
 use crate::server::machine::{
     Refusal, ReplyId,
     link::session::kind_of,
@@ -34,8 +37,10 @@ pub(super) struct Listening {
     has_stopped: bool,
     /// The head of the latest GET, until the session machine has it.
     pub(super) head: Option<Arc<Parts>>,
-    /// The revision that each of the other copies' `Refresh` messages waits for.
-    refreshes: BTreeMap<(Place, u64), u64>,
+    /// The revision that each of the other copies' `Refresh` messages waits for, and since when.
+    refreshes: BTreeMap<(Place, u64), (u64, Time)>,
+    /// Whether what is new in the next record is this copy's own doing.
+    pub(super) has_written: bool,
 }
 
 /// A GET that waits for the store.
@@ -58,6 +63,12 @@ impl Listening {
     /// The copy that opens a session is its first listener.
     pub(super) fn new(is_first: bool) -> Self {
         Self { is_listener: is_first, is_whole: is_first, ..Self::default() }
+    }
+
+    /// Whether the sender of a `Refresh` may have gone on without our reply. What arrived first may
+    /// have been its second attempt.
+    fn is_behind(&self, now: Time) -> bool {
+        self.refreshes.values().any(|(_, since)| now.since(*since) + RETRY >= SHORT_PATIENCE)
     }
 
     pub(super) fn is_on(&self) -> bool {
@@ -117,7 +128,7 @@ impl SessionCopy {
                 true => self.take_backlog(now, link, Vec::new(), false),
                 false => {
                     let take = Body::Take { revision, after: claim.after(last) };
-                    self.ask(now, link, last, take, Waiter::Backlog);
+                    self.ask(now, link, Some(last), take, Waiter::Backlog);
                 }
             }
         }
@@ -168,7 +179,10 @@ impl SessionCopy {
         self.listening.handed_over = Some(now);
         let after = EventId { stream: STANDALONE, number: after.unwrap_or(link.given) };
         let events = link.replay.after(after).into_iter().map(Passed::of).collect();
-        Body::Backlog { events, is_whole: self.listening.is_whole }
+        Body::Backlog {
+            events,
+            is_whole: self.listening.is_whole && !self.listening.is_behind(now),
+        }
     }
 
     /// A gap is told only once the bus is back. If this copy is no longer the listener by then, its
@@ -184,12 +198,12 @@ impl SessionCopy {
     }
 
     /// Notes another copy's `Refresh`, to be confirmed when this revision is in effect.
-    pub(super) fn await_revision(&mut self, asker: (Place, u64), revision: u64) {
+    pub(super) fn await_revision(&mut self, now: Time, asker: (Place, u64), revision: u64) {
         // While the store is away they pile up, and their senders go on without a reply.
         if self.listening.refreshes.len() >= MAX_REFRESHES {
             self.listening.refreshes.pop_first();
         }
-        self.listening.refreshes.insert(asker, revision);
+        self.listening.refreshes.entry(asker).or_insert((revision, now));
     }
 
     fn step_down(&mut self, now: Time, link: &mut Link) {
@@ -205,17 +219,20 @@ impl SessionCopy {
         self.step_down(now, link);
     }
 
-    /// `overdue` is what was settled before, if this copy has learned of the record only by chance.
-    pub(super) fn follow_listener(
-        &mut self,
-        now: Time,
-        link: &mut Link,
-        overdue: Option<&Settled>,
-    ) {
+    /// Brings the listener into line with the latest record. `before` is what was settled until then.
+    pub(super) fn follow_listener(&mut self, now: Time, link: &mut Link, before: Option<&Settled>) {
+        let has_written = std::mem::take(&mut self.listening.has_written);
         let Some(record) = self.keeper.record() else { return };
         if record.listener != self.place {
+            // Changes from before the move may be on their way here still, ahead of `Take`.
+            self.listening.is_whole &= !self.listening.is_listener;
             self.step_down(now, link);
         } else if self.listening.is_listener {
+            // A new subscription has missed nothing only if its acknowledgement still waits for us.
+            let is_awaited = !self.listening.refreshes.is_empty()
+                && !self.listening.is_behind(now)
+                && now.since(record.written) < SHORT_PATIENCE;
+            let overdue = before.filter(|_| !has_written && !is_awaited);
             let new = overdue.into_iter().flat_map(|it| record.settled.uris.difference(&it.uris));
             for Passed { kind, text, .. } in new.cloned().map(Change::Resource).filter_map(notice) {
                 link.emit(now, STANDALONE, kind, text.as_bytes());
@@ -226,11 +243,11 @@ impl SessionCopy {
     pub(super) fn confirm_refreshes(&mut self) {
         let Some(record) = self.keeper.record().filter(|_| !self.needs_adoption) else { return };
         let ours = record.revision;
-        for ((to, number), revision) in std::mem::take(&mut self.listening.refreshes) {
+        for ((to, number), (revision, since)) in std::mem::take(&mut self.listening.refreshes) {
             if revision <= ours {
                 self.tell(Some(to), number, Body::Done);
             } else {
-                self.listening.refreshes.insert((to, number), revision);
+                self.listening.refreshes.insert((to, number), (revision, since));
             }
         }
     }
@@ -240,16 +257,44 @@ impl SessionCopy {
         let kind = kind_of(frame);
         if self.listening.is_on() {
             link.emit(now, STANDALONE, kind, frame.bytes());
-        } else if kind == Kind::Question || frame.method() == Some(method::ELICITATION_COMPLETE) {
+        } else if kind == Kind::Question {
+            let question = Body::Send(Passed::new(0, kind, frame.bytes()));
+            self.ask(now, link, None, question, Waiter::Question);
+        } else if frame.method() == Some(method::ELICITATION_COMPLETE) {
             // Anything else, the listener's own session has been told too.
             self.tell(None, 0, Body::Send(Passed::new(0, kind, frame.bytes())));
         }
     }
 
-    pub(super) fn send_for_other(&mut self, now: Time, link: &mut Link, event: &Passed) {
-        if self.listening.is_listener {
-            link.emit(now, STANDALONE, event.kind, event.text.as_bytes());
+    pub(super) fn send_for_other(
+        &mut self,
+        now: Time,
+        link: &mut Link,
+        (sender, number): (Place, u64),
+        event: &Passed,
+    ) {
+        if !self.listening.is_listener {
+            return;
         }
+        let (is_question, text) = (event.kind == Kind::Question, event.text.as_bytes());
+        if !is_question || !link.replay.has(STANDALONE, text) {
+            link.emit(now, STANDALONE, event.kind, text);
+        }
+        if is_question {
+            self.tell(Some(sender), number, Body::Done);
+        }
+    }
+
+    /// No other copy has taken this question. It fails, unless the GET has come here meanwhile.
+    pub(super) fn take_back_question(&mut self, now: Time, link: &mut Link, question: &Passed) {
+        if self.listening.is_on() {
+            return link.emit(now, STANDALONE, Kind::Question, question.text.as_bytes());
+        }
+        let json = question.text.parse().unwrap_or(Json::Null);
+        let error =
+            RpcError::internal("the replica with the client's GET stream cannot be reached");
+        let answer = Frame::error(RequestId::from_json(&json["id"]).as_ref(), error);
+        self.take_answer(link, &answer.to_string());
     }
 }
 

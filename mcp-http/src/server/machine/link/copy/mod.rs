@@ -9,6 +9,7 @@
 
 mod asks;
 mod cancels;
+mod ending;
 mod listening;
 mod posts;
 mod relay;
@@ -22,6 +23,7 @@ use mcp_session::{Input, Time, server::Settled};
 
 use self::{
     asks::Asks,
+    cancels::{Cancels, Unwritten},
     listening::{Claim, Listening},
     posts::Post,
     relay::{Follower, Relay},
@@ -67,6 +69,10 @@ enum Waiter {
     Response(u64),
     Get(Claim),
     Backlog,
+    /// Cancellations, and the stream of any POST that has brought them.
+    Cancels(Cancels, Option<u64>),
+    /// A question on its way to the listener.
+    Question,
     Delete(ReplyId),
 }
 
@@ -81,14 +87,15 @@ pub(in crate::server) struct SessionCopy {
     seen: u64,
     /// When the record was last read, or a read was last begun.
     checked: Time,
-    /// Whether the read that is under way makes up for a message that may have been lost.
-    is_catching_up: bool,
+    /// Whether the read that is under way is a check, which also renews the record if it is in use.
+    is_checking: bool,
     /// What the session machine was last given, or is about to be.
     adopted: Option<Arc<Settled>>,
     needs_adoption: bool,
     posts: BTreeMap<u64, Post>,
     listening: Listening,
     asks: Asks,
+    unwritten: Unwritten,
     /// The streams of other copies that are read through this one, by their streams here.
     relays: BTreeMap<u64, Relay>,
     /// The copies that read this one's streams.
@@ -118,12 +125,13 @@ impl SessionCopy {
             keeper: Keeper::new(place, link.options.idle_timeout, link.payer.kept_sibling()),
             seen: 0,
             checked: now,
-            is_catching_up: false,
+            is_checking: false,
             adopted: None,
             needs_adoption: false,
             listening: Listening::new(opening.is_some()),
             posts: opening.into_iter().collect(),
             asks: Asks::default(),
+            unwritten: Unwritten::default(),
             relays: BTreeMap::new(),
             followers: BTreeMap::new(),
             inbox: Vec::new(),
@@ -136,14 +144,18 @@ impl SessionCopy {
         link.state == State::Open && !self.is_closing
     }
 
-    /// Whether it takes a request. One that is about nothing but its own calls needs no record. If it
-    /// does not take one that `has_record`, that needs a new copy.
+    /// Whether it takes a request. One that is about nothing but its own calls needs no record. Nor does
+    /// one about other copies' calls, once the store has failed it. If it does not take one that
+    /// `has_record`, that needs a new copy.
     pub(in crate::server) fn takes(&self, link: &Link, visit: &Visit, has_record: bool) -> bool {
-        let is_own = || match &visit.packet {
+        let needs_none = || match &visit.packet {
+            Some(packet) if visit.lacks_store => posts::is_for_calls(packet),
             Some(packet) => self.is_for_own_calls(packet),
-            None => visit.head.method == Method::GET && self.resumes_own_call(&visit.head),
+            None if visit.head.method != Method::GET => false,
+            None if visit.lacks_store => resumed_call(&visit.head).is_some(),
+            None => self.resumes_own_call(&visit.head),
         };
-        self.is_open(link) && visit.principal == self.principal && (has_record || is_own())
+        self.is_open(link) && visit.principal == self.principal && (has_record || needs_none())
     }
 
     /// Takes a request, with the record that was read for it.
@@ -182,8 +194,7 @@ impl SessionCopy {
     }
 
     fn resumes_own_call(&self, head: &Parts) -> bool {
-        let cursor = head.headers.get(headers::LAST_EVENT_ID).and_then(Cursor::parse);
-        cursor.is_some_and(|it| it.place == self.place && it.event.stream != STANDALONE)
+        resumed_call(head).is_some_and(|it| it.place == self.place)
     }
 
     fn get(&mut self, now: Time, link: &mut Link, head: Arc<Parts>, end: Option<Time>) -> ReplyId {
@@ -247,24 +258,6 @@ impl SessionCopy {
         Some(Adoption { settled, is_listener, head })
     }
 
-    /// Takes note that the session machine has closed.
-    pub(in crate::server) fn close(&mut self, now: Time, link: &mut Link) {
-        self.is_closing = true;
-        self.stop(now, link);
-        link.end();
-        let is_over = |number: &u64| !self.posts.get(number).is_some_and(Post::is_waiting);
-        for number in link.streams.keys().copied().filter(is_over).collect::<Vec<_>>() {
-            link.drop_stream(now, number);
-        }
-    }
-
-    /// Takes note that there will be no more turns, so that no response waits for one.
-    pub(in crate::server) fn abandon(&mut self, now: Time, link: &mut Link) {
-        self.is_closing = true;
-        self.keeper.abandon(&Refusal::stopping());
-        self.take_outcomes(now, link);
-    }
-
     /// Ends a turn, and gives the next operation for the store. That takes the place of any that is
     /// under way.
     pub(in crate::server) fn advance(
@@ -280,6 +273,7 @@ impl SessionCopy {
         if self.next_check(link).is_some_and(|due| due <= now) {
             self.check(now);
         }
+        self.retry_cancels(now, link);
         self.advance_asks(now, link);
         self.advance_relays(now, link);
         self.serve_followers(now, link);
@@ -308,7 +302,8 @@ impl SessionCopy {
     pub(in crate::server) fn poll_timeout(&self, link: &Link) -> Option<Time> {
         let relays = self.relays.values().map(Relay::due);
         let followers = self.followers.values().map(Follower::expiry);
-        relays.chain(followers).chain(self.asks.due()).chain(self.next_check(link)).min()
+        let others = [self.asks.due(), self.unwritten.due(), self.next_check(link)];
+        relays.chain(followers).chain(others.into_iter().flatten()).min()
     }
 
     fn next_check(&self, link: &Link) -> Option<Time> {
@@ -318,7 +313,7 @@ impl SessionCopy {
     }
 
     fn check(&mut self, now: Time) {
-        (self.checked, self.is_catching_up) = (now, true);
+        (self.checked, self.is_checking) = (now, true);
         self.keeper.read();
     }
 
@@ -339,10 +334,9 @@ impl SessionCopy {
             Body::Changed { revision: theirs } if theirs > revision => self.keeper.read(),
             Body::Changed { .. } => {}
             Body::Ended => self.keeper.end(),
-            Body::Send(event) => self.send_for_other(now, link, &event),
+            Body::Send(event) => self.send_for_other(now, link, (from, number), &event),
             Body::Refresh { revision: theirs } => {
-                self.await_revision((from, number), theirs);
-                self.is_catching_up = false;
+                self.await_revision(now, (from, number), theirs);
                 if theirs > revision {
                     self.keeper.read();
                 }
@@ -376,13 +370,7 @@ impl SessionCopy {
                 }
                 Outcome::Failed(waiter, refusal) => self.conclude(now, link, waiter, Err(refusal)),
                 Outcome::Gone { is_by_us: true } => self.tell(None, 0, Body::Ended),
-                Outcome::Gone { is_by_us: false } => {
-                    for waiter in self.asks.abandon() {
-                        self.conclude(now, link, waiter, Err(Refusal::no_such_session()));
-                    }
-                    self.followers.clear();
-                    link.end();
-                }
+                Outcome::Gone { is_by_us: false } => self.end_session(now, link),
             }
         }
     }
@@ -390,12 +378,12 @@ impl SessionCopy {
     /// Brings the copy into line with the latest record.
     fn follow_record(&mut self, now: Time, link: &mut Link) {
         let Some(settled) = self.keeper.record().map(|it| it.settled.clone()) else { return };
-        let (before, is_late) =
-            (self.adopted.replace(settled), mem::take(&mut self.is_catching_up));
+        let (before, is_checking) =
+            (self.adopted.replace(settled), mem::take(&mut self.is_checking));
         self.needs_adoption |= before != self.adopted;
-        self.follow_listener(now, link, before.filter(|_| is_late).as_deref());
+        self.follow_listener(now, link, before.as_deref());
         self.follow_cancels(now, link);
-        if is_late && link.idle_since.is_none() {
+        if is_checking && link.idle_since.is_none() {
             self.renew(now);
         }
     }
@@ -403,7 +391,13 @@ impl SessionCopy {
     /// Lets a waiter go on, or fails it.
     fn conclude(&mut self, now: Time, link: &mut Link, waiter: Waiter, end: Result<(), Refusal>) {
         match waiter {
-            Waiter::Nobody | Waiter::Backlog => {}
+            Waiter::Nobody | Waiter::Backlog | Waiter::Question => {}
+            Waiter::Cancels(cancels, post) => {
+                let end = end.or_else(|refusal| self.keep_cancels(now, link, cancels, refusal));
+                if let Some(stream) = post {
+                    self.release_post(now, link, stream, end);
+                }
+            }
             Waiter::Post(stream) => self.release_post(now, link, stream, end),
             Waiter::Response(stream) => self.release_response(now, link, stream, end),
             Waiter::Get(claim) => {
@@ -414,6 +408,12 @@ impl SessionCopy {
             }
         }
     }
+}
+
+/// Where a GET resumes the stream of a call, if it does.
+fn resumed_call(head: &Parts) -> Option<Cursor> {
+    let cursor = head.headers.get(headers::LAST_EVENT_ID).and_then(Cursor::parse);
+    cursor.filter(|it| it.event.stream != STANDALONE)
 }
 
 impl Link {

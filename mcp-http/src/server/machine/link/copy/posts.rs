@@ -90,6 +90,11 @@ fn asker(entry: &Packet) -> Option<Place> {
     })
 }
 
+/// Whether it holds nothing but answers and cancellations.
+pub(super) fn is_for_calls(packet: &Packet) -> bool {
+    entries(packet).iter().all(|entry| asker(entry).is_some() || cancellation(entry).is_some())
+}
+
 fn answer_text(entry: &Packet) -> String {
     match entry {
         Packet::Message(message) => Frame::from(message.clone()).to_string(),
@@ -130,14 +135,14 @@ impl SessionCopy {
         for entry in entries(&packet) {
             if let Some(asker) = asker(entry).filter(|it| *it != self.place) {
                 let answer = Body::Answer { text: answer_text(entry) };
-                self.ask(now, link, asker, answer, Waiter::Post(stream));
+                self.ask(now, link, Some(asker), answer, Waiter::Post(stream));
                 count += 1;
             }
             let foreign = cancellation(entry).filter(|(id, _)| !self.has_call(id));
             cancels.extend(foreign.map(|(id, reason)| Edit::cancel(&id, reason)));
         }
         if !cancels.is_empty() {
-            self.keeper.write(cancels, Waiter::Post(stream));
+            self.write_cancels(now, cancels, Some(stream));
             count += 1;
         }
         match self.posts.get_mut(&stream) {
@@ -229,9 +234,10 @@ impl SessionCopy {
     /// pass over a change that the client has just subscribed to.
     pub(super) fn confirm(&mut self, now: Time, link: &mut Link, stream: u64) {
         let waiter = Waiter::Response(stream);
+        self.listening.has_written = true;
         match self.keeper.record().map(|it| (it.listener, it.revision)) {
             Some((listener, revision)) if listener != self.place => {
-                self.ask(now, link, listener, Body::Refresh { revision }, waiter);
+                self.ask(now, link, Some(listener), Body::Refresh { revision }, waiter);
             }
             _ => self.conclude(now, link, waiter, Ok(())),
         }

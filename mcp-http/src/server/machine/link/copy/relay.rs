@@ -7,7 +7,7 @@ use mcp_proto::Charge;
 use mcp_session::Time;
 
 use super::{
-    Link, SessionCopy, Waiter,
+    Link, SessionCopy,
     asks::{PATIENCE, RETRY},
 };
 use crate::server::machine::{
@@ -83,7 +83,7 @@ impl SessionCopy {
                 // If the other copy is only cut off, its call must not go on with nobody to hear it.
                 let ids = relay.cursor.requests.iter().flat_map(|it| &it.ids);
                 let cancels = ids.map(|id| Edit::cancel(id, Some(UNREACHABLE))).collect();
-                self.keeper.write(cancels, Waiter::Nobody);
+                self.write_cancels(now, cancels, None);
                 self.fail_relay(now, link, stream, UNREACHABLE);
             } else if relay.next_fetch <= now {
                 relay.next_fetch = now + RETRY;
@@ -119,7 +119,7 @@ impl SessionCopy {
         }
     }
 
-    fn fail_relay(&mut self, now: Time, link: &mut Link, stream: u64, message: &str) {
+    pub(super) fn fail_relay(&mut self, now: Time, link: &mut Link, stream: u64, message: &str) {
         let Some(Relay { cursor, .. }) = self.relays.get_mut(&stream) else { return };
         match cursor.requests.take() {
             Some(requests) => {
