@@ -1,6 +1,9 @@
 //! The rules for a legacy session that any replica serves.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use mcp_session::Time;
 
@@ -14,6 +17,8 @@ use crate::check::ruling::Ruling;
 const PROMPT: Duration = Duration::from_secs(1);
 /// Longer than an operation that hangs, and the time between two reads of a record, together.
 const CHECK: Duration = Duration::from_secs(11);
+/// Shorter than a replica tries to write a cancellation.
+const PERSISTENCE: Duration = Duration::from_secs(280);
 /// Longer than a client's longest backoff.
 const BETWEEN_GETS: Duration = Duration::from_secs(65);
 
@@ -25,6 +30,8 @@ pub(super) struct SessionRules {
     was_wiped: bool,
     is_polled: bool,
     announced: Time,
+    /// The replicas that have crashed or been asked to stop.
+    gone: BTreeSet<u64>,
 }
 
 #[derive(Default)]
@@ -34,6 +41,8 @@ struct Call {
     /// The replica that runs its handler now.
     replica: Option<u64>,
     abandoned: Option<Time>,
+    /// When a replica first tried to store its cancellation, and which, if its handler was running then.
+    cancel_offered: Option<(Time, u64)>,
     /// When the store took its cancellation, if its handler was running then.
     cancel_stored: Option<Time>,
     /// There has been a fault since it first ran, or shortly before.
@@ -44,6 +53,9 @@ impl SessionRules {
     pub(super) fn see(&mut self, now: Time, troubles: &Troubles, fact: &FleetFact) -> Ruling {
         match fact {
             FleetFact::Session(fact) => self.see_own(now, fact)?,
+            FleetFact::Crashes { replica } | FleetFact::Stops { replica } => {
+                self.gone.insert(*replica);
+            }
             FleetFact::Wiped => self.was_wiped = true,
             FleetFact::Announces { .. } => self.announced = now,
             _ => {}
@@ -84,6 +96,10 @@ impl SessionRules {
             SessionFact::Abandons { call } => {
                 self.calls.entry(call).or_default().abandoned.get_or_insert(now);
             }
+            SessionFact::CancelOffered { call, replica } => {
+                let call = self.calls.entry(call).or_default();
+                call.cancel_offered = call.cancel_offered.or(call.replica.map(|_| (now, replica)));
+            }
             SessionFact::CancelStored { call } => {
                 let call = self.calls.entry(call).or_default();
                 call.cancel_stored = call.cancel_stored.or(call.replica.map(|_| now));
@@ -104,6 +120,13 @@ impl SessionRules {
                 ScopedCancellation,
                 "a call goes on although the store has its cancel"
             );
+            let offered = call.cancel_offered.filter(|(_, writer)| !self.gone.contains(writer));
+            let is_lost = offered.is_some_and(|(time, writer)| {
+                let could_write = time.max(troubles.reaches_store_since(writer));
+                let could_know = (could_write + CHECK).max(troubles.reaches_store_since(replica));
+                could_write < time + PERSISTENCE && could_know + CHECK < now
+            });
+            require!(!is_lost, ScopedCancellation, "a cancel is lost with a write that failed");
         }
         Ok(())
     }

@@ -31,6 +31,12 @@ fn observe(world: &World, fact: SessionFact) {
     world.observe(FleetFact::Session(fact));
 }
 
+/// The calls whose cancellations a record has.
+fn cancelled(record: Option<&[u8]>) -> Vec<u64> {
+    let text = String::from_utf8_lossy(record.unwrap_or_default());
+    text.split(MARK).filter_map(|it| it.parse().ok()).collect()
+}
+
 impl SessionStore for Line {
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, RpcError>> {
         Box::pin(self.run(Seam::Store, async move {
@@ -50,6 +56,10 @@ impl SessionStore for Line {
         new: Option<&'a [u8]>,
         ttl: Duration,
     ) -> BoxFuture<'a, Result<bool, RpcError>> {
+        let (before, replica) = (cancelled(expected), self.replica);
+        for call in cancelled(new).into_iter().filter(|call| !before.contains(call)) {
+            observe(&self.seams.world, SessionFact::CancelOffered { call, replica });
+        }
         Box::pin(self.run(Seam::Store, async move {
             let (world, store) = (&self.seams.world, self.seams.sessions.lock().clone());
             let is_written = store.replace(id, expected, new, ttl).await?;
@@ -57,8 +67,7 @@ impl SessionStore for Line {
                 (false, _) => reach("two writers of a session collide"),
                 (true, None) => observe(world, SessionFact::Opened),
                 (true, Some(_)) => {
-                    let text = String::from_utf8_lossy(new.unwrap_or_default());
-                    let calls = text.split(MARK).filter_map(|it| it.parse().ok());
+                    let calls = cancelled(new).into_iter();
                     calls.for_each(|call| observe(world, SessionFact::CancelStored { call }));
                 }
             }
