@@ -102,7 +102,8 @@ impl Checker<'_> {
         self.eat(at, CLOSE)
     }
 
-    #[inline(always)]
+    /// An unoptimized build keeps this out of the frames that nest.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn string(&mut self, start: usize) -> Option<usize> {
         let at = next_special(self.bytes, start);
         if self.bytes.get(at) == Some(&b'"') && at - start <= MAX_STRING {

@@ -5,7 +5,8 @@ use core::{fmt, ops::Index};
 
 use super::{Json, lazy::Lazy};
 
-pub(crate) type Member = (Cow<'static, str>, Lazy);
+pub(crate) type Key = Cow<'static, str>;
+pub(crate) type Member = (Key, Lazy);
 
 /// A JSON object with its members in order.
 ///

@@ -9,7 +9,7 @@ use super::{
     cursor::{Cursor, LARGE},
     keys::{REPEATED, common_key, repeated_key},
     lazy::{Lazy, Source},
-    object::Member,
+    object::{Key, Member},
     repeats::{MAX_WEIGHT, Repeats},
 };
 use crate::{
@@ -184,20 +184,16 @@ impl<'a> Parser<'a> {
         self.cursor.skip_space();
         self.cursor.eat_word(text)
     }
+}
 
-    /// Most values are strings, which are read without a call.
+/// These methods call each other for each level of nesting. They leave the rest of the work to methods
+/// that return first, so that their frames are small in an unoptimized build too.
+impl Parser<'_> {
     #[inline(always)]
     pub(crate) fn value(&mut self, part: Part) -> Result<Json, SyntaxError> {
         if self.cursor.token(b'"') {
-            let text = self.cursor.string()?;
-            Ok(Json::String(self.own(text)?))
-        } else {
-            self.other_value(part)
+            return self.string();
         }
-    }
-
-    #[inline(always)]
-    fn other_value(&mut self, part: Part) -> Result<Json, SyntaxError> {
         match self.cursor.peek() {
             Some(b'{') => self.all_members(part).map(Json::Object),
             Some(b'[') => self.all_items(part).map(Json::Array),
@@ -216,6 +212,50 @@ impl<'a> Parser<'a> {
         self.list(b']', "',' or ']'", |it| it.value(part))
     }
 
+    #[inline]
+    fn list<T>(
+        &mut self,
+        close: u8,
+        after_item: &'static str,
+        read: impl Fn(&mut Self) -> Result<T, SyntaxError>,
+    ) -> Result<Vec<T>, SyntaxError> {
+        let mut list = List { first: None, items: Vec::new(), close, after_item };
+        let mut has_more = self.open(close);
+        while let Ok(true) = has_more {
+            has_more = read(self).and_then(|item| self.add(&mut list, item));
+        }
+        has_more.map(|_| list.items)
+    }
+
+    #[inline(always)]
+    fn member(&mut self, part: Part) -> Result<Member, SyntaxError> {
+        let inner = if part == Part::Protocol { Part::Payload } else { Part::Whole };
+        match self.begin_member(part) {
+            Ok((key, Some(source))) => Ok((key, Lazy::Text(source))),
+            Ok((key, None)) => self.value(inner).map(|value| (key, value.into())),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// An array or an object that is being read.
+struct List<T> {
+    /// Most lists have one or two items. The first waits until it is known how much room to make.
+    first: Option<T>,
+    items: Vec<T>,
+    close: u8,
+    after_item: &'static str,
+}
+
+/// These methods read the pieces of one level.
+impl Parser<'_> {
+    /// Most values are strings, which are read without a call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn string(&mut self) -> Result<Json, SyntaxError> {
+        let text = self.cursor.string()?;
+        Ok(Json::String(self.own(text)?))
+    }
+
     #[inline(never)]
     fn scalar(&mut self) -> Result<Json, SyntaxError> {
         let cursor = &mut self.cursor;
@@ -232,47 +272,41 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// Steps into a list, and says whether it has an item.
     #[inline]
-    fn list<T>(
-        &mut self,
-        close: u8,
-        after_item: &'static str,
-        read: impl Fn(&mut Self) -> Result<T, SyntaxError>,
-    ) -> Result<Vec<T>, SyntaxError> {
+    fn open(&mut self, close: u8) -> Result<bool, SyntaxError> {
         if self.depth == self.limits.depth() {
             return Err(SyntaxError::too_deep(self.depth, self.cursor.at));
         }
         self.cursor.at += 1;
-        if self.cursor.token(close) {
-            return Ok(Vec::new());
-        }
-        self.depth += 1;
-        // Most lists have one or two items. The first waits until it is known how much room to make.
-        let (mut first, mut items) = (None, Vec::new());
-        loop {
-            let item = read(self)?;
-            let is_last = !self.cursor.token(b',');
-            if items.is_empty() {
-                if !is_last && first.is_none() {
-                    first = Some(item);
-                    continue;
-                }
-                let room = if is_last { 1 + usize::from(first.is_some()) } else { SHORT };
-                self.spend(block(room * size_of::<T>()))?;
-                items = Vec::with_capacity(room);
-                if let Some(first) = first.take() {
-                    items.push(first);
-                }
-            } else if items.len() == items.capacity() {
-                self.make_room(&mut items)?;
+        let has_item = !self.cursor.token(close);
+        self.depth += usize::from(has_item);
+        Ok(has_item)
+    }
+
+    /// Adds an item to its list, and says whether another follows. If not, it steps out of the list.
+    #[inline]
+    fn add<T>(&mut self, list: &mut List<T>, item: T) -> Result<bool, SyntaxError> {
+        let (items, has_more) = (&mut list.items, self.cursor.token(b','));
+        if items.is_empty() {
+            if has_more && list.first.is_none() {
+                list.first = Some(item);
+                return Ok(true);
             }
-            items.push(item);
-            if is_last {
-                break;
+            let room = if has_more { SHORT } else { 1 + usize::from(list.first.is_some()) };
+            self.spend(block(room * size_of::<T>()))?;
+            *items = Vec::with_capacity(room);
+            if let Some(first) = list.first.take() {
+                items.push(first);
             }
+        } else if items.len() == items.capacity() {
+            self.make_room(items)?;
         }
-        if !self.cursor.eat(close) {
-            return self.cursor.expected(after_item);
+        items.push(item);
+        if has_more {
+            return Ok(true);
+        } else if !self.cursor.eat(list.close) {
+            return self.cursor.expected(list.after_item);
         }
         self.depth -= 1;
         // Spare room in a million tiny lists would be most of the memory.
@@ -280,34 +314,30 @@ impl<'a> Parser<'a> {
             self.credit += ((items.capacity() - items.len()) * size_of::<T>()) as isize;
             items.shrink_to_fit();
         }
-        Ok(items)
+        Ok(false)
     }
 
-    #[inline(always)]
-    fn member(&mut self, part: Part) -> Result<Member, SyntaxError> {
+    /// Reads a member's key, and its value too if that is to stay text.
+    #[inline]
+    fn begin_member(&mut self, part: Part) -> Result<(Key, Option<Arc<Source>>), SyntaxError> {
         if !self.cursor.token(b'"') {
             return self.cursor.expected("a key in double quotes");
         }
         let repeated = repeated_key(&mut self.cursor);
-        let key =
-            match repeated.map(|index| REPEATED[index]).or_else(|| common_key(&mut self.cursor)) {
-                Some(known) => Cow::Borrowed(known),
-                None => {
-                    let key = self.cursor.string()?;
-                    Cow::Owned(self.own(key)?)
-                }
-            };
+        let known = repeated.map(|index| REPEATED[index]).or_else(|| common_key(&mut self.cursor));
+        let key = match known {
+            Some(known) => Cow::Borrowed(known),
+            None => {
+                let key = self.cursor.string()?;
+                Cow::Owned(self.own(key)?)
+            }
+        };
         if !self.cursor.token(b':') {
             return self.cursor.expected("':'");
         }
-        if part == Part::Payload
-            && (repeated.is_some() || matches!(self.cursor.peek(), Some(b'{' | b'[' | ..=b' ')))
-            && let Some(source) = self.text(repeated)?
-        {
-            return Ok((key, Lazy::Text(source)));
-        }
-        let part = if part == Part::Protocol { Part::Payload } else { Part::Whole };
-        Ok((key, self.value(part)?.into()))
+        let may_stay_text = part == Part::Payload
+            && (repeated.is_some() || matches!(self.cursor.peek(), Some(b'{' | b'[' | ..=b' ')));
+        Ok((key, if may_stay_text { self.text(repeated)? } else { None }))
     }
 
     /// Keeps the next value as text, if that is worth it and the value passes the check.

@@ -101,6 +101,23 @@ fn the_decoders_agree_on_a_key_that_is_repeated_among_many() {
 }
 
 #[test]
+fn the_deepest_message_is_read_both_ways_on_an_ordinary_stack() {
+    let work = || {
+        for (open, close) in [("[", "]"), (r#"{"a":"#, "}")] {
+            let text = rows(&format!("{}0{}", open.repeat(996), close.repeat(996)), 1);
+            let limits = Limits::default().max_depth(1000);
+            let direct = params(Packet::decode(text.as_bytes(), &limits));
+            let tree = params(Packet::decode_tree(text.as_bytes(), &limits, &Charge::default()));
+            assert_eq!(
+                direct["arguments"]["rows"].to_string(),
+                tree["arguments"]["rows"].to_string()
+            );
+        }
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
+}
+
+#[test]
 fn an_argument_is_read_or_ignored_without_being_built() {
     #[derive(Deserialize)]
     struct Ignores<'a> {
