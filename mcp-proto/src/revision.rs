@@ -8,6 +8,7 @@ use alloc::{format, string::ToString, vec::Vec};
 
 use crate::{
     ErrorCode, Json, Object, RpcError, TASKS_EXTENSION, Version,
+    listing::TOOLS,
     names::{meta, method},
 };
 
@@ -60,7 +61,12 @@ impl Version {
         let described = |it: &mut Object| self.described(it);
         match method {
             method::CALL_TOOL => self.tool_result(result),
-            method::LIST_TOOLS => each(result, "tools", |tool| self.tool(tool)),
+            method::LIST_TOOLS => {
+                let tools = result.position(TOOLS).map(|index| &mut result.0[index].1);
+                if let Some(tools) = tools.filter(|it| !it.is_fitted_to(self)) {
+                    self.fit_tools(tools.get_mut());
+                }
+            }
             method::LIST_RESOURCES | method::READ_DIRECTORY => each(result, "resources", described),
             method::LIST_RESOURCE_TEMPLATES => each(result, "resourceTemplates", described),
             method::READ_RESOURCE => each(result, "contents", described),
@@ -145,6 +151,10 @@ impl Version {
     fn described(self, object: &mut Object) {
         self.strip(object, DESCRIBED);
         each(object, "annotations", |it| self.strip(it, &[("lastModified", JUNE)]));
+    }
+
+    pub(crate) fn fit_tools(self, tools: &mut Json) {
+        each_of(tools, |tool| self.tool(tool));
     }
 
     fn tool(self, tool: &mut Object) {
@@ -247,12 +257,16 @@ impl Version {
 }
 
 /// Visits the object under `key`, or each object of the array there.
-fn each(holder: &mut Object, key: &str, mut visit: impl FnMut(&mut Object)) {
-    match holder.get_mut(key) {
-        Some(Json::Object(object)) => visit(object),
-        Some(Json::Array(items)) => {
-            items.iter_mut().filter_map(Json::as_object_mut).for_each(visit)
-        }
+fn each(holder: &mut Object, key: &str, visit: impl FnMut(&mut Object)) {
+    if let Some(json) = holder.get_mut(key) {
+        each_of(json, visit);
+    }
+}
+
+fn each_of(json: &mut Json, mut visit: impl FnMut(&mut Object)) {
+    match json {
+        Json::Object(object) => visit(object),
+        Json::Array(items) => items.iter_mut().filter_map(Json::as_object_mut).for_each(visit),
         _ => {}
     }
 }

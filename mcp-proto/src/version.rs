@@ -44,7 +44,12 @@ impl Version {
 
     /// The revision's name, which is its date.
     pub fn as_str(self) -> &'static str {
-        NAMES[usize::from(self.0)]
+        NAMES[self.index()]
+    }
+
+    /// Its place in [`Self::ALL`].
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
     }
 
     /// The era that it belongs to.

@@ -1,11 +1,15 @@
 //! A member's value, which may still be the text that it came as.
 
-use alloc::{boxed::Box, sync::Arc};
+use alloc::{boxed::Box, string::ToString, sync::Arc};
 
 use once_cell::race::OnceBox;
 
-use super::{Json, check::Checked, parse_prefix};
-use crate::{Limits, budget::block};
+use super::{
+    Json,
+    check::{Checked, check},
+    parse_prefix,
+};
+use crate::{Limits, Version, budget::block};
 
 /// The value of an object's member.
 #[derive(Clone)]
@@ -25,6 +29,8 @@ pub(crate) struct Source {
     /// look-up cannot fail.
     pub(super) weight: usize,
     pub(super) is_compact: bool,
+    /// The revision that it is known to fit already.
+    fitted: Option<Version>,
     tree: OnceBox<Json>,
 }
 
@@ -35,9 +41,9 @@ impl Source {
     }
 
     /// `checked` must be of this text.
-    pub(super) fn new(text: &str, checked: Checked) -> Arc<Self> {
+    pub(super) fn new(text: &str, checked: Checked) -> Self {
         let (weight, is_compact) = (Self::weight_of(checked), checked.is_compact);
-        Arc::new(Self { text: text.into(), weight, is_compact, tree: OnceBox::new() })
+        Self { text: text.into(), weight, is_compact, fitted: None, tree: OnceBox::new() }
     }
 
     fn build(&self) -> Json {
@@ -52,6 +58,18 @@ impl Source {
 }
 
 impl Lazy {
+    /// An array that has been fitted to a revision, as text if that can be.
+    pub(crate) fn fitted(json: Json, version: Version) -> Self {
+        let text = json.to_string();
+        let Some(checked) = check(text.as_bytes(), Limits::MAX_DEPTH) else { return json.into() };
+        let source = Source::new(&text, checked);
+        Self::Text(Arc::new(Source { is_compact: true, fitted: Some(version), ..source }))
+    }
+
+    pub(crate) fn is_fitted_to(&self, version: Version) -> bool {
+        matches!(self, Self::Text(source) if source.fitted == Some(version))
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> &Json {
         match self {

@@ -25,6 +25,7 @@ mod write;
 use alloc::{string::String, vec::Vec};
 use core::{fmt, ops::Index};
 
+pub(crate) use lazy::Lazy;
 pub use number::Number;
 pub(crate) use object::Member;
 pub use object::Object;

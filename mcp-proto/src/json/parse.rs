@@ -363,7 +363,8 @@ impl Parser<'_> {
             return Ok(None);
         };
         self.spend(Source::weight_of(checked))?;
-        let source = Source::new(&self.cursor.text[self.cursor.at..][..checked.len], checked);
+        let text = &self.cursor.text[self.cursor.at..][..checked.len];
+        let source = Arc::new(Source::new(text, checked));
         self.cursor.at += checked.len;
         if let (Some(index), Some(repeats)) = (repeated, &mut self.repeats) {
             repeats.0[index] = (source.weight <= MAX_WEIGHT).then(|| source.clone());

@@ -3,7 +3,10 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use allocation_counter::measure;
-use mcp_proto::{Charge, Json, Limits, LineDecoder, MemoryBudget, Message, Object, Packet, meta};
+use mcp_proto::{
+    Charge, Json, Limits, LineDecoder, MemoryBudget, Message, Object, Packet, ToolListing, Version,
+    meta, method,
+};
 use proptest::{prelude::*, sample::select};
 use serde::Deserialize;
 
@@ -183,6 +186,26 @@ fn what_a_peer_repeats_in_meta_is_read_once() {
     let [first, second, third] = all.each_ref().map(|it| &it["_meta"][meta::CLIENT_INFO]);
     assert!(std::ptr::eq(first, second));
     assert_eq!((&second["name"], &third["name"]), (&"a".into(), &"b".into()));
+}
+
+#[test]
+fn a_remembered_listing_is_fitted_as_any_other_and_is_not_built_again() {
+    let tools =
+        crate::json(r#"[{"name":"a","title":"\b","inputSchema":{"properties":{"x":true}}}]"#);
+    let listing = ToolListing::default();
+    for &version in Version::ALL {
+        let mut expected = Object::new().with("tools", tools.clone());
+        version.fit_result(method::LIST_TOOLS, &mut expected);
+        drop(listing.result(version, || tools.clone()));
+
+        let mut result = listing.result(version, || panic!("it was forgotten"));
+        let heap = measure(|| version.fit_result(method::LIST_TOOLS, &mut result));
+        assert_eq!(result.to_string(), expected.to_string());
+        assert!(heap.count_total <= if version.is_modern() { 3 } else { 0 }, "{heap:?}");
+    }
+    let mut newest = listing.result(Version::V2026_07_28, || tools.clone());
+    Version::V2024_11_05.fit_result(method::LIST_TOOLS, &mut newest);
+    assert!(newest["tools"][0]["title"].is_null());
 }
 
 #[test]

@@ -12,7 +12,7 @@ use alloc::{
 use core::ops::Bound;
 
 use mcp_proto::{
-    Json, Object, RpcError, method,
+    Json, Object, RpcError, ToolListing, method,
     types::{Prompt, Resource, ResourceTemplate, Tool},
 };
 use percent_encoding::percent_decode_str;
@@ -36,6 +36,7 @@ pub struct Catalog<H> {
     tools: Items<H>,
     /// The names of the tools that may have arguments which travel in HTTP headers.
     with_headers: BTreeSet<String>,
+    listing: ToolListing,
     prompts: Items<H>,
     resources: Items<H>,
     /// The URI of each resource that has percent-escapes, behind what it decodes to.
@@ -80,10 +81,11 @@ impl<H> Default for Catalog<H> {
     fn default() -> Self {
         let (tools, prompts, resources, escaped, templates, methods, offer, touched) =
             Default::default();
-        let (skills, with_headers) = Default::default();
+        let (skills, with_headers, listing) = Default::default();
         Self {
             tools,
             with_headers,
+            listing,
             prompts,
             resources,
             escaped,
@@ -104,7 +106,7 @@ impl<H> Catalog<H> {
 
     /// Adds or replaces a tool.
     pub fn set_tool(&mut self, tool: Tool, handler: H) -> Option<H> {
-        self.offer.tools = true;
+        (self.offer.tools, self.listing) = (true, ToolListing::default());
         let (name, tool) = (tool.name.clone(), Json::from(tool));
         match names_a_header(&tool) {
             true => self.with_headers.insert(name.clone()),
@@ -169,6 +171,7 @@ impl<H> Catalog<H> {
     /// Removes the tool of this name.
     pub fn remove_tool(&mut self, name: &str) -> Option<H> {
         self.with_headers.remove(name);
+        self.listing = ToolListing::default();
         put(&mut self.tools, &mut self.touched, ItemKind::Tool, name.into(), None)
     }
 
@@ -222,6 +225,13 @@ impl<H> Catalog<H> {
         }
         match ItemKind::listed_by(method).filter(|kind| lists(*kind, self.offer, request, options))
         {
+            Some(ItemKind::Tool)
+                if self.tools.len() <= options.page_size && !request.params().has("cursor") =>
+            {
+                let tools = || self.tools.values().map(|(tool, _)| Json::clone(tool)).collect();
+                let result = self.listing.result(request.version(), tools);
+                Route::Reply(Ok(options.with_cache_hints(result)))
+            }
             Some(kind) => Route::Reply(page(request, options, |after| self.items(kind, after))),
             None => self.find(request),
         }

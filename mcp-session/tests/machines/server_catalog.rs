@@ -36,6 +36,18 @@ fn paging_stays_right_while_tools_come_and_go() {
 }
 
 #[test]
+fn a_listing_that_is_remembered_follows_every_change() {
+    let mut catalog = Catalog::default();
+    let tools = |catalog: &Catalog<&str>| route(catalog, "tools/list", json!({}))["tools"].take();
+    catalog.set_tool(Tool::new("a"), "a");
+    assert_eq!(tools(&catalog), json!([{ "name": "a", "inputSchema": { "type": "object" } }]));
+    catalog.set_tool(Tool::new("a").title("A"), "a");
+    assert_eq!(tools(&catalog)[0]["title"], "A");
+    catalog.remove_tool("a");
+    assert_eq!(tools(&catalog), json!([]));
+}
+
+#[test]
 fn the_template_with_more_fixed_text_wins() {
     let mut catalog = Catalog::default();
     for template in ["f:///{+path}", "f:///docs/{name}"] {
