@@ -8,7 +8,7 @@ use mcp_proto::{Message, Packet, RequestId};
 use crate::{ExchangeId, Transmit};
 
 /// Small frames are gathered up to this size. Waiting for more would leave the peer idle.
-const BATCH: usize = 4096;
+const BATCH: usize = 16 * 1024;
 /// A frame of this size is written from where it is.
 const LARGE: usize = 16 * 1024;
 /// How many written requests are remembered. Older ones count as read.

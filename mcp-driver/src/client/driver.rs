@@ -15,11 +15,11 @@ use mcp_session::{
 use tracing::{Span, debug, debug_span};
 
 use super::{events::Event, handlers::RunningHandlers, shared::Shared, telemetry::SessionTimer};
-use crate::{
-    Connecting, Connector, Timer, Transport,
-    transport::{BUDGET, pump},
-};
+use crate::{Connecting, Connector, Timer, Transport, transport::pump};
 
+/// The most inputs in one poll. Their callers then make new calls, which keep the server busy while
+/// the rest is read.
+const BATCH: usize = 32;
 /// A packet that takes this much memory goes to the session before the next is read.
 const HEAVY: usize = 64 << 10;
 
@@ -96,7 +96,7 @@ impl ClientDriver {
             {
                 self.shared.events.trace(|| Event::Received(packet.to_string()));
             }
-            is_full = self.inputs.len() + 1 >= BUDGET
+            is_full = self.inputs.len() + 1 >= BATCH
                 || matches!(&input, Input::Packet { charge, .. } if charge.bytes() >= HEAVY);
             self.inputs.push(input);
         }

@@ -38,7 +38,7 @@ use crate::{
 
 /// The most inputs in one poll. The first replies to a burst then leave while the rest is read, and
 /// each batch uses the memory that the last one freed.
-const BATCH: usize = 16;
+const BATCH: usize = 32;
 
 /// One link being served. This is what [`Server::serve`] runs, for transports that accept links
 /// by themselves. It spawns each handler, and dropping it drops them.

@@ -98,10 +98,10 @@ fn small_frames_share_a_write_and_a_large_one_is_not_copied() {
 }
 
 #[test]
-fn a_writer_has_room_until_a_page_of_bytes_is_waiting() {
+fn a_writer_has_room_until_a_batch_of_bytes_is_waiting() {
     let mut writer = LineWriter::default();
     let overhead = open(1, 0).frame().unwrap().bytes().len() + 1;
-    writer.push(&open(1, 4096 - overhead));
+    writer.push(&open(1, 16 * 1024 - overhead));
     assert!(!writer.has_room());
     writer.advance(1);
     assert!(writer.has_room());

@@ -196,7 +196,7 @@ fn only_a_servers_own_stdio_ends_it() {
 }
 
 #[test]
-fn a_client_lets_other_tasks_run_after_every_64_messages() {
+fn a_client_lets_other_tasks_run_after_every_32_messages() {
     let runtime = VirtualRuntime::new();
     let script = Script::new((0..1000).map(|_| Ok("noise")));
     let client = mcp_driver::Client::builder().build(script.messages(runtime.handle()));
@@ -207,7 +207,7 @@ fn a_client_lets_other_tasks_run_after_every_64_messages() {
         runtime.block_on(smol::future::yield_now());
         left.push(script.0.lock().unwrap().input.len());
     }
-    assert_eq!(left.windows(2).map(|pair| pair[0] - pair[1]).max(), Some(64));
+    assert_eq!(left.windows(2).map(|pair| pair[0] - pair[1]).max(), Some(32));
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn one_thread_forwards_stderr_for_as_long_as_the_server_keeps_talking() {
 fn a_link_takes_no_more_than_a_batch_until_that_is_written() {
     let runtime = VirtualRuntime::new();
     let (_system, mut link) = Counting::start(&runtime, Stderr::discard());
-    let large = Frame::notification("example/note", Object::new().with("text", "x".repeat(5000)));
+    let large = Frame::notification("example/note", Object::new().with("text", "x".repeat(17_000)));
     link.send(Transmit::open(ExchangeId::new(1), large));
     assert!(!link.has_room());
     assert!(at_once(poll_fn(|cx| link.poll_flush(cx))).is_some() && link.has_room());
