@@ -52,8 +52,8 @@ fn cost(era: Era) -> [u64; 4] {
 
 #[test]
 fn without_a_subscriber_a_call_costs_no_more_than_it_would_without_telemetry() {
-    // The figures are those of a driver with no traces.
-    for (era, limits) in [(Era::Legacy, [41, 6, 192, 248]), (Era::Modern, [53, 6, 192, 248])] {
+    // The allocations and the readings leave no slack, so one more of either for telemetry shows.
+    for (era, limits) in [(Era::Legacy, [35, 6, 192, 248]), (Era::Modern, [38, 6, 192, 248])] {
         let cost = cost(era);
         assert!(cost.iter().zip(limits).all(|(it, limit)| *it <= limit), "{era:?}: {cost:?}");
     }
