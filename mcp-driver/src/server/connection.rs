@@ -241,7 +241,7 @@ impl Connection {
                 Input::Lost(error) => {
                     self.unannounced.clear();
                     self.traces.follow(&self.scope, &mut self.session);
-                    self.traces.lose(error);
+                    self.traces.lose(&*self.link, error);
                     if error.kind() != ErrorKind::Disconnected {
                         self.failure = Some(error.clone());
                     }

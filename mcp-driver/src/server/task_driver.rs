@@ -15,6 +15,7 @@ use mcp_session::{
         bus::News,
         tasks::{Action, JobId, StoreId, StoreOp, Stored},
     },
+    telemetry::{MAX_CAUSE, bounded},
 };
 
 use super::{
@@ -132,7 +133,8 @@ impl TaskDriver {
                 Ending::Stopped => return,
             };
             if let Err(error) = &outcome {
-                tracing::warn!(code = error.code.0, "the task store failed");
+                let cause = bounded(&error.message, MAX_CAUSE);
+                tracing::warn!(code = error.code.0, %cause, "the task store failed");
             }
             stores.lock().remove(&id);
             tasks.command(|state, now| state.machine.handle_stored(now, id, outcome));

@@ -80,11 +80,13 @@ impl Traces {
     }
 
     #[cold]
-    pub(super) fn lose(&mut self, error: &Error) {
+    pub(super) fn lose(&mut self, link: &dyn Transport, error: &Error) {
         let Some(this) = &mut self.0 else { return };
         let Ending { fault, cause, .. } = this.recorder.policy.error(error);
-        // A client that hangs up is ordinary, unless it leaves requests behind.
-        if error.kind() == ErrorKind::Disconnected && this.open.is_empty() {
+        // A client that hangs up is ordinary, unless it leaves a session with requests behind. Over
+        // HTTP, that is how a request without a session is cancelled.
+        let is_ordinary = this.open.is_empty() || !link.facts().is_session();
+        if error.kind() == ErrorKind::Disconnected && is_ordinary {
             return tracing::debug!(%cause, "the client is gone");
         }
         this.fault = fault;
@@ -107,9 +109,11 @@ impl Scope {
         is_observed().then(|| self.trace(Kind::Handle, &notification.method, &notification.params))
     }
 
+    /// Begins the trace of a notification's handler or of a task's.
     fn trace(&self, kind: Kind, method: &str, params: &Object) -> Arc<Trace> {
         let recorder = &self.server.0.recorder;
-        let operation = recorder.policy.operation(method, params, None);
+        let mut operation = recorder.policy.operation(method, params, None);
+        operation.is_irrefusable = kind == Kind::Handle;
         Arc::new(Trace::begin(recorder, &self.clock, kind, operation, None))
     }
 }

@@ -8,9 +8,20 @@ use tracing::Span;
 
 pub(super) const IS_ON: bool = false;
 
-pub(super) fn adopt(_: &Span, _: &Object, _: Role) {}
+#[derive(Clone)]
+pub(super) struct Parent;
 
-pub(super) fn inject(_: &Span, _: &mut Object) {}
+impl Parent {
+    pub(super) fn adopt(_: &Span, _: &Object, _: Role) -> Self {
+        Self
+    }
+
+    pub(super) fn inject(&self, _: &Span, _: &mut Object) {}
+
+    pub(super) fn in_scope<T>(&self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+}
 
 pub(super) fn rename(_: &Span, _: String) {}
 

@@ -37,30 +37,46 @@ impl Injector for Carrier<Object> {
     }
 }
 
-/// Makes the context that a request brings the parent of its new span, and links the span that it
-/// displaces, such as that of an HTTP request. A sender that is in that trace already stays where it is.
-pub(super) fn adopt(span: &Span, context: &Object, role: Role) {
-    if context.is_empty() {
-        return;
-    }
-    let ambient = Context::current();
-    let brought =
-        global::get_text_map_propagator(|it| it.extract_with_context(&ambient, &Carrier(context)));
-    let [near, far] = [&ambient, &brought].map(|it| it.span().span_context().clone());
-    if role == Role::Sender && near.trace_id() == far.trace_id() {
-        return;
-    }
-    // It fails only if no layer takes the span to OpenTelemetry.
-    if span.set_parent(brought).is_ok() && near != far {
-        span.add_link(near);
-    }
-}
+/// The context that an operation is part of. It stands in for the operation's span if a filter keeps
+/// that from OpenTelemetry, so that the trace has a gap and does not break.
+#[derive(Clone)]
+pub(super) struct Parent(Context);
 
-/// Puts a span's context in the `_meta` of `params`.
-pub(super) fn inject(span: &Span, params: &mut Object) {
-    let (context, mut carrier) = (span.context(), Carrier(Object::new()));
-    global::get_text_map_propagator(|it| it.inject_context(&context, &mut carrier));
-    put_context(params, &carrier.0);
+impl Parent {
+    /// Makes the context that a request brings the parent of its new span, and links the span that
+    /// it displaces, such as that of an HTTP request. A sender that is in that trace already stays
+    /// where it is.
+    pub(super) fn adopt(span: &Span, context: &Object, role: Role) -> Self {
+        let ambient = Context::current();
+        if context.is_empty() {
+            return Self(ambient);
+        }
+        let carrier = Carrier(context);
+        let brought =
+            global::get_text_map_propagator(|it| it.extract_with_context(&ambient, &carrier));
+        let [near, far] = [&ambient, &brought].map(|it| it.span().span_context().clone());
+        if role == Role::Sender && near.trace_id() == far.trace_id() {
+            return Self(ambient);
+        }
+        // It fails only if no layer takes the span to OpenTelemetry.
+        if span.set_parent(brought.clone()).is_ok() && near != far {
+            span.add_link(near);
+        }
+        Self(brought)
+    }
+
+    /// Puts a span's context in the `_meta` of `params`, or this one if it has none.
+    pub(super) fn inject(&self, span: &Span, params: &mut Object) {
+        let (own, mut carrier) = (span.context(), Carrier(Object::new()));
+        let context = if own.has_active_span() { &own } else { &self.0 };
+        global::get_text_map_propagator(|it| it.inject_context(context, &mut carrier));
+        put_context(params, &carrier.0);
+    }
+
+    pub(super) fn in_scope<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _attached = self.0.clone().attach();
+        work()
+    }
 }
 
 /// Once a span has been entered, the layer takes no notice of its field `otel.name`.

@@ -1,6 +1,6 @@
 //! One operation from its start to its end.
 
-use std::sync::Arc;
+use std::{future::poll_fn, pin::Pin, sync::Arc};
 
 use mcp_proto::Object;
 use mcp_session::{
@@ -10,7 +10,7 @@ use mcp_session::{
 use tracing::{Instrument, Span};
 
 use super::{
-    otel,
+    otel::{self, Parent},
     recorder::Recorder,
     span::{Kind, record},
 };
@@ -27,6 +27,7 @@ pub(crate) struct Trace {
 
 struct Open {
     span: Span,
+    parent: Parent,
     span_name: String,
     operation: Operation,
     /// Without this, it is the recorder's as of the end.
@@ -49,13 +50,11 @@ impl Trace {
         let span_name = recorder.vocabulary.lock().span_name(&operation);
         let span = kind.span(&operation, &span_name);
         record(&span, || operation.attributes());
-        if !span.is_disabled() {
-            otel::adopt(&span, &operation.context, kind.role());
-        }
+        let parent = Parent::adopt(&span, &operation.context, kind.role());
         (operation.arguments, operation.context) = Default::default();
         let began = Recorder::start(clock).filter(|_| kind != Kind::Task);
         let (is_logged, questions) = Default::default();
-        let open = Open { span, span_name, operation, link, began, is_logged, questions };
+        let open = Open { span, parent, span_name, operation, link, began, is_logged, questions };
         let (recorder, clock) = (recorder.clone(), clock.clone());
         Self { recorder, clock, kind, open: Mutex::new(Some(open)) }
     }
@@ -63,9 +62,9 @@ impl Trace {
     /// Begins an operation that is part of this one, under its subscriber, which may not be this thread's.
     pub(crate) fn child(&self, kind: Kind, operation: Operation) -> Self {
         let link = self.peek(|open| open.link.clone()).flatten();
-        let span = self.span();
-        let begin =
-            || span.in_scope(|| Self::begin(&self.recorder, &self.clock, kind, operation, link));
+        let begin = || Self::begin(&self.recorder, &self.clock, kind, operation, link);
+        let Some((span, parent)) = self.place() else { return begin() };
+        let begin = || parent.in_scope(|| span.in_scope(begin));
         match span.with_subscriber(|(_, dispatch)| dispatch.clone()) {
             Some(dispatch) => tracing::dispatcher::with_default(&dispatch, begin),
             None => begin(),
@@ -78,9 +77,8 @@ impl Trace {
 
     /// Puts its context in the parameters of its request.
     pub(crate) fn inject(&self, params: &mut Object) {
-        let span = self.span();
-        if !span.is_disabled() {
-            otel::inject(&span, params);
+        if let Some((span, parent)) = self.place() {
+            parent.inject(&span, params);
         }
     }
 
@@ -165,6 +163,11 @@ impl Trace {
         }
     }
 
+    /// Where it stands in its trace, until it ends.
+    fn place(&self) -> Option<(Span, Parent)> {
+        self.peek(|open| (open.span.clone(), open.parent.clone()))
+    }
+
     fn peek<T>(&self, look: impl FnOnce(&mut Open) -> T) -> Option<T> {
         self.open.lock().as_mut().map(look)
     }
@@ -176,8 +179,11 @@ pub(crate) fn around(
     trace: Option<&Trace>,
     work: BoxFuture<'static, ()>,
 ) -> BoxFuture<'static, ()> {
-    match trace.map(Trace::span).filter(|span| !span.is_disabled()) {
-        Some(span) => Box::pin(work.instrument(span)),
+    match trace.and_then(Trace::place).filter(|(span, _)| otel::IS_ON || !span.is_disabled()) {
+        Some((span, parent)) => {
+            let mut work = work.instrument(span);
+            Box::pin(poll_fn(move |cx| parent.in_scope(|| Pin::new(&mut work).poll(cx))))
+        }
         None => work,
     }
 }

@@ -5,10 +5,10 @@
 
 use alloc::{boxed::Box, string::String};
 
-use mcp_proto::{Object, Version};
+use mcp_proto::{Object, RequestId, RpcError, Version};
 
 use super::{event::Event, outbox::ReplyTo, output::Output};
-use crate::telemetry::{Ending, Operation, Policy};
+use crate::telemetry::{Ending, OTHER, Operation, Policy};
 
 /// Something that has happened to the request with the serial number that [`Event::Observed`] gives.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +53,13 @@ impl Output {
         self.observe(to.serial, |policy| {
             Observation::Began(policy.operation(method, params, Some(&to.id)), version)
         });
+    }
+
+    /// Tells of a message that is refused before it is a request. It has the serial number 0.
+    #[cold]
+    pub(super) fn observe_unreadable(&mut self, id: Option<&RequestId>, error: &RpcError) {
+        self.observe(0, |it| Observation::Began(it.operation(OTHER, &Object::new(), id), None));
+        self.observe(0, |it| Observation::Ended(it.rpc_error(error)));
     }
 
     /// Notes what the next end is, since that cannot be read from an encoded response.

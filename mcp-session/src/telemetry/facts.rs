@@ -41,6 +41,8 @@ pub struct Operation {
     pub arguments: Option<String>,
     /// The members of its `_meta` that are trace context.
     pub context: Object,
+    /// Whether it is a notification that has come, which succeeds whatever its method.
+    pub is_irrefusable: bool,
 }
 
 impl Operation {

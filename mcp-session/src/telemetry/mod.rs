@@ -9,5 +9,8 @@ mod policy;
 mod vocabulary;
 
 pub use facts::{Attributes, Ending, Fault, LinkFacts, Operation, Role, Severity};
+pub(crate) use policy::context_of;
 pub use policy::{MAX_CAUSE, MAX_NAME, Policy, Redact, bounded, id_text, put_context};
+#[cfg(feature = "server")]
+pub(crate) use vocabulary::OTHER;
 pub use vocabulary::{Labels, Vocabulary};

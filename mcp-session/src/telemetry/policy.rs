@@ -43,10 +43,6 @@ impl Policy {
         use method::{CALL_TOOL, READ_RESOURCE, RESOURCE_UPDATED, SUBSCRIBE, UNSUBSCRIBE};
         let name = |text: &str| bounded(text, MAX_NAME);
         let has_uri = matches!(method, READ_RESOURCE | SUBSCRIBE | UNSUBSCRIBE | RESOURCE_UPDATED);
-        let member = |key: &'static str| {
-            let value = params["_meta"][key].as_str().filter(|it| it.len() <= MAX_CONTEXT)?;
-            Some((key, value))
-        };
         Operation {
             method: name(method),
             name: params["name"].as_str().map(name),
@@ -55,11 +51,8 @@ impl Policy {
             arguments: (self.captures_content && method == CALL_TOOL)
                 .then(|| params.get("arguments").map(content))
                 .flatten(),
-            context: CONTEXT
-                .into_iter()
-                .filter(|_| self.reads_context)
-                .filter_map(member)
-                .collect(),
+            context: if self.reads_context { context_of(params) } else { Object::new() },
+            is_irrefusable: false,
         }
     }
 
@@ -121,6 +114,15 @@ impl fmt::Debug for Policy {
             .field("captures_content", &self.captures_content)
             .finish_non_exhaustive()
     }
+}
+
+/// The members of a request's `_meta` that are trace context.
+pub(crate) fn context_of(params: &Object) -> Object {
+    let member = |key: &'static str| {
+        let value = params["_meta"][key].as_str().filter(|it| it.len() <= MAX_CONTEXT)?;
+        Some((key, value))
+    };
+    CONTEXT.into_iter().filter_map(member).collect()
 }
 
 /// Puts trace context in a request's `_meta`, in place of any that a proxy has passed on.

@@ -11,7 +11,7 @@ use mcp_proto::{ErrorCode, method};
 use super::facts::{Attributes, Ending, Fault, Operation, Role};
 
 /// What stands for a word that is left out.
-const OTHER: &str = "_OTHER";
+pub(crate) const OTHER: &str = "_OTHER";
 const MAX_PROVEN: usize = 1024;
 const MAX_UNPROVEN: usize = 64;
 const MAX_CODES: usize = 64;
@@ -20,8 +20,8 @@ const MAX_CODES: usize = 64;
 ///
 /// A backend keeps a series for each value of a label, and a peer or a model can make up any number
 /// of names. So a name is learnt only from a request that was not refused. Some servers answer any
-/// name with a tool error, so those that have only failed have a bound of their own, and cannot
-/// crowd out the others.
+/// name with a tool error, and none can refuse a notification. So those that have only failed and
+/// those of notifications have a bound of their own, and cannot crowd out the others.
 #[derive(Debug, Default)]
 pub struct Vocabulary {
     proven: BTreeSet<String>,
@@ -52,12 +52,12 @@ impl Vocabulary {
     /// Learns from an operation that has ended, and labels it.
     pub fn label(&mut self, operation: &Operation, role: Role, ending: &Ending) -> Labels {
         let name = full_name(operation);
-        match ending.fault {
-            None if admit(&mut self.proven, MAX_PROVEN, &name) => _ = self.unproven.remove(&name),
-            Some(fault) if !fault.blames_sender() && !self.proven.contains(&name) => {
-                admit(&mut self.unproven, MAX_UNPROVEN, &name);
+        if ending.fault.is_none() && !operation.is_irrefusable {
+            if admit(&mut self.proven, MAX_PROVEN, &name) {
+                self.unproven.remove(&name);
             }
-            _ => {}
+        } else if !ending.fault.is_some_and(Fault::blames_sender) && !self.proven.contains(&name) {
+            admit(&mut self.unproven, MAX_UNPROVEN, &name);
         }
         let span_name = self.span_name(operation);
         let mut attributes = match span_name == name {

@@ -185,6 +185,8 @@ fn each_request_is_seen_to_begin_and_end_whether_or_not_it_runs() {
     (4..=6).for_each(|id| server.feed(call(id)));
     server.feed(cancel(5));
     server.wait(seconds(5));
+    server.input(crate::packet("{"));
+    server.input(crate::packet(&json!([call(7)]).to_string()));
 
     let seen = server.events().into_iter().filter_map(|event| match event {
         Event::Observed(serial, seen) => Some(match *seen {
@@ -199,6 +201,7 @@ fn each_request_is_seen_to_begin_and_end_whether_or_not_it_runs() {
     assert_eq!(
         seen.collect::<Vec<_>>().join(", "),
         "1 tools/list, 1 -32602, 2 server/discover, 2 ok, 3 subscriptions/listen, 3 ok, \
-         4 tools/call, 5 tools/call, 6 tools/call, 6 -32600, 5 cancelled, 4 -32603"
+         4 tools/call, 5 tools/call, 6 tools/call, 6 -32600, 5 cancelled, 4 -32603, \
+         0 _OTHER, 0 -32700, 0 _OTHER, 0 -32600"
     );
 }

@@ -84,7 +84,7 @@ pub(super) fn read(
             ask(call, questions.unwrap_or_default(), state)
         }
         (Kind::Request { detach: false }, "task") if is_tool => {
-            let mut task = FollowedTask::started(now, result["taskId"].clone());
+            let mut task = FollowedTask::started(now, result["taskId"].clone(), &call.request.1);
             let step = task.observe(result, true);
             call.kind = Kind::Task(Box::new(task));
             follow_task(call, step)

@@ -8,7 +8,10 @@ use mcp_proto::{
     types::{Task, TaskStatus},
 };
 
-use crate::{Cancellation, Canceller, Error, ErrorKind, Time};
+use crate::{
+    Cancellation, Canceller, Error, ErrorKind, Time,
+    telemetry::{context_of, put_context},
+};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 /// However eager the server says it is to be polled.
@@ -35,9 +38,11 @@ pub(super) enum TaskStep {
 }
 
 impl FollowedTask {
-    /// A task that a tool call has started.
-    pub(super) fn started(now: Time, id: Json) -> Self {
-        Self { is_joined: false, ..Self::joined(now, Object::new().with("taskId", id)) }
+    /// A task that a tool call has started. The requests about it stay in the trace of that `call`.
+    pub(super) fn started(now: Time, id: Json, call: &Object) -> Self {
+        let mut params = Object::new().with("taskId", id);
+        put_context(&mut params, &context_of(call));
+        Self { is_joined: false, ..Self::joined(now, params) }
     }
 
     pub(super) fn joined(now: Time, params: Object) -> Self {

@@ -48,8 +48,9 @@ impl Session {
             }
             Packet::Malformed(malformed) => {
                 out.outbox.expect(batch);
-                let response = Frame::error(malformed.id(), malformed.to_error());
-                out.outbox.settle(via, batch, Some(response));
+                let (id, error) = (malformed.id(), malformed.to_error());
+                out.observe_unreadable(id, &error);
+                out.outbox.settle(via, batch, Some(Frame::error(id, error)));
             }
             Packet::Batch(packets) if takes_batches => {
                 let batch = Some(out.outbox.open_batch(via));
@@ -60,6 +61,7 @@ impl Session {
                 let is_request = |it: &&Packet| matches!(it, Packet::Message(Message::Request(_)));
                 self.received += packets.iter().filter(is_request).count() as u64;
                 let error = RpcError::invalid_request("only MCP 2025-03-26 has batches");
+                out.observe_unreadable(None, &error);
                 out.outbox.settle(via, None, Some(Frame::error(None, error)));
             }
         }

@@ -6,12 +6,16 @@ use std::{
     time::Duration,
 };
 
-use mcp_driver::{Bytes, Client, Era, MessageSocket, Messages, Runtime, Server};
+use mcp_driver::{Bytes, Call, Client, Era, MessageSocket, Messages, Runtime, Server, Tokio};
+use mcp_http::{
+    Endpoint, HttpConnector,
+    server::{HttpServer, Listener},
+};
 use mcp_provider::{
     Provider,
     config::{Config, ServerConfig, Stdio},
 };
-use mcp_testkit::{VirtualRuntime, pair};
+use mcp_testkit::{VirtualRuntime, Watchdog, pair};
 
 use super::rig::*;
 use crate::{
@@ -29,9 +33,8 @@ fn events(work: impl FnOnce(&VirtualRuntime)) -> Vec<String> {
     });
     let event = |line: &str| {
         let level = line.split_whitespace().nth(1).unwrap();
-        let (_, rest) = line.split_once(" mcp_").unwrap();
-        let text = rest.split_once(": ").unwrap().1;
-        (!["DEBUG", "TRACE"].contains(&level)).then(|| format!("{level} {text}"))
+        let text = || line.split_once(" mcp_").unwrap().1.split_once(": ").unwrap().1;
+        (!["DEBUG", "TRACE"].contains(&level)).then(|| format!("{level} {}", text()))
     };
     captured.text().lines().filter_map(event).collect()
 }
@@ -143,6 +146,37 @@ fn a_server_warns_of_a_link_that_breaks_but_not_of_an_idle_client_that_hangs_up(
     };
     assert_events(&serve(io::ErrorKind::Other), &[("WARN the link to a client", "worn out")]);
     assert_events(&serve(io::ErrorKind::ConnectionReset), &[]);
+}
+
+#[test]
+fn a_modern_call_that_is_cancelled_over_http_is_no_lost_link() {
+    let (_watchdog, server) = (Watchdog::start(), server(|it| it));
+    let (tell, told) = smol::channel::unbounded();
+    server.raw_tool("wait", move |cx: Call, ()| {
+        let (running, ended) = smol::channel::bounded::<()>(1);
+        tell.try_send(ended).unwrap();
+        async move {
+            cx.cancelled().await;
+            drop(running);
+            Ok("late")
+        }
+    });
+    let events = events(|_| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async {
+            let http = HttpServer::new(&server, Tokio::current());
+            let listener = Listener::tokio(0).unwrap();
+            let url = format!("http://127.0.0.1:{}/mcp", listener.local_addr().unwrap().port());
+            tokio::spawn(async move { http.serve(listener).await });
+            let connector = HttpConnector::tokio(Endpoint::new(&url).unwrap());
+            let client = client(Era::Modern).build(connector);
+            let call = async { panic!("{:?}", client.call_tool("wait", ()).await) };
+            let ended = smol::future::or(call, told.recv()).await.unwrap();
+            ended.recv().await.unwrap_err();
+            client.close().await;
+        });
+    });
+    assert_events(&events, &[]);
 }
 
 #[test]

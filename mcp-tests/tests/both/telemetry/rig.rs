@@ -22,7 +22,7 @@ use opentelemetry_sdk::{
 };
 use serde_json::json;
 use tracing::{Dispatch, level_filters::LevelFilter, subscriber::DefaultGuard};
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
 
 pub(super) const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 
@@ -43,6 +43,11 @@ pub(super) fn take_turn() -> MutexGuard<'static, ()> {
 
 impl Rig {
     pub(super) fn new() -> Self {
+        Self::showing(LevelFilter::INFO)
+    }
+
+    /// The library's own spans and events are filtered at this level.
+    pub(super) fn showing(ours: LevelFilter) -> Self {
         let (_turn, spans) = (take_turn(), InMemorySpanExporter::default());
         global::set_text_map_propagator(TextMapCompositePropagator::new(vec![
             Box::new(TraceContextPropagator::new()),
@@ -53,7 +58,8 @@ impl Rig {
         global::set_meter_provider(meters.clone());
         let tracers = SdkTracerProvider::builder().with_simple_exporter(spans.clone()).build();
         let layer = tracing_opentelemetry::layer().with_tracer(tracers.tracer("test"));
-        let subscriber = tracing_subscriber::registry().with(LevelFilter::INFO).with(layer);
+        let filter = Targets::new().with_default(LevelFilter::INFO).with_target("mcp_driver", ours);
+        let subscriber = tracing_subscriber::registry().with(filter).with(layer);
         let _second = Dispatch::new(tracing::subscriber::NoSubscriber::new());
         let _subscribed = tracing::subscriber::set_default(subscriber);
         Self { _subscribed, _second, spans, meters: (meters, metrics), _turn }

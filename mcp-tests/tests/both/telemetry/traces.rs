@@ -23,7 +23,7 @@ use mcp_testkit::{Campaign, Op, Scenario, VirtualRuntime, Watchdog};
 use opentelemetry::{Context, KeyValue, baggage::BaggageExt, trace::SpanKind};
 use opentelemetry_sdk::trace::SpanData;
 use serde_json::json;
-use tracing::{Instrument, Subscriber, info_span, span};
+use tracing::{Instrument, Subscriber, info_span, level_filters::LevelFilter, span};
 use tracing_subscriber::layer::{self, Layer, SubscriberExt};
 
 use super::rig::*;
@@ -102,6 +102,30 @@ fn a_task_is_in_the_trace_that_started_it_and_its_polls_in_that_of_who_waits() {
     );
     let task = find(&spans, SpanKind::Internal, "tools/call job");
     assert_eq!(task.status, opentelemetry::trace::Status::error("no luck"));
+}
+
+#[test]
+fn the_polls_of_a_call_that_becomes_a_task_are_in_its_trace() {
+    let (rig, runtime) = (Rig::new(), VirtualRuntime::new());
+    let client = connect(&runtime, &server(|it| it), client(Era::Modern));
+    runtime.block_on(client.call_tool("job", ()).instrument(info_span!("turn"))).unwrap();
+    let expected = ["Server tasks/get", "Client tools/call job", "Internal turn"];
+    assert_eq!(rig.lineage("tasks/get"), expected);
+}
+
+#[test]
+fn a_trace_stays_whole_if_a_filter_leaves_the_librarys_spans_out() {
+    for era in ERAS {
+        let (rig, runtime) = (Rig::showing(LevelFilter::WARN), VirtualRuntime::new());
+        let client = connect(&runtime, &server(|it| it), client(era));
+        let tasks = (era == Era::Modern).then_some(("job", "work"));
+        for (tool, leaf) in [("whose", "lookup"), ("ask", "person")].into_iter().chain(tasks) {
+            runtime.block_on(client.call_tool(tool, ()).instrument(info_span!("turn"))).unwrap();
+            pass(&runtime, 1);
+            let expected = [&*format!("Internal {leaf}"), "Internal turn"];
+            assert_eq!(rig.lineage(leaf), expected, "{era:?}");
+        }
+    }
 }
 
 #[test]
@@ -201,6 +225,22 @@ fn names_that_a_client_makes_up_name_no_span() {
     assert_eq!(Vec::from_iter(names), ["_OTHER", "server/discover", "tools/call"]);
     let last = find(&rig.spans(), SpanKind::Server, "tools/call");
     assert_eq!(by_key(&last.attributes)["gen_ai.tool.name"], "tool19");
+}
+
+#[test]
+fn notifications_that_a_client_makes_up_crowd_out_no_tool() {
+    let (rig, runtime) = (Rig::new(), VirtualRuntime::new());
+    let server = server(|it| it.on_notification(async |_| ()));
+    let flood = connect(&runtime, &server, client(Era::Legacy));
+    for number in 0..100 {
+        runtime.block_on(flood.notify(&format!("made/up{number}"), ())).unwrap();
+    }
+    pass(&runtime, 1);
+    let is_made_up =
+        |it: &&SpanData| it.span_kind == SpanKind::Server && it.name.starts_with("made/");
+    assert_eq!(rig.spans().iter().filter(is_made_up).count(), 64);
+    runtime.block_on(flood.call_tool("whose", ())).unwrap();
+    find(&rig.spans(), SpanKind::Server, "tools/call whose");
 }
 
 /// Counts the spans that have begun, and those that are open.
