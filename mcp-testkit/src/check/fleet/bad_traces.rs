@@ -48,10 +48,11 @@ fn each_rule_rejects_a_trace() {
     let (plain, fails) =
         (Calls { call: 2, is_plain: true }, Done { call: 2, has_succeeded: false });
     let elsewhere = Runs { call: 1, replica: 2, has_answer: false };
-    let [works, stops, abandons, cancel_offered, cancel_stored, opened] = [
+    let [works, stops, abandons, unreachable, cancel_offered, cancel_stored, opened] = [
         SessionFact::Runs { call: 3, replica: 1, has_answer: false },
         SessionFact::Ends { call: 3, was_cancelled: true },
         SessionFact::Abandons { call: 3 },
+        SessionFact::Unreachable { call: 3 },
         SessionFact::CancelOffered { call: 3, replica: 2 },
         SessionFact::CancelStored { call: 3 },
         SessionFact::Opened,
@@ -64,6 +65,7 @@ fn each_rule_rejects_a_trace() {
         (vec![works(), abandons()], Some(2), "reach its call at once"),
         (vec![works(), away(Seam::Bus), abandons(), cancel_stored()], Some(12), "has its cancel"),
         (vec![works(), away(Seam::Both), cancel_offered()], Some(83), "a write that failed"),
+        (vec![works(), away(Seam::Both), unreachable()], Some(83), "its client was failed"),
         (vec![RUNS, RUNS], None, "runs twice"),
         (vec![elsewhere], None, "without the lease"),
         (vec![CRASHES, stored(GivenUp), stored(Completed)], None, "changes after its end"),

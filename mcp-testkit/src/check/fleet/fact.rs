@@ -101,6 +101,8 @@ pub(crate) enum SessionFact {
     Ends { call: u64, was_cancelled: bool },
     /// The host cancels the call.
     Abandons { call: u64 },
+    /// The host is told that the call's replica cannot be reached, so the one that says so cancels it.
+    Unreachable { call: u64 },
     /// A replica begins a write that adds the call's cancellation to the record.
     CancelOffered { call: u64, replica: u64 },
     /// The store takes a record that has the call's cancellation.

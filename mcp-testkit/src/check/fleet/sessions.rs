@@ -41,6 +41,8 @@ struct Call {
     /// The replica that runs its handler now.
     replica: Option<u64>,
     abandoned: Option<Time>,
+    /// When the host was told that it cannot be reached, if its handler was running then.
+    unreachable: Option<Time>,
     /// When a replica first tried to store its cancellation, and which, if its handler was running then.
     cancel_offered: Option<(Time, u64)>,
     /// When the store took its cancellation, if its handler was running then.
@@ -96,6 +98,10 @@ impl SessionRules {
             SessionFact::Abandons { call } => {
                 self.calls.entry(call).or_default().abandoned.get_or_insert(now);
             }
+            SessionFact::Unreachable { call } => {
+                let call = self.calls.entry(call).or_default();
+                call.unreachable = call.replica.map(|_| now);
+            }
             SessionFact::CancelOffered { call, replica } => {
                 let call = self.calls.entry(call).or_default();
                 call.cancel_offered = call.cancel_offered.or(call.replica.map(|_| (now, replica)));
@@ -127,6 +133,13 @@ impl SessionRules {
                 could_write < time + PERSISTENCE && could_know + CHECK < now
             });
             require!(!is_lost, ScopedCancellation, "a cancel is lost with a write that failed");
+            // Which replica has said so is not known, so all must have lived.
+            let told = call.unreachable.filter(|time| troubles.are_processes_sound(*time));
+            let is_orphan = told.is_some_and(|time| {
+                let could_write = time.max(troubles.all_reach_store_since());
+                could_write < time + PERSISTENCE && could_write + 2 * CHECK < now
+            });
+            require!(!is_orphan, ScopedCancellation, "a call goes on after its client was failed");
         }
         Ok(())
     }

@@ -72,6 +72,11 @@ impl Troubles {
         latest(&self.store, replica).unwrap_or(Time::ZERO)
     }
 
+    /// The same for all of them.
+    pub(super) fn all_reach_store_since(&self) -> Time {
+        self.store.values().max().copied().unwrap_or(Time::ZERO)
+    }
+
     /// Whether others may have reached the store at a time when this replica could not.
     pub(super) fn may_seem_dead(&self, now: Time, replica: u64) -> bool {
         latest(&self.unfair, replica).is_some_and(|end| now <= end + RECOVERY)

@@ -122,6 +122,7 @@ impl Host {
                     Err(error) if error.kind() == ErrorKind::Cancelled => Ok(()),
                     Err(error) if error.to_string().contains("is gone or cannot be reached") => {
                         reach("a call is resumed after its replica has gone");
+                        observe(&this.world, SessionFact::Unreachable { call });
                         Err(error)
                     }
                     outcome => outcome.map(drop),
