@@ -6,7 +6,6 @@ use alloc::{
     string::String,
     sync::Arc,
 };
-use core::time::Duration;
 
 use mcp_proto::{
     Object, RpcError, method,
@@ -15,8 +14,10 @@ use mcp_proto::{
 
 use super::{
     action::{Action, JobId, StoreId, Stored},
+    checks::{Checks, ended},
     handlers::{Handlers, State, Target},
     record::TaskRecord,
+    shutdown::{CUT_SHORT, Shutdown, cut_short},
     transactions::{Done, Intent, Transactions},
     watches::Watches,
 };
@@ -26,12 +27,6 @@ use crate::{
     time::earliest,
 };
 
-/// The bounds on the time between two looks at a running task's record.
-const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
-const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(5);
-/// How long after a shutdown's deadline the store may still take to record how tasks ended.
-const LAST_WRITES: Duration = Duration::from_secs(2);
-
 /// The machine for the tasks of one process. Replicas that share a store have one each.
 ///
 /// Its [`Time`]s count from the Unix epoch. The [module](super) shows the loop that drives it.
@@ -40,39 +35,30 @@ pub struct Tasks {
     options: Arc<Options>,
     transactions: Transactions,
     handlers: Handlers,
+    checks: Checks,
     watches: Watches,
     /// Whether its changes reach subscribers through machines that watch.
     is_replica: bool,
-    /// Whether it is told of what other replicas change.
-    has_bus: bool,
     /// The tasks that are being created and whose calls still want them.
     starting: BTreeSet<JobId>,
     last_job: u64,
-    shutdown: Option<Shutdown>,
+    shutdown: Shutdown,
     actions: VecDeque<Action>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Shutdown {
-    /// Handlers may run until this time.
-    Grace(Time),
-    /// Handlers have been cancelled, and the store has until this time.
-    LastWrites(Time),
 }
 
 impl Tasks {
     /// A machine with no tasks.
     pub fn new(options: Arc<Options>) -> Self {
         Self {
+            checks: Checks::new(&options, false),
             options,
             transactions: Transactions::default(),
             handlers: Handlers::default(),
             watches: Watches::default(),
             is_replica: false,
-            has_bus: false,
             starting: BTreeSet::new(),
             last_job: 0,
-            shutdown: None,
+            shutdown: Shutdown::NotAsked,
             actions: VecDeque::new(),
         }
     }
@@ -80,7 +66,7 @@ impl Tasks {
     /// A machine over a shared store, which has [`Action::Changed`] for each change that it makes.
     #[doc(hidden)]
     pub fn for_replica(options: Arc<Options>, has_bus: bool) -> Self {
-        Self { is_replica: true, has_bus, ..Self::new(options) }
+        Self { is_replica: true, checks: Checks::new(&options, has_bus), ..Self::new(options) }
     }
 
     /// Turns a tool call into a task, which is stored before its handler runs. `inputs` are the
@@ -196,11 +182,7 @@ impl Tasks {
     /// most 2 s after the deadline. A task that a call starts later has the same deadline, and
     /// after that it fails without running.
     pub fn shutdown(&mut self, deadline: Time) {
-        self.shutdown = Some(match self.shutdown {
-            None => Shutdown::Grace(deadline),
-            Some(Shutdown::Grace(earlier)) => Shutdown::Grace(earlier.min(deadline)),
-            Some(last_writes) => last_writes,
-        });
+        self.shutdown.ask(deadline);
         self.settle();
     }
 
@@ -210,8 +192,8 @@ impl Tasks {
             self.handle_done(now, done);
         }
         match self.shutdown {
-            Some(Shutdown::Grace(deadline)) if deadline <= now => self.end_grace(now),
-            Some(Shutdown::LastWrites(deadline)) if deadline <= now => self.abandon_all(now),
+            Shutdown::Grace(deadline) if deadline <= now => self.end_grace(now),
+            Shutdown::LastWrites(deadline) if deadline <= now => self.abandon_all(now),
             _ => {}
         }
         while let Some((_, job)) = self.handlers.next_timer().filter(|(time, _)| *time <= now) {
@@ -228,13 +210,12 @@ impl Tasks {
 
     /// When [`Self::handle_timeout`] is next due. An idle machine has no such time.
     pub fn poll_timeout(&self) -> Option<Time> {
-        let shutdown = self.shutdown.map(|(Shutdown::Grace(it) | Shutdown::LastWrites(it))| it);
         let handler = self.handlers.next_timer().map(|(time, _)| time);
         earliest([
             self.transactions.poll_timeout(),
             handler,
             self.watches.poll_timeout(),
-            shutdown.filter(|_| self.entries() > 0),
+            self.shutdown.deadline().filter(|_| self.entries() > 0),
         ])
     }
 
@@ -261,10 +242,9 @@ impl Tasks {
         }
     }
 
-    /// Work that comes after a shutdown is over gets its own time for the store.
     fn settle(&mut self) {
-        if self.entries() == 0 && matches!(self.shutdown, Some(Shutdown::LastWrites(_))) {
-            self.shutdown = Some(Shutdown::Grace(Time::ZERO));
+        if self.entries() == 0 {
+            self.shutdown.handle_idle();
         }
     }
 
@@ -316,26 +296,15 @@ impl Tasks {
     }
 
     fn run(&mut self, now: Time, job: JobId, record: &TaskRecord) {
-        if self.shutdown.is_some_and(|it| !matches!(it, Shutdown::Grace(end) if now < end)) {
+        if !self.shutdown.lets_handlers_run(now) {
             return self.conclude(now, job, Target::of(record), Some(cut_short()));
         }
         self.handlers.insert(
             job,
             Target::of(record),
-            self.next_check(now, record).min(record.expires()),
+            self.checks.next(now, record).min(record.expires()),
         );
         self.actions.push_back(Action::Run(job, record.request().clone(), record.inputs().clone()));
-    }
-
-    /// With a bus to hear a cancellation from, only a renewal needs a look at the record.
-    fn next_check(&self, now: Time, record: &TaskRecord) -> Time {
-        let renewal = record.lease().map(|it| it.due().max(now + MIN_CHECK_INTERVAL));
-        let poll = Some(now + self.check_interval()).filter(|_| !self.has_bus || renewal.is_none());
-        renewal.into_iter().chain(poll).fold(Time::NEVER, Time::min)
-    }
-
-    fn check_interval(&self) -> Duration {
-        self.options.task_poll_interval.clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL)
     }
 
     fn handler_timeout(&mut self, now: Time, job: JobId) {
@@ -361,29 +330,14 @@ impl Tasks {
 
     fn checked(&mut self, now: Time, job: JobId, read: Result<Option<Box<TaskRecord>>, RpcError>) {
         let Some(target) = self.handlers.running(job) else { return };
-        let timer = match read {
-            Ok(Some(record)) if record.stage() == target.stage => self.next_check(now, &record),
-            Ok(Some(record)) if record.task().status.is_final() => {
-                self.cancel(now, job, ended(record.task()));
-                return;
-            }
-            Ok(_) => {
-                let cause = Cancellation::new(Canceller::Server, "the store has lost the task");
-                self.cancel(now, job, cause);
-                return;
-            }
-            // A store that fails says nothing about the task.
-            Err(_) => {
-                let pause = target.lease.map_or(Duration::MAX, |it| it.pause());
-                now + pause.min(self.check_interval())
-            }
-        };
-        // A stored record's expiry is rounded down, and the handler's is not.
-        self.handlers.enter(job, State::Running, timer.min(target.expires));
+        match self.checks.judge(now, target, read) {
+            Ok(timer) => self.handlers.enter(job, State::Running, timer),
+            Err(cause) => drop(self.cancel(now, job, cause)),
+        }
     }
 
     fn end_grace(&mut self, now: Time) {
-        self.shutdown = Some(Shutdown::LastWrites(now + LAST_WRITES));
+        self.shutdown.end_grace(now);
         for job in self.handlers.jobs() {
             if let Some(target) =
                 self.cancel(now, job, Cancellation::new(Canceller::Close, CUT_SHORT))
@@ -434,20 +388,5 @@ impl Tasks {
     fn new_job(&mut self) -> JobId {
         self.last_job += 1;
         JobId(self.last_job)
-    }
-}
-
-const CUT_SHORT: &str =
-    "the server shut down before the task finished; raise its `shutdown_timeout`";
-
-fn cut_short() -> Outcome {
-    Outcome::Error(RpcError::internal(CUT_SHORT))
-}
-
-/// Why the handler of a task that has ended without it is to stop.
-fn ended(task: &Task) -> Cancellation {
-    match task.status {
-        TaskStatus::Failed => Cancellation::new(Canceller::Server, "the task's lease was lost"),
-        _ => Cancellation::new(Canceller::Caller, "the task was cancelled"),
     }
 }

@@ -70,10 +70,13 @@
 
 mod action;
 mod admission;
+mod checks;
+mod date;
 mod handlers;
 mod lease;
 mod machine;
 mod record;
+mod shutdown;
 mod transactions;
 mod watches;
 

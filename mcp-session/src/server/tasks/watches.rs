@@ -19,7 +19,8 @@ use mcp_proto::{
 
 use super::{
     action::Action,
-    record::{Stage, TaskRecord, iso_8601},
+    date::iso_8601,
+    record::{Stage, TaskRecord},
 };
 use crate::Time;
 
