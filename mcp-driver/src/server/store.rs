@@ -27,6 +27,9 @@ pub trait TaskStore: Send + Sync + 'static {
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<TaskRecord>, RpcError>>;
 
     /// Replaces a task if the stored one's revision is `expected`, in one step, and says if it was.
+    ///
+    /// `record` may be the stored one unchanged, with which a replica tests that writes succeed.
+    /// Either answer is right then.
     fn replace(&self, expected: u64, record: TaskRecord) -> BoxFuture<'_, Result<bool, RpcError>>;
 
     /// Whether only one server can reach it, so that its tasks need no lease and no watching.

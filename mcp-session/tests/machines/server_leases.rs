@@ -79,6 +79,28 @@ fn task_fails_fifteen_seconds_after_its_last_renewal_and_is_not_run_again() {
 }
 
 #[test]
+fn store_that_refuses_a_write_at_any_point_of_a_doubt_gives_the_task_as_it_is() {
+    for pauses in 0..5 {
+        for (fate, told) in
+            [(Fate::Fails, "reply working"), (Fate::Hangs, "abandon, reply working")]
+        {
+            let mut it = finding(LEASED, 16);
+            it.fates.extend(std::iter::repeat_n(Fate::Works, 2 * pauses + 1).chain([fate]));
+            assert_eq!(it.serve("tasks/get") + &it.wait(seconds(40)), told);
+            assert_eq!(it.store, finding(LEASED, 0).store);
+            it.assert_idle();
+        }
+    }
+}
+
+#[test]
+fn store_that_reports_an_unchanged_record_as_not_written_still_has_its_task_given_up() {
+    let mut it = finding(LEASED, 16);
+    it.fates.extend([[Fate::Works, Fate::Conflicts]; 5].as_flattened());
+    assert_eq!(it.serve("tasks/get") + &it.wait(seconds(5)), "now failed, reply failed");
+}
+
+#[test]
 fn task_that_an_earlier_release_runs_has_no_lease_to_lose() {
     assert_eq!(finding(&LEASED.replace(LEASE, ""), 3000).serve("tasks/get"), "reply working");
 }

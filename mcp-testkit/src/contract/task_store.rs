@@ -88,7 +88,9 @@ impl Trial<'_> {
             let is_written = self.replace(store, revision, &stored).await?;
             seam.ensure(is_written, format!("revision {revision} was expected, and refused"))?;
         }
-        self.holds(&stored, "a record that was replaced").await
+        self.holds(&stored, "a record that was replaced").await?;
+        self.replace(self.one, stored.revision(), &stored).await?;
+        self.holds(&stored, "a record that was replaced by itself").await
     }
 
     async fn race(&self, id: &str) -> Result<(), Breach> {

@@ -1,8 +1,9 @@
 //! How a replica shows that it still runs a task's handler, and how others decide that it does not.
 //!
 //! Clocks only say when to begin to doubt. A task is given up because its record stayed the same over
-//! several reads that succeeded, for longer than its holder leaves between renewals. So neither a clock
-//! that is wrong nor a store that was away fails a task whose replica can reach the store.
+//! several reads, for longer than its holder leaves between renewals, while the store took a write of
+//! that record after each. So neither a clock that is wrong nor a store that was away, full or read-only
+//! fails a task whose replica can reach the store.
 
 use core::time::Duration;
 

@@ -13,7 +13,7 @@ use mcp_proto::{RpcError, method};
 use super::{
     action::{Action, JobId, StoreId, StoreOp, Stored},
     handlers::Target,
-    lease::PAUSES,
+    lease::{Lease, PAUSES},
     record::{self, TaskRecord},
 };
 use crate::{
@@ -73,6 +73,8 @@ struct Transaction {
 enum Stage {
     Reading,
     Writing(Box<TaskRecord>),
+    /// Writing a doubted record back as it is, to learn whether its holder could have renewed it.
+    Probing(Box<TaskRecord>),
     BackingOff,
 }
 
@@ -128,8 +130,14 @@ impl Transactions {
                 self.read(now, out, it);
                 None
             }
+            // The next read tells a real conflict from a store that counts only the rows it changed.
+            (Stage::Probing(record), Ok(Stored::Written | Stored::Conflict)) => {
+                it.stage = Stage::BackingOff;
+                self.wait(now + record.lease().map_or(Duration::ZERO, Lease::pause), it);
+                None
+            }
             (stage, outcome) => {
-                it.may_have_written |= matches!(stage, Stage::Writing(_));
+                it.stage = stage;
                 let wrong = || RpcError::internal("the task store gave the wrong kind of answer");
                 self.fail(now, it, outcome.err().unwrap_or_else(wrong))
             }
@@ -145,7 +153,6 @@ impl Transactions {
                 continue;
             }
             out.push_back(Action::AbandonStore(id));
-            it.may_have_written |= matches!(it.stage, Stage::Writing(_));
             let late = RpcError::internal("the task store did not answer in time");
             if let Some(done) = self.fail(now, it, late) {
                 return Some(done);
@@ -193,9 +200,10 @@ impl Transactions {
             Intent::Request(_) | Intent::Watch(..) => {
                 let (doubted, pauses) = it.doubt.unwrap_or((revision, 0));
                 match record.lease().filter(|it| it.overdue() <= now && doubted == revision) {
-                    Some(lease) if pauses < PAUSES => {
-                        (it.stage, it.doubt) = (Stage::BackingOff, Some((revision, pauses + 1)));
-                        self.wait(now + lease.pause(), it);
+                    Some(_) if pauses < PAUSES => {
+                        it.doubt = Some((revision, pauses + 1));
+                        it.stage = Stage::Probing(record.clone());
+                        self.issue(now, out, it, StoreOp::Replace(revision, record));
                         return None;
                     }
                     Some(_) => {
@@ -226,6 +234,12 @@ impl Transactions {
     }
 
     fn fail(&mut self, now: Time, mut it: Transaction, error: RpcError) -> Option<Done> {
+        match core::mem::replace(&mut it.stage, Stage::Reading) {
+            // Nothing speaks against its holder, so the task is as it was read.
+            Stage::Probing(record) => return Some(it.done(Ok(Some(record)), false)),
+            Stage::Writing(_) => it.may_have_written = true,
+            Stage::Reading | Stage::BackingOff => {}
+        }
         it.failures = it.failures.saturating_add(1);
         let mut backoff = Backoff::default();
         // An outcome must reach a store that is back before others give its task up.

@@ -47,6 +47,8 @@ fn each_rule_rejects_a_trace() {
         (Ends { call: 1, was_cancelled: true }, Subscribed { subscriber: 1, is_on: true });
     let (plain, fails) =
         (Calls { call: 2, is_plain: true }, Done { call: 2, has_succeeded: false });
+    let (trouble, span) = (Trouble::RefusesWrites, Duration::from_secs(60));
+    let full = Troubled { replica: None, seam: Seam::Store, trouble, span };
     let elsewhere = Runs { call: 1, replica: 2, has_answer: false };
     let [works, stops, abandons, unreachable, cancel_offered, cancel_stored, opened] = [
         SessionFact::Runs { call: 3, replica: 1, has_answer: false },
@@ -70,6 +72,7 @@ fn each_rule_rejects_a_trace() {
         (vec![elsewhere], None, "without the lease"),
         (vec![CRASHES, stored(GivenUp), stored(Completed)], None, "changes after its end"),
         (vec![away(Seam::Both), stored(GivenUp)], None, "sound replica is given up"),
+        (vec![full, stored(GivenUp)], None, "sound replica is given up"),
         (vec![RUNS, ends], None, "wanted task is stopped"),
         (vec![RUNS, stored(Cancelled)], Some(0), "at once"),
         (vec![RUNS, away(Seam::Bus), stored(Cancelled)], Some(4), "outlives its task"),

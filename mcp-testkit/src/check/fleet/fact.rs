@@ -120,6 +120,8 @@ pub(crate) enum Seam {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Trouble {
     Fails,
+    /// It fails if it writes or publishes, as on a store that is full.
+    RefusesWrites,
     /// It takes effect, and then reports a failure.
     Misleads,
     /// It never ends, and has no effect.

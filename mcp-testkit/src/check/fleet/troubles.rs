@@ -46,7 +46,11 @@ impl Troubles {
         };
         match fact {
             FleetFact::Troubled { seam: Seam::Bus, .. } | FleetFact::Wiped => {}
-            FleetFact::Troubled { replica: None, trouble: Trouble::Fails, .. } => {
+            FleetFact::Troubled {
+                replica: None,
+                trouble: Trouble::Fails | Trouble::RefusesWrites,
+                ..
+            } => {
                 extend(&mut self.store);
             }
             _ => [&mut self.store, &mut self.unfair].into_iter().for_each(extend),

@@ -62,12 +62,19 @@ fn ops(era: Era, terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec
         2 => Action::Start(job).into(),
         3 => Action::Answer(usize::from(a % 3)).into(),
         4..8 => return vec![start(job).into(), settle],
-        8..13 => Op::Wait(span(a)),
+        8..12 => Op::Wait(span(a)),
         13..16 => Op::Step(pick(a, &[1, 2, 3, 5, 8, 13, 20, 30, 50, 100])),
         16..19 => Action::Cancel(usize::from(a % 3)).into(),
         19..21 => return vec![Action::Subscribe.into(), settle],
         21..24 => Action::Announce(slot).into(),
         _ if faults.is_multiple_of(5) => Op::Wait(span(a)),
+        12 => {
+            let job = Job { takes: Duration::from_secs(90), is_subscribed: true, ..job };
+            let span = Duration::from_secs(pick(a, &[14, 15, 24, 25, 35, 45]));
+            let trouble = Trouble::RefusesWrites;
+            let full = Action::Trouble { slot: None, seam: Seam::Store, trouble, span };
+            return vec![start(job).into(), settle, full.into()];
+        }
         30 => {
             let (seam, trouble, span) =
                 (Seam::Bus, pick(a, &[Trouble::Fails, Trouble::Hangs]), span(b));
@@ -87,7 +94,8 @@ fn ops(era: Era, terms: Terms, faults: u8, [kind, a, b, c]: [u8; RECORD]) -> Vec
             let span = span(b);
             let seam = pick(c / 3, &[Seam::Store, Seam::Bus, Seam::Both]);
             let slow = Trouble::Slow(Duration::from_millis(pick(c / 9, &[20, 700, 3000])));
-            let troubles = [Trouble::Fails, Trouble::Misleads, Trouble::Hangs, slow];
+            let troubles =
+                [Trouble::Fails, Trouble::RefusesWrites, Trouble::Misleads, Trouble::Hangs, slow];
             let troubles = troubles.into_iter().flat_map(|trouble| {
                 [None, Some(slot)].map(|slot| Action::Trouble { slot, seam, trouble, span })
             });

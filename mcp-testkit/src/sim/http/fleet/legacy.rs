@@ -10,7 +10,12 @@ use mcp_proto::{
 };
 use mcp_session::ErrorKind;
 
-use super::{host::Host, op::Job, run::Run, seams::Line};
+use super::{
+    host::Host,
+    op::Job,
+    run::Run,
+    seams::{Access, Line},
+};
 use crate::{
     check::fleet::{FleetFact, Seam, SessionFact},
     sim::world::World,
@@ -39,7 +44,7 @@ fn cancelled(record: Option<&[u8]>) -> Vec<u64> {
 
 impl SessionStore for Line {
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, RpcError>> {
-        Box::pin(self.run(Seam::Store, async move {
+        Box::pin(self.run(Seam::Store, Access::Read, async move {
             let store = self.seams.sessions.lock().clone();
             let found = store.get(id).await?;
             if found.is_none() {
@@ -60,7 +65,7 @@ impl SessionStore for Line {
         for call in cancelled(new).into_iter().filter(|call| !before.contains(call)) {
             observe(&self.seams.world, SessionFact::CancelOffered { call, replica });
         }
-        Box::pin(self.run(Seam::Store, async move {
+        Box::pin(self.run(Seam::Store, Access::Write, async move {
             let (world, store) = (&self.seams.world, self.seams.sessions.lock().clone());
             let is_written = store.replace(id, expected, new, ttl).await?;
             match (is_written, expected) {

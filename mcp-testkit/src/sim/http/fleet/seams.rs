@@ -46,6 +46,12 @@ struct Spell {
     until: Time,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
 /// One replica's way to the seams.
 #[derive(Clone)]
 pub(super) struct Line {
@@ -78,7 +84,7 @@ impl Seams {
     ) {
         self.world.observe(FleetFact::Troubled { replica, seam, trouble, span });
         self.spells.lock().push(Spell { replica, seam, trouble, until: self.world.now() + span });
-        if seam.covers(Seam::Bus) && !matches!(trouble, Trouble::Slow(_)) {
+        if seam.covers(Seam::Bus) && !matches!(trouble, Trouble::Slow(_) | Trouble::RefusesWrites) {
             self.cuts.update(|cuts| cuts.push(replica));
         }
     }
@@ -105,6 +111,7 @@ impl Line {
     pub(super) async fn run<T>(
         &self,
         seam: Seam,
+        access: Access,
         operation: impl Future<Output = Result<T, RpcError>>,
     ) -> Result<T, RpcError> {
         let (now, away) = (self.seams.world.now(), || RpcError::internal("it is away"));
@@ -112,7 +119,13 @@ impl Line {
         let holds = |it: &&Spell| {
             now < it.until && it.seam.covers(seam) && it.replica.is_none_or(|it| it == self.replica)
         };
-        let trouble = self.seams.spells.lock().iter().rfind(holds).map(|it| it.trouble);
+        let applies = |it: &Trouble| *it != Trouble::RefusesWrites || access == Access::Write;
+        // The latest trouble counts, except that none lets a replica past a refusal.
+        let refuses = |it: &Trouble| matches!(it, Trouble::Fails | Trouble::RefusesWrites);
+        let trouble = {
+            let spells = self.seams.spells.lock();
+            spells.iter().filter(holds).map(|it| it.trouble).filter(applies).max_by_key(refuses)
+        };
         let travel = || async move {
             match trouble {
                 Some(Trouble::Slow(delay)) => self.runtime.sleep(delay).await,
@@ -121,7 +134,7 @@ impl Line {
         };
         travel().await;
         let outcome = match trouble {
-            Some(Trouble::Fails) => Err(away()),
+            Some(Trouble::Fails | Trouble::RefusesWrites) => Err(away()),
             Some(Trouble::Misleads) => operation.await.and(Err(away())),
             Some(Trouble::Hangs) => pending().await,
             Some(Trouble::Slow(_)) | None => operation.await,
@@ -159,18 +172,22 @@ fn reread(record: &TaskRecord) -> Result<TaskRecord, RpcError> {
 
 impl TaskStore for Line {
     fn create(&self, now: Time, record: TaskRecord) -> BoxFuture<'_, Result<(), RpcError>> {
-        Box::pin(self.run(Seam::Store, async move {
+        Box::pin(self.run(Seam::Store, Access::Write, async move {
             self.record(&record);
             self.seams.tasks().create(now, reread(&record)?).await
         }))
     }
 
     fn get<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Result<Option<TaskRecord>, RpcError>> {
-        Box::pin(self.run(Seam::Store, async move { self.seams.tasks().get(id).await }))
+        Box::pin(self.run(
+            Seam::Store,
+            Access::Read,
+            async move { self.seams.tasks().get(id).await },
+        ))
     }
 
     fn replace(&self, expected: u64, record: TaskRecord) -> BoxFuture<'_, Result<bool, RpcError>> {
-        Box::pin(self.run(Seam::Store, async move {
+        Box::pin(self.run(Seam::Store, Access::Write, async move {
             let tasks = self.seams.tasks();
             let before = tasks.get(record.id()).await?.map(|it| it.task().clone());
             let is_written = tasks.replace(expected, reread(&record)?).await?;
@@ -194,7 +211,9 @@ impl ChangeBus for Line {
     ) -> BoxFuture<'a, Result<(), RpcError>> {
         Box::pin(async move {
             let publish = async { self.seams.bus.publish(topic, message).await };
-            self.run(Seam::Bus, publish).await.inspect_err(|_| reach("a change is not published"))
+            self.run(Seam::Bus, Access::Write, publish)
+                .await
+                .inspect_err(|_| reach("a change is not published"))
         })
     }
 
@@ -202,7 +221,7 @@ impl ChangeBus for Line {
         &'a self,
         topics: &'a [&'a str],
     ) -> BoxFuture<'a, Result<Box<dyn BusListener>, RpcError>> {
-        Box::pin(self.run(Seam::Bus, async move {
+        Box::pin(self.run(Seam::Bus, Access::Read, async move {
             let messages = self.seams.bus.listen(topics).await?;
             let (line, earlier_cuts) = (self.clone(), self.seams.cuts.peek(|cuts| cuts.len()));
             let listener = Listener { line, messages, earlier_cuts, waiter: Waiter::default() };
