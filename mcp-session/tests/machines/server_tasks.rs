@@ -183,6 +183,41 @@ fn task_runs_again_once_its_question_is_answered_and_ends_with_its_result() {
 }
 
 #[test]
+fn task_from_a_stored_form_is_paid_for_by_whoever_resumes_it_until_its_outcome_is_stored() {
+    const TEXT: usize = 400_000;
+    let mut server = Server::new(None, |it| it.memory_budget = (2 << 20).into());
+    let (budget, mut it) = (server.options.memory_budget.clone(), Replica::new(|_| {}));
+    for id in ["t", "u"] {
+        let run = run("tools/call", json!({ "arguments": { "text": "x".repeat(TEXT) } }));
+        let mut record =
+            TaskRecord::new(it.now, id.into(), &server.options, run.request, run.inputs);
+        record.finish(it.now, &server.options, question());
+        it.store.insert(id.into(), TaskRecord::from_json(&record.to_json()).unwrap().into());
+    }
+    let mut answer = |it: &mut Replica, number, id: &str| {
+        let params = json!({ "taskId": id, "inputResponses": { "1:a": {} } });
+        let job =
+            it.tasks.serve(it.now, server.start(modern(number, "tasks/update", params)).request);
+        let told = it.told();
+        **it.store.get_mut(id).unwrap() = TaskRecord::from_json(&it.store[id].to_json()).unwrap();
+        (job, told)
+    };
+    let (job, told) = answer(&mut it, 1, "t");
+    assert_eq!(told, "now working, run, reply ok");
+    let (_, told) = answer(&mut it, 2, "u");
+    assert!(told.starts_with("error the task to resume does not fit"), "{told}");
+    assert_eq!(it.store["u"].task().status.as_str(), "input_required");
+
+    it.fates.push_back(Fate::Fails);
+    it.tasks.finish(it.now, job, result());
+    assert_eq!(it.told(), "");
+    assert!(budget.used() > TEXT);
+    assert_eq!(it.wait(seconds(1)), "now completed");
+    assert!(budget.used() < TEXT);
+    assert_eq!(answer(&mut it, 3, "u").1, "now working, run, reply ok");
+}
+
+#[test]
 fn call_that_is_cancelled_while_its_task_is_stored_runs_no_handler() {
     let mut it = Replica::new(|_| {});
     it.fates.push_back(Fate::Hangs);

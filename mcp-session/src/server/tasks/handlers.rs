@@ -3,6 +3,7 @@
 use alloc::{
     collections::{BTreeMap, BTreeSet},
     string::String,
+    sync::Arc,
     vec::Vec,
 };
 
@@ -11,7 +12,7 @@ use super::{
     lease::Lease,
     record::{Stage, TaskRecord},
 };
-use crate::Time;
+use crate::{Time, server::request::Request};
 
 /// Which stored task, in which round, a handler works for.
 #[derive(Clone, Debug)]
@@ -20,12 +21,20 @@ pub(super) struct Target {
     pub(super) stage: Stage,
     pub(super) lease: Option<Lease>,
     pub(super) expires: Time,
+    /// Its charge pays for the run, and then for the outcome until the store has that.
+    _request: Arc<Request>,
 }
 
 impl Target {
     pub(super) fn of(record: &TaskRecord) -> Self {
         let (task_id, expires) = (record.id().into(), record.expires());
-        Self { task_id, stage: record.stage(), lease: record.lease(), expires }
+        Self {
+            task_id,
+            stage: record.stage(),
+            lease: record.lease(),
+            expires,
+            _request: record.request().clone(),
+        }
     }
 }
 

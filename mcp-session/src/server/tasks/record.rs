@@ -210,7 +210,8 @@ impl TaskRecord {
         }
     }
 
-    /// Makes the change that a client's request about it asks for, if any.
+    /// Makes the change that a client's request about it asks for, if any. After an error, the
+    /// record is not to be stored.
     pub(super) fn serve(
         &mut self,
         now: Time,
@@ -220,11 +221,33 @@ impl TaskRecord {
         match request.method() {
             // Whoever takes the last answer runs the handler.
             method::UPDATE_TASK if self.answer(now, request)? => {
+                self.pay_for_run(request)?;
                 self.lease = Lease::new(now, options.task_lease);
             }
             method::CANCEL_TASK => self.cancel(now),
             _ => {}
         }
+        Ok(())
+    }
+
+    /// Nobody pays for a record that was read from its stored form, so whoever resumes it does.
+    fn pay_for_run(&mut self, update: &Request) -> Result<(), RpcError> {
+        let old = &self.request;
+        if old.share().is_some() {
+            return Ok(());
+        }
+        let charge = update.charge.sibling();
+        let weight = charge.with_copy(RECORD + old.params.weight() + self.inputs.weight());
+        let refuse = |shortage| RpcError::invalid_request(format!("the task to resume {shortage}"));
+        charge.grow(weight).map_err(refuse)?;
+        let mut request = Request::new(
+            old.method.clone(),
+            old.params.clone(),
+            old.version,
+            old.principal.clone(),
+        );
+        request.charge = charge;
+        self.request = Arc::new(request);
         Ok(())
     }
 
