@@ -115,8 +115,8 @@ impl Trial<'_> {
         let (seam, pause) = (self.seam, TTL / 500);
         let first = self.created(id, "").await?;
         seam.sleep(pause).await;
-        let later = self.record(&format!("{id}-later"), 0, "");
-        seam.step("a create", self.one.create(self.start + TTL / 2, later)).await?;
+        // A store may tidy up when it creates.
+        self.created(&format!("{id}-later"), "").await?;
         self.holds(&first, "a record that has not expired").await?;
 
         let next = self.record(id, 1, "");

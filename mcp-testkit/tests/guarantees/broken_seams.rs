@@ -63,7 +63,9 @@ impl Store {
 }
 
 impl TaskStore for Store {
-    fn create(&self, _: Time, record: TaskRecord) -> BoxFuture<'_, Result<(), RpcError>> {
+    fn create(&self, now: Time, record: TaskRecord) -> BoxFuture<'_, Result<(), RpcError>> {
+        let is_true = now <= Time::ZERO + self.runtime.unix_time();
+        assert!(is_true, "a store that is in use would forget tasks that have not expired");
         self.write(&record);
         if self.flaw == StoreFlaw::Hangs { Box::pin(pending()) } else { Box::pin(ready(Ok(()))) }
     }
