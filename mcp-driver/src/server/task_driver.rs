@@ -95,6 +95,7 @@ impl TaskDriver {
         match action {
             Action::Store(id, op) => self.store(id, op),
             Action::AbandonStore(id) => {
+                tracing::warn!("the task store did not answer in time");
                 let stop = self.stores.lock().remove(&id);
                 stop.inspect(|stop| stop.set(()));
             }
