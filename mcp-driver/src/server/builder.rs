@@ -177,6 +177,7 @@ impl ServerBuilder {
 
     /// Lets tools become tasks, which are kept in `store`.
     pub fn task_store(mut self, store: impl TaskStore) -> Self {
+        self.options.max_task_size = store.size_limit();
         self.task_store = Some(Arc::new(store));
         self
     }

@@ -32,6 +32,13 @@ pub trait TaskStore: Send + Sync + 'static {
     /// Either answer is right then.
     fn replace(&self, expected: u64, record: TaskRecord) -> BoxFuture<'_, Result<bool, RpcError>>;
 
+    /// The most bytes of JSON that it keeps for a task. A call or an answer that would need more is
+    /// refused, and such an outcome is stored as an error.
+    #[doc(hidden)]
+    fn size_limit(&self) -> usize {
+        usize::MAX
+    }
+
     /// Whether only one server can reach it, so that its tasks need no lease and no watching.
     #[doc(hidden)]
     fn belongs_to_one_server(&self) -> bool {

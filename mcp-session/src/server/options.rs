@@ -53,6 +53,9 @@ pub struct Options {
     /// How long a task stays `working` after the replica that runs its handler has died. Set it, to
     /// 15 s for example, if replicas share the store. It is at least 1 s. Default: no lease is kept.
     pub task_lease: Duration,
+    /// The most bytes that the JSON of a task's record may have in its store. Default: any number.
+    #[doc(hidden)]
+    pub max_task_size: usize,
 }
 
 impl Options {
@@ -82,6 +85,7 @@ impl Options {
             task_ttl: hour,
             task_poll_interval: Duration::from_millis(500),
             task_lease: Duration::MAX,
+            max_task_size: usize::MAX,
         }
     }
 

@@ -218,6 +218,40 @@ fn task_from_a_stored_form_is_paid_for_by_whoever_resumes_it_until_its_outcome_i
 }
 
 #[test]
+fn call_or_answer_that_is_too_large_for_the_store_is_refused_and_such_an_outcome_fails_its_task() {
+    let (text, small) = ("x".repeat(2000), || Replica::new(|it| it.max_task_size = 2000));
+    let names = |told: &str, subject: &str| {
+        assert!(told.starts_with(subject) && told.ends_with("`max_task_size`"), "{told}");
+    };
+    let (mut it, large) = (small(), run("tools/call", json!({ "arguments": { "text": text } })));
+    it.tasks.start(it.now, "t".into(), large.request.clone(), large.inputs.clone());
+    names(&it.told(), "error the call makes a record of");
+    assert!(it.store.is_empty());
+
+    let job = it.start();
+    assert_eq!(it.told(), "run, reply task");
+    it.tasks.finish(it.now, job, question());
+    assert_eq!(it.told(), "now input_required");
+    let answer = json!({ "taskId": "t", "inputResponses": { "1:a": { "text": text } } });
+    it.tasks.serve(it.now, run("tasks/update", answer).request);
+    names(&it.told(), "error the answer makes a record of");
+    assert_eq!(it.serve("tasks/update"), "now working, run, reply ok");
+
+    let mut inputs = large.inputs.clone();
+    ask(&large, &mut inputs, "a", &text);
+    let (result, error) = (Object::new().with("text", &*text), RpcError::internal(&*text));
+    for outcome in [Outcome::Result(result), Outcome::Error(error), Outcome::Ask(inputs)] {
+        let mut it = small();
+        let job = it.start();
+        it.told();
+        it.tasks.finish(it.now, job, outcome);
+        assert_eq!(it.told(), "now failed");
+        names(&it.store["t"].task().error.as_ref().unwrap().message, "the task has run, but");
+        assert!(it.store["t"].to_json().to_string().len() <= 2000);
+    }
+}
+
+#[test]
 fn call_that_is_cancelled_while_its_task_is_stored_runs_no_handler() {
     let mut it = Replica::new(|_| {});
     it.fates.push_back(Fate::Hangs);

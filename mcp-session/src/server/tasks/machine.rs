@@ -3,6 +3,7 @@
 use alloc::{
     boxed::Box,
     collections::{BTreeSet, VecDeque},
+    format,
     string::String,
     sync::Arc,
 };
@@ -79,9 +80,13 @@ impl Tasks {
         inputs: Inputs,
     ) -> JobId {
         let job = self.new_job();
-        match request.check_tasks() {
-            Ok(()) => {
-                let record = TaskRecord::new(now, task_id, &self.options, request, inputs);
+        let record = request.check_tasks().and_then(|()| {
+            let record = TaskRecord::new(now, task_id, &self.options, request, inputs);
+            let refuse = |excess| RpcError::invalid_request(format!("the call {excess}"));
+            record.check_size(&self.options).map_err(refuse).map(|()| record)
+        });
+        match record {
+            Ok(record) => {
                 self.starting.insert(job);
                 self.transactions.create(now, &mut self.actions, job, record);
             }

@@ -1,6 +1,10 @@
 //! A task as data, so that any store can keep it and any replica can go on with it.
 
-use alloc::{format, string::String, sync::Arc};
+use alloc::{
+    format,
+    string::{String, ToString},
+    sync::Arc,
+};
 use core::{cmp::Reverse, time::Duration};
 
 use mcp_proto::{
@@ -133,6 +137,29 @@ impl TaskRecord {
         if self.task.status != TaskStatus::Working {
             return;
         }
+        let working = self.clone();
+        self.take_outcome(now, options, outcome);
+        if let Err(excess) = self.check_size(options) {
+            *self = working;
+            let error = RpcError::internal(format!("the task has run, but its outcome {excess}"));
+            self.take_outcome(now, options, Outcome::Error(error));
+        }
+    }
+
+    /// Whether its store takes a record of this size. The error's text follows a subject.
+    pub(super) fn check_size(&self, options: &Options) -> Result<(), String> {
+        let most = options.max_task_size;
+        let size = if most == usize::MAX { 0 } else { self.to_json().to_string().len() };
+        if size <= most {
+            return Ok(());
+        }
+        Err(format!(
+            "makes a record of {size} bytes, and the task store keeps at most {most}; raise its \
+             `max_task_size`"
+        ))
+    }
+
+    fn take_outcome(&mut self, now: Time, options: &Options, outcome: Outcome) {
         let version = self.request.version;
         let mut error = match self.afford(options, outcome) {
             Outcome::Result(mut result) => {
@@ -219,10 +246,17 @@ impl TaskRecord {
         request: &Request,
     ) -> Result<(), RpcError> {
         match request.method() {
-            // Whoever takes the last answer runs the handler.
-            method::UPDATE_TASK if self.answer(now, request)? => {
-                self.pay_for_run(request)?;
-                self.lease = Lease::new(now, options.task_lease);
+            method::UPDATE_TASK => {
+                let (revision, is_last) = (self.revision, self.answer(now, request)?);
+                if self.revision != revision {
+                    let refuse = |excess| RpcError::invalid_request(format!("the answer {excess}"));
+                    self.check_size(options).map_err(refuse)?;
+                }
+                // Whoever takes the last answer runs the handler.
+                if is_last {
+                    self.pay_for_run(request)?;
+                    self.lease = Lease::new(now, options.task_lease);
+                }
             }
             method::CANCEL_TASK => self.cancel(now),
             _ => {}
