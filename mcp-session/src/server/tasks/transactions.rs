@@ -147,7 +147,7 @@ impl Transactions {
     /// Acts on the deadlines that have passed, up to the first that ends a transaction.
     pub(super) fn handle_timeout(&mut self, now: Time, out: &mut Actions) -> Option<Done> {
         while let Some(&(_, id)) = self.timers.first().filter(|(time, _)| *time <= now) {
-            let mut it = self.take(id)?;
+            let it = self.take(id)?;
             if matches!(it.stage, Stage::BackingOff) {
                 self.read(now, out, it);
                 continue;
