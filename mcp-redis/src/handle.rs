@@ -44,6 +44,7 @@ const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 pub struct Redis {
     pub(crate) settings: Arc<Settings>,
     prefix: Arc<str>,
+    pub(crate) max_task_size: usize,
     slot: Arc<Mutex<Slot>>,
 }
 
@@ -95,7 +96,12 @@ impl Redis {
         let (address, uri) = Address::parse(url)?;
         let settings = Settings { address, origin: origin(uri), timeout: Duration::from_secs(3) };
         settings.clock().runtime().check_timers()?;
-        Ok(Self { settings: Arc::new(settings), prefix: "mcp".into(), slot: Arc::default() })
+        Ok(Self {
+            settings: Arc::new(settings),
+            prefix: "mcp".into(),
+            max_task_size: 4 << 20,
+            slot: Arc::default(),
+        })
     }
 
     /// Begins every key and channel with `prefix` and a colon. Default: `mcp`.
@@ -124,6 +130,20 @@ impl Redis {
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.change().timeout = timeout;
+        self
+    }
+
+    /// Sets the most bytes of a task's record, which holds its arguments and answers until it ends,
+    /// and then its result. Default: 4 MiB.
+    ///
+    /// A call or an answer that would make a larger record is refused. A task whose outcome would do
+    /// so fails, with an error that says that it has run. The whole record travels with each poll, on
+    /// the connection that also renews leases, so a large one delays other clients' tasks.
+    ///
+    /// The limit holds where this handle itself is a server's task store, and not through a wrapper.
+    #[must_use]
+    pub fn max_task_size(mut self, bytes: usize) -> Self {
+        self.max_task_size = bytes;
         self
     }
 

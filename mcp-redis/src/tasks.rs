@@ -44,6 +44,10 @@ impl TaskStore for Redis {
             Ok(self.query::<bool>(&eval).await.map_err(|fault| fault.without(record.id()))?)
         })
     }
+
+    fn size_limit(&self) -> usize {
+        self.max_task_size
+    }
 }
 
 fn head(revision: u64) -> String {

@@ -1,6 +1,7 @@
 //! The contracts, and what is left in Valkey.
 
-use mcp_http::{ChangeBus, ErrorKind, Server, SessionStore, types::Implementation};
+use mcp_driver::{Client, InMemory, Object};
+use mcp_http::{Call, ChangeBus, ErrorKind, Server, SessionStore, types::Implementation};
 use mcp_redis::Redis;
 use mcp_testkit::contract::Contract;
 
@@ -115,5 +116,32 @@ fn replicas_that_start_together_make_one_key_and_leave_no_connection() {
 
         drop(servers);
         until("the connections are closed", async || valkey.connections() == 0).await;
+    });
+}
+
+#[test]
+fn no_task_is_stored_beyond_the_size_limit() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        let redis = open(&valkey.url()).unwrap().max_task_size(10_000);
+        let server = redis.share(Server::builder(Implementation::new("a"))).await.unwrap().build();
+        server.raw_tool("double", |cx: Call, arguments: Object| async move {
+            cx.require_task()?;
+            Ok(arguments["text"].as_str().unwrap().repeat(2))
+        });
+        let client = Client::connect(InMemory::new(&server, runtime)).await.unwrap();
+        let double = async |size| {
+            client.call_tool("double", Object::new().with("text", "x".repeat(size))).await
+        };
+        assert_eq!(double(3000).await.unwrap().text().len(), 6000);
+        for (size, subject) in [(6000, "the task has run"), (12_000, "the call makes")] {
+            let text = double(size).await.unwrap_err().to_string();
+            assert!(text.contains(subject) && text.contains("`max_task_size`"), "{text}");
+        }
+        let keys = valkey.command("KEYS mcp:task:*");
+        assert_eq!(keys.lines().count(), 2);
+        for key in keys.lines() {
+            assert!(valkey.command(&format!("STRLEN {key}")).parse::<u32>().unwrap() < 10_000);
+        }
     });
 }
