@@ -12,19 +12,30 @@ use mcp_driver::{
     BoxFuture, BusListener, ChangeBus, RpcError,
     internal::{Monitor, Waiter},
 };
-use redis::cmd;
+use redis::{Cmd, cmd};
 
 use crate::{
     connection::{Connection, Settings},
     handle::Redis,
 };
 
-/// A listener's connection is pinged this often, since one that is half open looks like a quiet one.
+/// A listener's connection is probed this often, since one that is half open looks like a quiet one.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A listener ends if it leaves more than this many bytes unread.
 const MAX_UNREAD: usize = 64 << 20;
 /// What an unread message costs besides its bytes.
 const ENTRY: usize = 64;
+
+/// Takes the probe's key, the channel and the message.
+const PUBLISH: &str = "redis.call('DEL', KEYS[1]) redis.call('PUBLISH', ARGV[1], ARGV[2])";
+
+impl Redis {
+    /// A key that never exists. A primary that has been demoted still takes `PING`, `PUBLISH` and
+    /// `SUBSCRIBE`, though messages may be lost there, but refuses to delete this. A full one does not.
+    fn probe_key(&self) -> String {
+        self.key("bus", "probe")
+    }
+}
 
 impl ChangeBus for Redis {
     fn publish<'a>(
@@ -33,7 +44,9 @@ impl ChangeBus for Redis {
         message: &'a [u8],
     ) -> BoxFuture<'a, Result<(), RpcError>> {
         Box::pin(async move {
-            Ok(self.query::<()>(cmd("PUBLISH").arg(self.channel(topic)).arg(message)).await?)
+            let mut eval = cmd("EVAL");
+            eval.arg(PUBLISH).arg(1).arg(self.probe_key()).arg(self.channel(topic)).arg(message);
+            Ok(self.query::<()>(&eval).await?)
         })
     }
 
@@ -47,10 +60,13 @@ impl ChangeBus for Redis {
             let post = move |message: Vec<u8>| posted.update(|inbox| inbox.post(message));
             let deadline = self.settings.deadline();
             let connection = Connection::open(&self.settings, deadline, post).await?;
+            let mut probe = cmd("DEL");
+            probe.arg(self.probe_key());
+            connection.query::<()>(&probe, deadline).await?;
             for topic in topics {
                 connection.query::<()>(cmd("SUBSCRIBE").arg(self.channel(topic)), deadline).await?;
             }
-            let watching = watch(self.settings.clone(), connection, Ender(inbox.clone()));
+            let watching = watch(self.settings.clone(), connection, probe, Ender(inbox.clone()));
             self.settings.clock().runtime().spawn(Box::pin(watching));
             Ok(Box::new(Listener { inbox: Ender(inbox), waiter: Waiter::default() }) as _)
         })
@@ -58,10 +74,10 @@ impl ChangeBus for Redis {
 }
 
 /// Keeps a listener's connection until that fails or the inbox ends, and then ends both.
-async fn watch(settings: Arc<Settings>, connection: Connection, inbox: Ender) {
-    let (clock, ping) = (settings.clock(), cmd("PING"));
+async fn watch(settings: Arc<Settings>, connection: Connection, probe: Cmd, inbox: Ender) {
+    let clock = settings.clock();
     let silent = async {
-        while connection.query::<()>(&ping, settings.deadline()).await.is_ok() {
+        while connection.query::<()>(&probe, settings.deadline()).await.is_ok() {
             clock.sleep_until(clock.now() + HEARTBEAT).await;
         }
     };

@@ -77,6 +77,39 @@ fn a_primary_that_has_become_a_replica_is_left() {
 }
 
 #[test]
+fn the_bus_leaves_a_primary_that_has_become_a_replica_although_nothing_is_stored() {
+    on_both(async |open| {
+        let (old, new) = (Valkey::new().await, Valkey::new().await);
+        let relay = Relay::to(old.port).await;
+        let redis = open(&relay.url).unwrap();
+        let mut listener = redis.listen(&["all"]).await.unwrap();
+        redis.publish("all", b"before").await.unwrap();
+        assert_eq!(next(&mut listener).await.unwrap(), b"before");
+
+        old.command(&format!("REPLICAOF 127.0.0.1 {}", new.port));
+        assert_eq!(next(&mut listener).await, None);
+        assert!(redis.listen(&["all"]).await.err().unwrap().message.contains("READONLY"));
+        relay.redirect(new.port);
+        let mut listener = redis.listen(&["all"]).await.unwrap();
+        assert!(redis.publish("all", b"lost").await.unwrap_err().message.contains("READONLY"));
+        redis.publish("all", b"after").await.unwrap();
+        assert_eq!(next(&mut listener).await.unwrap(), b"after");
+    });
+}
+
+#[test]
+fn the_bus_goes_on_while_the_server_is_full() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        valkey.command("CONFIG SET maxmemory 1");
+        let redis = open(&valkey.url()).unwrap();
+        let mut listener = redis.listen(&["all"]).await.unwrap();
+        redis.publish("all", b"news").await.unwrap();
+        assert_eq!(next(&mut listener).await.unwrap(), b"news");
+    });
+}
+
+#[test]
 fn a_reader_that_falls_behind_gets_an_unbroken_run_and_then_the_end() {
     on_both(async |open| {
         let valkey = Valkey::new().await;
