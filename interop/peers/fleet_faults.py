@@ -182,7 +182,7 @@ def a_new_replica_is_first_at_an_empty_valkey(fleet: Fleet) -> None:
 
     until(lambda: all_accept(old_state, new_state), "each replica accepts both keys")
     # The second key goes now instead of in a day. A replica that signed with it would put it back.
-    fleet.valkey.command("ZPOPMAX", "mcp:state:keys")
+    fleet.valkey.command("ZPOPMAX", "http-load:state:keys")
     until(lambda: not any(accepts(url, new_state) for url in fleet.urls), "one key is left")
     assert all_accept(old_state, *map(state_from, fleet.urls))
     print(f"{fleet.folder.name}: all sign with one key, and accept what either has signed")

@@ -55,6 +55,7 @@ impl ChangeBus for Redis {
         topics: &'a [&'a str],
     ) -> BoxFuture<'a, Result<Box<dyn BusListener>, RpcError>> {
         Box::pin(async move {
+            self.check_prefix()?;
             let inbox = Arc::<Monitor<Inbox>>::default();
             let posted = inbox.clone();
             let post = move |message: Vec<u8>| posted.update(|inbox| inbox.post(message));

@@ -99,7 +99,8 @@ impl Connection {
         let wanted = if *is_tls { "a client certificate" } else { "`rediss://`" };
         let unreachable = |fault: Fault| match fault {
             Fault::Unanswered(why) => Fault::Unreachable(format!("{why}; it may want {wanted}")),
-            Fault::Refused(why) | Fault::Unreachable(why) => Fault::Unreachable(why),
+            Fault::Refused(why) => Fault::Unreachable(why),
+            other => other,
         };
         // Only RESP3 tells a channel's messages from replies.
         let mut hello = cmd("HELLO");

@@ -14,6 +14,8 @@ pub(crate) enum Fault {
     Unanswered(String),
     /// Redis answered with this error.
     Refused(String),
+    /// The handle has no prefix, so nothing was sent.
+    NoPrefix,
 }
 
 impl Fault {
@@ -57,6 +59,9 @@ impl fmt::Display for Fault {
                 write!(f, "Redis did not answer, and may have carried the command out: {why}")
             }
             Self::Refused(why) => write!(f, "Redis refused the command: {why}"),
+            Self::NoPrefix => f.write_str(
+                "the Redis handle needs the `prefix` that keeps this service apart from others",
+            ),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use async_lock::Mutex;
 use mcp_driver::{Error, ErrorKind, Time};
 use mcp_http::{http::Uri, internal::Origin};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use redis::{Cmd, FromRedisValue};
 
 use crate::{
@@ -15,6 +16,8 @@ use crate::{
 
 /// For this long after a failure to connect, operations fail with it and do not try again.
 const PAUSE: Duration = Duration::from_millis(250);
+/// What is percent-encoded in a server's name to make a prefix of it.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// The expiry of what should never expire.
 const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
@@ -43,6 +46,7 @@ const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 #[doc(alias = "Valkey")]
 pub struct Redis {
     pub(crate) settings: Arc<Settings>,
+    /// Empty until it is set.
     prefix: Arc<str>,
     pub(crate) max_task_size: usize,
     slot: Arc<Mutex<Slot>>,
@@ -98,16 +102,17 @@ impl Redis {
         settings.clock().runtime().check_timers()?;
         Ok(Self {
             settings: Arc::new(settings),
-            prefix: "mcp".into(),
+            prefix: "".into(),
             max_task_size: 4 << 20,
             slot: Arc::default(),
         })
     }
 
-    /// Begins every key and channel with `prefix` and a colon. Default: `mcp`.
+    /// Begins every key and channel with `prefix` and a colon.
     ///
-    /// Servers with the same database and prefix are replicas of each other, so give each service
-    /// its own.
+    /// Servers with the same database and prefix are replicas of each other, so each service needs
+    /// its own. Without one, [`Self::share`] takes the server's name, and a handle that is used as a
+    /// store or a bus by itself fails each operation.
     ///
     /// # Errors
     ///
@@ -194,6 +199,20 @@ impl Redis {
         Ok(&mut self.change().origin)
     }
 
+    /// A clone for the server of this name, which is its prefix unless it has one.
+    pub(crate) fn for_server(&self, name: &str) -> Result<Self, Error> {
+        let mut clone = self.clone();
+        if clone.prefix.is_empty() {
+            clone.prefix = utf8_percent_encode(name, ESCAPED).to_string().into();
+        }
+        let invalid = |fault: Fault| Error::new(ErrorKind::InvalidInput, fault.to_string());
+        clone.check_prefix().map_err(invalid).map(|()| clone)
+    }
+
+    pub(crate) fn check_prefix(&self) -> Result<(), Fault> {
+        if self.prefix.is_empty() { Err(Fault::NoPrefix) } else { Ok(()) }
+    }
+
     pub(crate) fn key(&self, kind: &str, id: &str) -> String {
         format!("{}:{kind}:{id}", self.prefix)
     }
@@ -205,6 +224,7 @@ impl Redis {
 
     /// Sends a command, once.
     pub(crate) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Fault> {
+        self.check_prefix()?;
         let deadline = self.settings.deadline();
         self.connection(deadline).await?.query(command, deadline).await
     }

@@ -8,7 +8,7 @@
 //! use mcp_http::{Call, Server, Tokio, types::Implementation};
 //! use mcp_redis::Redis;
 //!
-//! let redis = Redis::tokio(&std::env::var("REDIS_URL")?)?.prefix("greeter")?;
+//! let redis = Redis::tokio(&std::env::var("REDIS_URL")?)?;
 //! let server = redis.share(Server::builder(Implementation::new("greeter"))).await?.build();
 //! server.raw_tool("greet", |_: Call, (): ()| async { Ok("hello") });
 //! HttpServer::new(&server, Tokio::current()).serve(Listener::tokio(8000)?).await?;

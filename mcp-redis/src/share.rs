@@ -20,6 +20,10 @@ impl Redis {
     /// connects, and sets the builder's `task_store`, `change_bus`, `session_store` and `state_key`.
     /// To have one of those otherwise, set it afterwards.
     ///
+    /// Unless a prefix is set, it is the server's name, in which all but ASCII letters, digits, `-`,
+    /// `_` and `.` is percent-encoded. So set one if two deployments of a server share a database, or
+    /// to keep its tasks and sessions when it is renamed.
+    ///
     /// The first replica makes the state key. For as long as the server lives, a task compares its
     /// key with Redis's each second, so that the replicas agree again after Redis has lost its data.
     ///
@@ -27,22 +31,24 @@ impl Redis {
     ///
     /// [`Connect`](ErrorKind::Connect), if Redis cannot be reached or refuses the login or a command.
     /// [`Incompatible`](ErrorKind::Incompatible), if the stored key cannot be read.
+    /// [`InvalidInput`](ErrorKind::InvalidInput), if there is no prefix and the server's name is empty.
     ///
     /// # Panics
     ///
     /// If the system has no source of randomness for a key.
     pub async fn share(&self, server: ServerBuilder) -> Result<ServerBuilder, Error> {
+        let redis = self.for_server(server.server_name())?;
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).expect("the system has a source of randomness");
         let keyring = Arc::new(Mutex::new(Keyring::proposing(secret)));
-        self.exchange_keys(&keyring).await?;
-        let keeping = self.clone().keep_keys(Arc::downgrade(&keyring));
+        redis.exchange_keys(&keyring).await?;
+        let keeping = redis.clone().keep_keys(Arc::downgrade(&keyring));
         self.settings.clock().runtime().spawn(Box::pin(keeping));
         Ok(server
             .state_key(StateKey::changing(move || keyring.lock().secrets()))
-            .task_store(self.clone())
-            .change_bus(self.clone())
-            .session_store(self.clone()))
+            .task_store(redis.clone())
+            .change_bus(redis.clone())
+            .session_store(redis))
     }
 
     async fn exchange_keys(&self, keyring: &Mutex<Keyring>) -> Result<(), Error> {

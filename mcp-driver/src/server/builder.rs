@@ -249,6 +249,12 @@ impl ServerBuilder {
         self
     }
 
+    /// The name by which programs know the server.
+    #[doc(hidden)]
+    pub fn server_name(&self) -> &str {
+        self.options.name()
+    }
+
     /// Makes the server.
     pub fn build(mut self) -> Server {
         self.limits = self.memory_budget.into_iter().fold(self.limits, Limits::within_budget);

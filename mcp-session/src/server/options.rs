@@ -89,6 +89,12 @@ impl Options {
         }
     }
 
+    /// The name by which programs know the server.
+    #[doc(hidden)]
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
     pub(super) fn capabilities_for(&self, offer: Offer) -> ServerCapabilities {
         let mut all = self.capabilities.clone();
         let changing = || Feature::new().list_changed(true);

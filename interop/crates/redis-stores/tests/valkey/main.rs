@@ -18,7 +18,7 @@ use mcp_redis::Redis;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-/// The constructor for the runtime that a test is on.
+/// The constructor for the runtime that a test is on. Its handles have the prefix `mcp`.
 type Open = fn(&str) -> Result<Redis, Error>;
 
 /// Runs a test on both runtimes at once, and fails it if it hangs.
@@ -31,8 +31,12 @@ fn on_both(test: impl AsyncFn(Open) + Sync) {
         smol::future::or(test(open), watchdog).await;
     };
     thread::scope(|scope| {
-        scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(run(Redis::tokio)));
-        scope.spawn(|| smol::block_on(run(Redis::smol)));
+        scope.spawn(|| {
+            tokio::runtime::Runtime::new()
+                .unwrap()
+                .block_on(run(|url| Redis::tokio(url)?.prefix("mcp")))
+        });
+        scope.spawn(|| smol::block_on(run(|url| Redis::smol(url)?.prefix("mcp"))));
     });
 }
 

@@ -95,6 +95,28 @@ fn another_prefix_or_database_shares_no_key_and_no_channel() {
 }
 
 #[test]
+fn without_a_prefix_servers_are_kept_apart_by_name_and_a_bare_store_is_refused() {
+    smol::block_on(async {
+        let valkey = Valkey::new().await;
+        let redis = Redis::smol(&valkey.url()).unwrap();
+        let share =
+            async |name: &str| redis.share(Server::builder(Implementation::new(name))).await;
+        for name in ["notes", "notes", "my notes:*"] {
+            drop(share(name).await.unwrap());
+        }
+        assert_eq!(share("").await.unwrap_err().kind(), ErrorKind::InvalidInput);
+        let published = redis.publish("all", b"").await.err();
+        for error in [create(&redis, "a").await.err(), published, redis.listen(&[]).await.err()] {
+            assert!(error.unwrap().message.contains("`prefix`"));
+        }
+        let keys = valkey.command("KEYS *");
+        let mut keys: Vec<_> = keys.lines().collect();
+        keys.sort_unstable();
+        assert_eq!(keys, ["my%20notes%3A%2A:state:keys", "notes:state:keys"]);
+    });
+}
+
+#[test]
 fn replicas_that_start_together_make_one_key_and_leave_no_connection() {
     on_both(async |open| {
         let valkey = Valkey::new().await;
