@@ -39,6 +39,17 @@ impl Json {
             Self::Object(object) => object.weight(),
         }
     }
+
+    /// What it would weigh if no member had been kept as text. This builds each that was.
+    pub(crate) fn built_weight(&self) -> usize {
+        match self {
+            Self::Array(items) => list(items, Self::built_weight),
+            Self::Object(object) => {
+                list(&object.0, |(key, value)| value.get().built_weight() + owned(key))
+            }
+            _ => self.weight(),
+        }
+    }
 }
 
 /// Only containers cost a call, since every result is weighed.
@@ -52,10 +63,14 @@ impl Object {
     #[doc(hidden)]
     #[inline(never)]
     pub fn weight(&self) -> usize {
-        list(&self.0, |(key, value)| {
-            value.weight() + if let Cow::Owned(key) = key { block(key.capacity()) } else { 0 }
-        })
+        list(&self.0, |(key, value)| value.weight() + owned(key))
     }
+}
+
+#[inline(always)]
+#[allow(clippy::ptr_arg, reason = "only an owned key weighs anything")]
+fn owned(key: &Cow<'_, str>) -> usize {
+    if let Cow::Owned(key) = key { block(key.capacity()) } else { 0 }
 }
 
 impl RpcError {

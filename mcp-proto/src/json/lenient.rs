@@ -46,7 +46,7 @@ impl Json {
         let unquoter = Unquoter::new(&kept);
         // The last error, if it was only a guess that a string had caused it.
         let mut guessed: Option<ShapeError> = None;
-        let (weight, mut work) = (self.weight(), 0);
+        let (weight, mut work) = (self.built_weight(), 0);
         loop {
             let result = T::deserialize(Reader(unquoter.enter(self), Mode::Lenient(&unquoter)));
             unquoter.leave(self, result.is_err());

@@ -5,7 +5,7 @@ use core::str::FromStr;
 
 use super::{
     Json, Object, SyntaxError,
-    check::check,
+    check::{Checked, check},
     cursor::{Cursor, LARGE},
     keys::{REPEATED, common_key, repeated_key},
     lazy::{Lazy, Source},
@@ -70,6 +70,11 @@ const SHORT: usize = 4;
 const LONG: usize = 1 << 17;
 /// A shorter array or object is built, which costs no more than to keep its text.
 const MIN_TEXT: usize = 16;
+/// A longer one is built if it is mostly strings, since its text would nearly double its weight.
+const MAX_DENSE_TEXT: usize = 1 << 10;
+/// The most that the values which stay text may weigh in one message. They are paid for with their
+/// trees, so this bounds how much more a message costs than its tree alone.
+const MAX_KEPT: usize = 2 << 20;
 /// The members of `_meta` are within it, the parameters or the result, and the envelope.
 const META_DEPTH: usize = 3;
 
@@ -89,6 +94,8 @@ pub(crate) struct Parser<'a> {
     /// What may still be allocated before more has to be paid.
     credit: isize,
     paid: usize,
+    /// The weight of the values that have stayed text.
+    kept: usize,
     limits: &'a Limits,
     charge: &'a Charge,
     repeats: Option<&'a mut Repeats>,
@@ -134,7 +141,7 @@ impl<'a> Parser<'a> {
         repeats: Option<&'a mut Repeats>,
     ) -> Self {
         let (cursor, credit) = (Cursor { text, at: 0 }, Charge::STEP as isize);
-        Self { cursor, depth: 0, credit, paid: 0, limits, charge, repeats }
+        Self { cursor, depth: 0, credit, paid: 0, kept: 0, limits, charge, repeats }
     }
 
     /// Steps over white space, tells the charge what a small value weighs, and says where it ended.
@@ -340,6 +347,12 @@ impl Parser<'_> {
         Ok((key, if may_stay_text { self.text(repeated)? } else { None }))
     }
 
+    /// Whether to keep a value as text adds little to the weight of the message.
+    fn can_afford(&self, checked: Checked) -> bool {
+        (checked.len <= MAX_DENSE_TEXT || checked.len <= checked.tree_weight / 3)
+            && Source::weight_of(checked) <= MAX_KEPT - self.kept
+    }
+
     /// Keeps the next value as text, if that is worth it and the value passes the check.
     fn text(&mut self, repeated: Option<usize>) -> Result<Option<Arc<Source>>, SyntaxError> {
         // A value is shared only among places at which it has the same room to nest.
@@ -359,9 +372,9 @@ impl Parser<'_> {
             }
             _ => None,
         };
-        let Some(checked) = checked.filter(|it| it.len >= MIN_TEXT || repeated.is_some()) else {
-            return Ok(None);
-        };
+        let checked = checked.filter(|it| it.len >= MIN_TEXT || repeated.is_some());
+        let Some(checked) = checked.filter(|it| self.can_afford(*it)) else { return Ok(None) };
+        self.kept += Source::weight_of(checked);
         self.spend(Source::weight_of(checked))?;
         let text = &self.cursor.text[self.cursor.at..][..checked.len];
         let source = Arc::new(Source::new(text, checked));

@@ -1,6 +1,9 @@
 //! Payloads that stay text until they are looked at.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::{
+    collections::BTreeMap,
+    panic::{RefUnwindSafe, UnwindSafe},
+};
 
 use allocation_counter::measure;
 use mcp_proto::{
@@ -111,6 +114,8 @@ fn the_deepest_message_is_read_both_ways_on_an_ordinary_stack() {
             let limits = Limits::default().max_depth(1000);
             let direct = params(Packet::decode(text.as_bytes(), &limits));
             let tree = params(Packet::decode_tree(text.as_bytes(), &limits, &Charge::default()));
+            // This comes first, since a value whose tree is there need not be read from its text.
+            direct["arguments"].decode::<serde_json::Value>().unwrap();
             assert_eq!(
                 direct["arguments"]["rows"].to_string(),
                 tree["arguments"]["rows"].to_string()
@@ -172,6 +177,43 @@ fn a_message_fits_the_budget_if_its_tree_alone_does() {
     let text = rows(&format!("\"{}\"", "x".repeat(999)), 400);
     let params = params(Packet::decode(text.as_bytes(), &Limits::default().within_budget(1 << 20)));
     assert_eq!(params["arguments"]["rows"].as_array().unwrap().len(), 400);
+}
+
+#[test]
+fn a_message_weighs_little_more_than_its_tree() {
+    let weights = |text: String| {
+        let (text, limits) = (text.as_bytes(), Limits::default());
+        let tree = Packet::decode_tree(text, &limits, &Charge::default());
+        (params(Packet::decode(text, &limits)).weight(), params(tree).weight())
+    };
+    let [plain, escaped] = ["x", r"\n"].map(|it| format!("\"{}\"", it.repeat(500)));
+    let five_members = r#"{"a":1,"b":2,"c":3,"d":4,"e":5}"#;
+    for (row, count) in [(&*plain, 10), (&*plain, 5000), (&*escaped, 100), (five_members, 50_000)] {
+        let (direct, tree) = weights(rows(row, count));
+        assert!(direct <= tree + tree / 10, "{count} of {row:.20}: {direct} for {tree}");
+    }
+    let members: Vec<_> = (0..20_000).map(|key| format!(r#""{key}":[{plain}]"#)).collect();
+    let (direct, tree) = weights(call(&format!("{{{}}}", members.join(","))));
+    assert!(direct <= tree + (2 << 20), "{direct} for {tree}");
+}
+
+#[test]
+fn text_gets_as_many_lenient_passes_as_its_tree() {
+    #[derive(Deserialize)]
+    #[serde(tag = "type")]
+    enum Row {
+        A { n: u32 },
+    }
+    let read = |packet| {
+        let read = params(packet)["arguments"].decode_lenient::<BTreeMap<String, Vec<Row>>>();
+        read.ok().map(|it| it["rows"].iter().map(|Row::A { n }| n).sum::<u32>())
+    };
+    for (count, sum) in [(340, Some(1700)), (400, None)] {
+        let rows = vec![r#"{"type":"A","n":"5"}"#; count].join(",");
+        let (text, limits) = (call(&format!(r#"{{"rows":[{rows}]}}"#)), Limits::default());
+        assert_eq!(read(Packet::decode_tree(text.as_bytes(), &limits, &Charge::default())), sum);
+        assert_eq!(read(Packet::decode(text.as_bytes(), &limits)), sum);
+    }
 }
 
 #[test]
