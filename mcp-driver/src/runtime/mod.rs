@@ -94,8 +94,8 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
         Ok(())
     }
 
-    /// Whether all of its tasks take turns on one thread. A handler's first poll then needs no task
-    /// of its own, since nothing could run beside it.
+    /// Whether all of its tasks take turns on one thread. `serve` then gives a handler its first poll
+    /// without a task of its own, since no other task could run beside it.
     #[doc(hidden)]
     fn has_one_thread(&self) -> bool {
         false

@@ -2,14 +2,18 @@
 
 use std::{
     future::{pending, poll_fn},
-    pin::{Pin, pin},
+    pin::pin,
     sync::Arc,
     task::Poll,
 };
 
 use mcp_session::{Cancellation, Canceller, Error};
 
-use super::{connection::Connection, inbox::ConnectionEvent, state::Server};
+use super::{
+    connection::{Connection, Step, poll_once},
+    inbox::ConnectionEvent,
+    state::Server,
+};
 use crate::{
     sync::{Latch, Mutex},
     transport::Connector,
@@ -57,10 +61,19 @@ impl Server {
             outcome: Latch::default(),
         });
         let (task, _caller) = (EndsServing(serving.clone()), EndsServing(serving.clone()));
+        let (own, has_one_thread) = (runtime.clone(), runtime.has_one_thread());
         runtime.spawn(Box::pin(poll_fn(move |cx| {
-            let polled =
-                task.0.connection.lock().as_mut().map(|connection| Pin::new(connection).poll(cx));
-            polled.map_or(Poll::Ready(()), |polled| polled.map(|outcome| task.0.end(outcome)))
+            loop {
+                // No handler runs under the lock, so the caller can end the connection while one blocks.
+                let step = task.0.connection.lock().as_mut().map(|it| it.step(cx, has_one_thread));
+                match step {
+                    Some(Step::Run(work)) => {
+                        poll_once(work).into_iter().for_each(|it| own.spawn(it))
+                    }
+                    Some(Step::Polled(polled)) => return polled.map(|outcome| task.0.end(outcome)),
+                    None => return Poll::Ready(()),
+                }
+            }
         })));
 
         let (mut shutdown, mut outcome) = (pin!(Some(shutdown)), pin!(serving.outcome.wait()));

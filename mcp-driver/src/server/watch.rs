@@ -36,13 +36,14 @@ pub(super) struct Watched {
 }
 
 impl Watched {
-    /// Catches up with what a session is subscribed to, if any hook may want to know.
-    pub(super) fn follow(&mut self, scope: &Scope, share: &Share, session: &Session) {
+    /// Catches up with what a session is subscribed to, if any hook may want to know, and says
+    /// whether one may have been told.
+    pub(super) fn follow(&mut self, scope: &Scope, share: &Share, session: &Session) -> bool {
         let (server, revision) = (&scope.server.0, session.subscriptions_revision());
         if !(server.follows_subscriptions() || server.mounts.is_parent())
             || std::mem::replace(&mut self.revision, revision) == revision
         {
-            return;
+            return false;
         }
         let tree = Tree::of(&scope.server);
         let mut wanted: Vec<_> = self.by_server.iter().map(|_| BTreeSet::new()).collect();
@@ -61,6 +62,7 @@ impl Watched {
             adjust(scope, server, share, held, wanted);
         }
         self.by_server.retain(|(_, held)| !held.is_empty());
+        true
     }
 
     /// Has the next [`Self::follow`] look again at which server has each resource.

@@ -5,6 +5,7 @@ mod broken_seams;
 mod broken_session_stores;
 mod broken_transports;
 mod campaigns;
+mod first_polls;
 mod handlers;
 #[cfg(feature = "provider")]
 mod hosts;

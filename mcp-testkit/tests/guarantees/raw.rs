@@ -66,11 +66,21 @@ impl<'a> Raw<'a> {
         principal: &str,
         is_modern: bool,
     ) -> Self {
-        let queues = Arc::<Mutex<Queues>>::default();
-        let link = Box::new(Link(queues.clone(), principal.into()));
+        let (this, link) = Self::unserved(runtime, principal, is_modern);
         let connection = Connection::new(server, Arc::new(runtime.handle()), link);
         runtime.handle().spawn(Box::pin(async { connection.await.unwrap() }));
-        Self { runtime, queues, is_modern, last_id: 0 }
+        this
+    }
+
+    /// A client, and the link on which to serve it.
+    pub(crate) fn unserved(
+        runtime: &'a VirtualRuntime,
+        principal: &str,
+        is_modern: bool,
+    ) -> (Self, Box<dyn Transport>) {
+        let queues = Arc::<Mutex<Queues>>::default();
+        let link = Box::new(Link(queues.clone(), principal.into()));
+        (Self { runtime, queues, is_modern, last_id: 0 }, link)
     }
 
     /// Sends the handshake of a legacy client, or subscribes a modern one to the lists.
@@ -94,8 +104,21 @@ impl<'a> Raw<'a> {
             params.insert("_meta", claims.with(meta::CLIENT_CAPABILITIES, capabilities()));
         }
         self.last_id += 1;
-        let request = Object::new().with("jsonrpc", "2.0").with("id", self.last_id);
-        let line = request.with("method", method).with("params", params).to_string();
+        self.write(Object::new().with("id", self.last_id), method, params);
+    }
+
+    pub(crate) fn notify(&self, method: &str, params: Object) {
+        self.write(Object::new(), method, params);
+    }
+
+    /// Cancels the latest request.
+    pub(crate) fn cancel(&self) {
+        self.notify("notifications/cancelled", Object::new().with("requestId", self.last_id));
+    }
+
+    fn write(&self, envelope: Object, method: &str, params: Object) {
+        let message = envelope.with("jsonrpc", "2.0").with("method", method);
+        let line = message.with("params", params).to_string();
         self.push(Packet::decode(line.as_bytes(), &Limits::default()).into());
     }
 

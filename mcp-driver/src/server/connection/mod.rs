@@ -1,27 +1,36 @@
 //! The future that serves one link.
 
+mod first_poll;
+mod listener;
+mod runs;
+
 use std::{
     any::Any,
     fmt,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, Waker, ready},
+    task::{Context, Poll, ready},
 };
 
-use mcp_proto::{Charge, RpcError, Share};
+use mcp_proto::Share;
 use mcp_session::{
-    CallId, Cancellation, Canceller, Error, ErrorKind, ExchangeId, IdMap, Input, Time,
+    CallId, Error, ErrorKind, Input, Time,
     server::{Event, Outcome, Run, Session, Settled},
 };
 
+pub(super) use self::first_poll::{Step, poll_once};
+use self::{
+    first_poll::{FirstPoll, Turn, Work},
+    listener::Listener,
+    runs::Runs,
+};
 use super::{
-    caller::{Caller, TransportContext},
+    caller::Caller,
     inbox::{ConnectionEvent, Inbox, Report, Undo},
     notifications::Notifications,
     presence::Presence,
-    registry::Key,
     replica::Replica,
-    run::{Ran, end, route, run_handler},
+    run::route,
     state::{Call, Next, Scope, Server, Target},
     task_watch::TaskWatch,
     tasks::TaskRunner,
@@ -29,14 +38,13 @@ use super::{
     watch::Watched,
 };
 use crate::{
-    BoxFuture,
     clock::{Clock, Timer},
     runtime::Runtime,
     sync::Waiter,
     transport::{Transport, pump},
 };
 
-/// The most inputs in one poll. The first replies to a burst then leave while the rest is read, and
+/// The most inputs in one turn. The first replies to a burst then leave while the rest is read, and
 /// each batch uses the memory that the last one freed.
 const BATCH: usize = 32;
 
@@ -51,8 +59,7 @@ pub struct Connection {
     link: Box<dyn Transport>,
     stage: Stage,
     scope: Arc<Scope>,
-    /// The latest run of each call that is running, or whose legacy client is being asked.
-    calls: IdMap<CallId, Call>,
+    runs: Runs,
     tasks: Option<TaskRunner>,
     /// Whether `tasks` belongs to an endpoint, which shuts it down.
     shares_tasks: bool,
@@ -60,9 +67,6 @@ pub struct Connection {
     ends_server: bool,
     watched: Watched,
     task_watch: TaskWatch,
-    /// The client as of its latest request, and what pays for that request's context.
-    caller: (Caller, Charge),
-    latest_call: Option<CallId>,
     presence: Option<Box<Presence>>,
     events: Vec<ConnectionEvent>,
     /// For the tasks whose announcements have not yet been offered to the link.
@@ -70,10 +74,11 @@ pub struct Connection {
     timer: Timer,
     notifications: Notifications,
     traces: Traces,
-    listener: Option<Key>,
+    listener: Listener,
     /// The link had nothing left to write, so a backlog is no reason not to read it.
     flushed: bool,
-    eager: bool,
+    first_poll: FirstPoll,
+    turn: Turn,
     failure: Option<Error>,
 }
 
@@ -86,7 +91,6 @@ enum Stage {
 impl Connection {
     /// Serves `link`, running handlers on `runtime`.
     pub fn new(server: &Server, runtime: Arc<dyn Runtime>, mut link: Box<dyn Transport>) -> Self {
-        let eager = runtime.has_one_thread();
         let (scope, principal) = (Scope::new(server, Clock::new(runtime)), link.principal());
         let share = link.share().unwrap_or_else(|| server.0.share_of(principal.as_ref()));
         link.pay_from(&share);
@@ -99,10 +103,8 @@ impl Connection {
             link,
             stage: Stage::Serving,
             presence: Presence::begin(&scope, &caller),
-            caller: (caller, Charge::default()),
-            latest_call: None,
             scope,
-            calls: IdMap::default(),
+            runs: Runs::default(),
             tasks: None,
             shares_tasks: false,
             watched: Watched::default(),
@@ -112,20 +114,18 @@ impl Connection {
             timer: Timer::default(),
             notifications: Notifications::default(),
             traces: Traces::default(),
-            listener: None,
+            listener: Listener::new(caller),
             flushed: true,
-            eager,
+            first_poll: FirstPoll::Spawned,
+            turn: Turn::default(),
             failure: None,
         }
     }
 
     /// Polls each handler once before spawning it, so that one which is ready at once costs no
     /// task. This suits a link with a single call: a slow first poll would hold up any others.
-    ///
-    /// A runtime of ours that has only one thread does this by itself, since a slow poll holds up
-    /// everything there in any case.
     pub fn eager(mut self) -> Self {
-        self.eager = true;
+        self.first_poll = FirstPoll::Eager;
         self
     }
 
@@ -147,7 +147,9 @@ impl Connection {
         context: Option<(usize, Arc<dyn Any + Send + Sync>)>,
     ) {
         self.session.adopt(settled, prefix, is_listener);
-        context.into_iter().for_each(|(weight, it)| self.set_context(Some(it), weight));
+        if let Some((weight, context)) = context {
+            self.listener.set_context(&self.scope, &self.share, Some(context), weight);
+        }
     }
 
     /// Refuses new calls and ends subscriptions. The calls in flight, and the tasks that this
@@ -160,8 +162,9 @@ impl Connection {
     /// did. After [`Self::resume`] it is then as a new connection from the same principal.
     #[doc(hidden)]
     pub fn renew(&mut self) -> bool {
-        (self.presence, self.caller.0.context, self.caller.1) = Default::default();
-        let is_unused = self.calls.is_empty() && self.listener.is_none() && !self.ends_server;
+        self.presence = None;
+        self.listener.forget_context();
+        let is_unused = self.runs.is_empty() && !self.listener.is_listening() && !self.ends_server;
         is_unused
             && self.session.renew()
             && Arc::get_mut(&mut self.scope).map(Scope::renew).is_some()
@@ -172,11 +175,21 @@ impl Connection {
     pub fn resume(&mut self) {
         Arc::get_mut(&mut self.scope).into_iter().for_each(|scope| scope.clock.set());
         self.timer = Timer::default();
-        self.presence = Presence::begin(&self.scope, &self.caller.0);
+        self.presence = Presence::begin(&self.scope, self.listener.caller());
     }
 
     pub(super) fn inbox(&self) -> Arc<Inbox> {
         self.scope.inbox.clone()
+    }
+
+    /// Polls it from a task of its own runtime. If that has only one thread, the task is to give
+    /// handlers their first poll, since nothing could have run beside them.
+    pub(super) fn step(&mut self, cx: &mut Context<'_>, has_one_thread: bool) -> Step {
+        if has_one_thread {
+            self.first_poll = FirstPoll::BetweenSteps;
+        }
+        let polled = Pin::new(&mut *self).poll(cx);
+        self.turn.held.take().map_or(Step::Polled(polled), Step::Run)
     }
 
     /// Gives the session what handlers and the server have for it.
@@ -185,12 +198,7 @@ impl Connection {
         for event in self.events.drain(..) {
             match event {
                 ConnectionEvent::Finish(id, outcome, undo) => {
-                    let run = self.calls.remove(&id).filter(|run| {
-                        matches!(outcome, Outcome::Ask(_))
-                            && !run.request().version().is_modern()
-                            && run.cancellation().is_none()
-                    });
-                    run.into_iter().for_each(|run| self.calls.insert(id, run));
+                    self.runs.finish(id, &outcome);
                     if matches!(outcome, Outcome::Task(_)) && self.session.is_wanted(id) {
                         self.unannounced.push(undo);
                     }
@@ -217,7 +225,7 @@ impl Connection {
                 ConnectionEvent::ResourcesMoved => self.watched.invalidate(),
                 ConnectionEvent::Gap => {
                     let uris = self.session.subscribed_uris();
-                    let changes = self.scope.server.changes_in_gap(&self.caller.0, uris);
+                    let changes = self.scope.server.changes_in_gap(self.listener.caller(), uris);
                     changes.iter().for_each(|it| self.session.announce(it, None));
                 }
                 ConnectionEvent::Shutdown => {
@@ -230,7 +238,7 @@ impl Connection {
 
     /// Gives the session what the link has. Ready when the link has closed.
     fn read_link(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        for count in 0..BATCH {
+        while self.turn.inputs < BATCH {
             let is_closing = matches!(self.stage, Stage::ClosingLink);
             if !(self.session.wants_input() || is_closing || self.flushed) {
                 return Poll::Pending;
@@ -246,7 +254,7 @@ impl Connection {
                         self.failure = Some(error.clone());
                     }
                 }
-                _ if count == 0 => {
+                _ if self.turn.inputs == 0 => {
                     self.session.set_offer(self.scope.server.offer());
                     self.session.set_intercepting(self.scope.server.0.is_layered());
                     self.traces.follow(&self.scope, &mut self.session);
@@ -254,29 +262,37 @@ impl Connection {
                 _ => {}
             }
             self.session.handle(now, input);
-            if self.eager {
+            self.turn.inputs += 1;
+            if self.first_poll == FirstPoll::BetweenSteps {
                 // The next request then uses the memory that this one has freed.
                 self.handle_events(cx, now);
+                if self.turn.held.is_some() {
+                    return Poll::Pending;
+                }
             }
         }
         cx.waker().wake_by_ref();
         Poll::Pending
     }
 
-    fn handle_events(&mut self, cx: &Context<'_>, now: Time) {
-        self.watched.follow(&self.scope, &self.share, &self.session);
+    fn follow_subscriptions(&mut self) {
+        self.turn.has_queue |= self.watched.follow(&self.scope, &self.share, &self.session);
         self.task_watch.follow(&self.scope, &self.session);
+    }
+
+    fn handle_events(&mut self, cx: &Context<'_>, now: Time) {
+        self.follow_subscriptions();
         while let Some(event) = self.session.poll_event() {
+            self.turn.has_queue |= !matches!(event, Event::Run(_) | Event::Observed(..));
             match event {
                 Event::Run(run) => self.start(cx, now, run),
-                Event::Cancelled(id, cause) => {
-                    self.calls.get(&id).inspect(|call| call.0.cancelled.set(cause));
-                }
+                Event::Cancelled(id, cause) => self.runs.cancel(id, cause),
                 Event::Unanswered(id, cause) => {
-                    self.calls.remove(&id).inspect(|call| call.0.cancelled.set(cause));
+                    self.runs.cancel(id, cause);
+                    self.runs.remove(id);
                 }
                 Event::Abort(id) => {
-                    self.calls.remove(&id).inspect(Call::drop_layers);
+                    self.runs.remove(id).inspect(Call::drop_layers);
                 }
                 Event::Notification(notification) => {
                     self.notifications.pass_on(&self.scope, &self.share, notification);
@@ -292,54 +308,56 @@ impl Connection {
                 _ => {}
             }
         }
-        self.listen(self.session.is_listening());
+        self.listener.listen(&self.scope, self.session.is_listening());
     }
 
     fn start(&mut self, cx: &Context<'_>, now: Time, Run { id, via, request, inputs, .. }: Run) {
         // Only a later round has inputs, and finds the run before it here.
         if !inputs.is_empty() {
-            self.calls.remove(&id);
+            self.runs.remove(id);
         }
         let call = Call::new(self.scope.clone(), Some(id), request, inputs, self.link.context(via));
         if self.scope.server.0.is_layered() {
-            self.note_caller(&call, via);
+            self.listener.note(&self.share, &call, || self.link.context_weight(via));
         } else {
             match route(&call) {
                 Err(reply) => return self.session.finish(now, id, reply),
                 Ok((Target::Tasks, _)) => {}
                 Ok((Target::Handler(handler), variables)) => {
-                    let (served, tasks) = (call.clone(), self.task_runner());
-                    return self.spawn(cx, now, id, call, async move {
-                        let outcome = run_handler(&served, handler, variables).await;
-                        let Some(starting) = conclude(&served, outcome, tasks) else { return };
-                        starting.await;
-                    });
+                    let work =
+                        runs::of_handler(call.clone(), handler, variables, self.task_runner());
+                    return self.spawn(cx, now, id, call, work);
                 }
             }
         }
-        let (served, tasks) = (call.clone(), self.task_runner());
+        let tasks = self.task_runner();
         let next = Next::first(call.clone(), self.session.own_answer(id), tasks.clone());
-        self.spawn(cx, now, id, call, async move {
-            let Some(starting) = conclude(&served, next.boxed().await, tasks) else { return };
-            starting.await;
-        });
+        let work = runs::of_layers(call.clone(), next, tasks);
+        self.spawn(cx, now, id, call, work);
     }
 
-    fn spawn(
-        &mut self,
-        cx: &Context<'_>,
-        now: Time,
-        id: CallId,
-        call: Call,
-        work: impl Future<Output = ()> + Send + 'static,
-    ) {
-        let mut work = self.traces.around(&call, Box::pin(work));
-        if self.eager && work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
-            drop((work, call));
-            return self.read_inbox(cx, now);
+    fn spawn(&mut self, cx: &Context<'_>, now: Time, id: CallId, call: Call, work: Work) {
+        // The handler may announce a change at once, to a subscription that has only just begun.
+        self.follow_subscriptions();
+        self.listener.listen(&self.scope, self.session.is_listening());
+        let work = self.traces.around(&call, work);
+        let work = match self.first_poll {
+            FirstPoll::Spawned => Some(work),
+            FirstPoll::Eager => poll_once(work),
+            FirstPoll::BetweenSteps => self.turn.hold(work),
+        };
+        let has_ended = self.first_poll == FirstPoll::Eager && work.is_none();
+        // A legacy call goes on after a run that asks.
+        if has_ended && call.request().version().is_modern() {
+            drop(call);
+        } else {
+            self.runs.insert(id, call);
         }
-        self.calls.insert(id, call);
-        self.scope.clock.runtime().spawn(work);
+        match work {
+            Some(work) => self.scope.clock.runtime().spawn(work),
+            None if has_ended => self.read_inbox(cx, now),
+            None => {}
+        }
     }
 
     fn task_runner(&mut self) -> Option<TaskRunner> {
@@ -349,35 +367,6 @@ impl Connection {
         self.tasks.clone()
     }
 
-    /// Keeps the context of a request, by which rules judge the changes that come after it. One that
-    /// there is no memory for still ends the one before, whose rights may have been wider.
-    fn note_caller(&mut self, call: &Call, via: Option<ExchangeId>) {
-        // A call that has waited, or has had its answer, runs after requests that came later.
-        if call.0.context.is_some() && call.0.id > self.latest_call {
-            self.latest_call = call.0.id;
-            self.set_context(call.0.context.clone(), self.link.context_weight(via));
-        }
-    }
-
-    fn set_context(&mut self, context: TransportContext, weight: usize) {
-        let (caller, charge) = &mut self.caller;
-        *charge = self.share.keep();
-        caller.context = context.filter(|_| charge.grow(weight).is_ok());
-        self.listener.as_ref().inspect(|_| self.scope.inbox.set_caller(caller.clone()));
-    }
-
-    fn listen(&mut self, listens: bool) {
-        let listeners = &self.scope.server.0.listeners;
-        if listens {
-            self.listener.get_or_insert_with(|| {
-                self.scope.inbox.set_caller(self.caller.0.clone());
-                listeners.join(self.scope.inbox.clone())
-            });
-        } else if let Some(key) = self.listener.take() {
-            listeners.leave(key);
-        }
-    }
-
     /// Ready when the link has closed.
     fn poll_link(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let now = self.scope.clock.now();
@@ -385,6 +374,11 @@ impl Connection {
         if self.read_link(cx, now).is_ready() {
             return Poll::Ready(());
         }
+        if self.turn.held.is_some() {
+            return Poll::Pending;
+        }
+        // Once replies have left, the client's next request must wait for what their handlers spawned.
+        self.turn.has_queue = true;
         let held_back = !self.session.wants_input();
         self.handle_events(cx, now);
         self.unannounced.drain(..).for_each(Undo::disarm);
@@ -397,43 +391,20 @@ impl Connection {
         if due || (held_back && self.session.wants_input()) {
             cx.waker().wake_by_ref();
         }
+        self.turn = Turn::default();
         Poll::Pending
     }
 
     /// Lets go of everything that was for the client.
     fn leave_client(&mut self) {
-        self.listen(false);
+        self.listener.listen(&self.scope, false);
         self.watched.clear(&self.scope, &self.share);
         self.task_watch.clear();
-        for call in std::mem::take(&mut self.calls).into_values() {
-            call.abort(Cancellation::new(Canceller::Close, "the server stopped serving"));
-        }
+        self.runs.abort_all();
         // This also wakes a task that was polling the connection through a lock, so that it can end.
         self.scope.inbox.close();
-        (self.presence, self.caller, self.traces) = Default::default();
+        (self.presence, self.listener, self.traces) = Default::default();
     }
-}
-
-/// Posts the outcome of a call's run, unless the call is aborted. For one that becomes a task, it gives
-/// the future that starts that first, which is boxed so that it does not make every call's larger.
-fn conclude(
-    call: &Call,
-    outcome: super::Outcome,
-    tasks: Option<TaskRunner>,
-) -> Option<BoxFuture<'_, ()>> {
-    let outcome = match (end(call, outcome), tasks) {
-        (Ran::Ended(outcome), _) => outcome,
-        (Ran::Aborted, _) => return None,
-        (Ran::WantsTask, Some(tasks)) => {
-            return Some(Box::pin(async move {
-                let (outcome, undo) = tasks.start(call).await;
-                call.post(|id| ConnectionEvent::Finish(id, outcome, undo));
-            }));
-        }
-        (Ran::WantsTask, None) => Outcome::Error(RpcError::internal("this server has no tasks")),
-    };
-    call.post(|id| ConnectionEvent::Finish(id, outcome, Undo::default()));
-    None
 }
 
 impl Future for Connection {
@@ -468,6 +439,6 @@ impl Drop for Connection {
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("calls", &self.calls.len()).finish_non_exhaustive()
+        f.debug_struct("Connection").field("calls", &self.runs.len()).finish_non_exhaustive()
     }
 }
