@@ -12,6 +12,7 @@ use std::{
 use bytes::Buf;
 use http::{Request, Response, StatusCode};
 use mcp_driver::{BoxFuture, Time, Timer};
+use mcp_proto::Printable;
 
 use super::{
     body::{Body, PendingResponse},
@@ -23,6 +24,9 @@ use crate::{
     deadline::within,
     server::machine::{Arrival, PendingRequest, Refusal, ReplyId, Route, Step},
 };
+
+/// The most of a refusal's body that is logged.
+const MAX_CAUSE: usize = 2 << 10;
 
 /// A [`Server`](crate::Server) at one URL, as a `tower` service. Clones are cheap and are the same
 /// endpoint.
@@ -102,6 +106,7 @@ impl HttpServer {
         let (head, body) = request.into_parts();
         let mut request = endpoint.router.accept_at(port, head);
         let (mut body, mut timer) = (pin!(body), Timer::default());
+        let mut is_single = false;
         let mut response = loop {
             let (now, spare) = (endpoint.clock.now(), resting.as_ref().map(|it| &it.spare));
             match self.0.router.next_with(now, &mut request, &mut endpoint, spare) {
@@ -114,12 +119,16 @@ impl HttpServer {
                 Step::Visit => break Box::pin(self.0.visit(&mut request)).await,
                 Step::Respond(response) => break Body::whole(response),
                 Step::Reply { link, id, route } => {
-                    timer = Timer::default();
+                    (timer, is_single) = (Timer::default(), route == Route::Single);
                     break self.reply(link, id, route, resting).await;
                 }
             }
         };
         drop(timer);
+        // The status of a modern call's response repeats an error that its session has reported.
+        if !is_single && response.status().as_u16() >= 400 {
+            report_refusal(&response);
+        }
         let ticket = request.finish(response.headers_mut());
         response.body_mut().ticket = Some((ticket, notify));
         response
@@ -181,6 +190,19 @@ impl HttpServer {
             Route::Session(_) => {}
         }
         response.head().await
+    }
+}
+
+#[cold]
+fn report_refusal(response: &Response<Body>) {
+    let (status, body) = (response.status().as_u16(), &response.body().whole);
+    let cause = || {
+        let body = String::from_utf8_lossy(&body[..body.len().min(MAX_CAUSE)]);
+        Printable::line(&body).to_string()
+    };
+    match response.status().is_server_error() {
+        true => tracing::warn!(status, cause = %cause(), "an HTTP request was refused"),
+        false => tracing::info!(status, cause = %cause(), "an HTTP request was refused"),
     }
 }
 

@@ -180,6 +180,22 @@ fn a_modern_call_that_is_cancelled_over_http_is_no_lost_link() {
 }
 
 #[test]
+fn a_request_that_the_http_endpoint_refuses_is_an_event_with_its_cause() {
+    let server = server(|it| it);
+    let events = events(|_| {
+        let http = HttpServer::builder(&server, mcp_driver::Smol::default()).max_streams(0).build();
+        for host in ["other.example", "localhost"] {
+            let request = axum::http::Request::post("/mcp").header("host", host);
+            let request = request.header("content-type", "application/json");
+            at_once(http.handle(request.body("{}".to_owned()).unwrap())).unwrap();
+        }
+    });
+    let forbidden = ("INFO an HTTP request was refused status=403", "allow_host");
+    let full = ("WARN an HTTP request was refused status=503", "max_streams");
+    assert_events(&events, &[forbidden, full]);
+}
+
+#[test]
 fn a_provider_keeps_its_configs_secrets_out_of_a_cause() {
     let events = events(|runtime| {
         let (handle, served) = (runtime.handle(), server(|it| it));
