@@ -26,6 +26,7 @@ impl Address {
         let url = Url::parse(url).map_err(|error| match error {
             url::ParseError::RelativeUrlWithoutBase => wrong("must begin with `redis://`"),
             url::ParseError::InvalidPort => wrong(&format!("has an invalid port; {ESCAPE}")),
+            url::ParseError::EmptyHost => wrong(&format!("has no host; {ESCAPE}")),
             other => wrong(&format!("cannot be read: {other}")),
         })?;
         let is_tls = match url.scheme() {
@@ -102,7 +103,8 @@ mod tests {
             ("redis+unix:///secret", "Unix socket"),
             ("redis://", "no host"),
             ("redis:secret", "no host"),
-            ("redis://:secret@", "empty host"),
+            ("redis://:secret@", "no host"),
+            ("redis://:secret/x@cache", "percent-encoded"),
             ("redis://:secret@cäche", "no ASCII name"),
             ("redis://:secret@cache:65536", "invalid port"),
             ("redis://me:secret/x@cache", "percent-encoded"),

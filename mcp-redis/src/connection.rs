@@ -17,7 +17,7 @@ use redis::{Cmd, FromRedisValue, Value, cmd};
 use crate::{
     address::Address,
     fault::{Fault, is_read_only},
-    pipeline::{Request, carry},
+    pipeline::{REFUSED, Request, Silence, carry},
 };
 
 /// How many commands may wait to be written. The callers of further ones wait.
@@ -49,6 +49,7 @@ pub(crate) struct Connection {
     closed: Closer,
     /// How many commands have been answered.
     answers: AtomicU64,
+    silence: Arc<Silence>,
 }
 
 /// Tells the other side of a connection, its task or its handle, that this side has gone and why.
@@ -73,10 +74,12 @@ impl Connection {
             let (requests, queue) = async_channel::bounded(MAX_QUEUED);
             let closed = Closer(Arc::default());
             let closer = Closer(closed.0.clone());
+            let silence = Arc::<Silence>::default();
+            let (clock, noted) = (settings.clock().clone(), silence.clone());
             settings.clock().runtime().spawn(Box::pin(async move {
                 let closer = closer;
                 let carrying = async {
-                    match carry(socket, queue, on_message).await {
+                    match carry(socket, queue, (&clock, &noted), on_message).await {
                         Ok(()) => "Redis closed the connection".into(),
                         Err(error) => error.to_string(),
                     }
@@ -85,7 +88,8 @@ impl Connection {
                 closer.0.set(why);
             }));
             let answers = AtomicU64::new(0);
-            let connection = Self { settings: settings.clone(), requests, closed, answers };
+            let connection =
+                Self { settings: settings.clone(), requests, closed, answers, silence };
             connection.log_in().await?;
             Ok::<Self, Fault>(connection)
         };
@@ -98,6 +102,10 @@ impl Connection {
         let Address { login, is_tls, .. } = &self.settings.address;
         let wanted = if *is_tls { "a client certificate" } else { "`rediss://`" };
         let unreachable = |fault: Fault| match fault {
+            Fault::Unanswered(why) if why.starts_with(REFUSED) => Fault::Unreachable(why),
+            Fault::Refused(why) if why.contains("NOAUTH") => {
+                Fault::Unreachable("it wants a password (NOAUTH), and the URL has none".into())
+            }
             Fault::Unanswered(why) => Fault::Unreachable(format!("{why}; it may want {wanted}")),
             Fault::Refused(why) => Fault::Unreachable(why),
             other => other,
@@ -115,7 +123,12 @@ impl Connection {
         Ok(())
     }
 
+    /// It closes one that has been silent for the timeout, since its callers may have given up sooner.
     pub(crate) fn is_closed(&self) -> bool {
+        let (since, timeout) = (*self.silence.lock(), self.settings.timeout);
+        if since.is_some_and(|since| since + timeout <= self.settings.clock().now()) {
+            self.closed.0.set(format!("no reply in {timeout:?}"));
+        }
         self.closed.0.get().is_some()
     }
 

@@ -7,19 +7,26 @@ use std::{collections::VecDeque, io};
 
 use async_channel::{Receiver, Sender};
 use futures_lite::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, future};
-use mcp_driver::internal::Mutex;
+use mcp_driver::{Clock, Printable, Time, internal::Mutex};
 use redis::{PushKind, Value};
 
 /// About how many bytes are read or written at a time.
 const CHUNK: usize = 64 << 10;
 
+/// What the reason begins with when a server has ended a connection in its own words.
+pub(crate) const REFUSED: &str = "Redis said: ";
+
 /// An encoded command, and where its reply goes.
 pub(crate) type Request = (Vec<u8>, Sender<Value>);
+
+/// Since when a reply has been due and nothing has come, whether or not its caller still waits.
+pub(crate) type Silence = Mutex<Option<Time>>;
 
 /// Writes requests and hands out their replies and the channels' messages, until either side ends.
 pub(crate) async fn carry(
     socket: impl AsyncRead + AsyncWrite + Unpin,
     requests: Receiver<Request>,
+    (clock, silence): (&Clock, &Silence),
     mut on_message: impl FnMut(Vec<u8>),
 ) -> io::Result<()> {
     let (mut reader, mut writer) = futures_lite::io::split(socket);
@@ -32,6 +39,7 @@ pub(crate) async fn carry(
                 if !reply.is_closed() {
                     batch.extend_from_slice(&command);
                     unanswered.lock().push_back(reply);
+                    silence.lock().get_or_insert_with(|| clock.now());
                 }
                 next = if batch.len() < CHUNK { requests.try_recv().ok() } else { None };
             }
@@ -58,11 +66,15 @@ pub(crate) async fn carry(
                     }
                     Value::Push { kind, .. } if kind != PushKind::Subscribe => {}
                     reply => {
-                        let caller = unanswered.lock().pop_front().ok_or_else(not_redis)?;
+                        let Some(caller) = unanswered.lock().pop_front() else {
+                            return Err(unasked(reply));
+                        };
                         let _ = caller.try_send(reply);
                     }
                 }
             }
+            let is_due = !unanswered.lock().is_empty();
+            *silence.lock() = is_due.then(|| clock.now());
             // A flood must not hold up the writing, or the rest of the thread.
             if count == CHUNK {
                 future::yield_now().await;
@@ -91,7 +103,7 @@ fn value_length(bytes: &[u8]) -> io::Result<Option<usize>> {
     while wanted > 0 {
         let rest = bytes.get(end..).unwrap_or_default();
         let Some(line) = rest.iter().position(|byte| *byte == b'\n').map(|at| &rest[..=at]) else {
-            return Ok(None);
+            return if rest.len() > CHUNK { Err(not_redis()) } else { Ok(None) };
         };
         let count = || {
             let digits = str::from_utf8(line[1..].trim_ascii_end()).ok();
@@ -107,6 +119,12 @@ fn value_length(bytes: &[u8]) -> io::Result<Option<usize>> {
         }
     }
     Ok((end <= bytes.len()).then_some(end))
+}
+
+/// A server that has too many clients says so before it is asked anything.
+fn unasked(reply: Value) -> io::Error {
+    let said = |error| io::Error::other(Printable::line(&format!("{REFUSED}{error}")).to_string());
+    reply.extract_error().map_or_else(said, |_| not_redis())
 }
 
 fn not_redis() -> io::Error {
@@ -135,6 +153,18 @@ mod tests {
             }
             assert_eq!((&values[..], unread.len()), (&expected[..], 0));
         }
+    }
+
+    #[test]
+    fn an_error_that_nobody_asked_for_is_quoted() {
+        let sent = &mut b"-ERR max number of clients reached\r\n".to_vec();
+        let error = unasked(take_values(sent).unwrap().remove(0)).to_string();
+        assert!(error.starts_with(REFUSED) && error.contains("max number of clients"), "{error}");
+    }
+
+    #[test]
+    fn a_line_without_end_is_refused() {
+        assert!(take_values(&mut vec![b'+'; CHUNK + 1]).is_err());
     }
 
     #[test]

@@ -73,6 +73,12 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
+    /// As [`Self::unavailable`], for a fault of the server's and not of the request's.
+    pub(super) fn failed(message: String) -> Self {
+        let error = RpcError::internal(message);
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, ..Self::bad(None, error) }
+    }
+
     pub(super) fn stopping() -> Self {
         Self::unavailable("the server is stopping")
     }

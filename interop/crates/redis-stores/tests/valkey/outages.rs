@@ -61,6 +61,29 @@ fn a_silent_connection_is_given_up_and_its_write_is_not_repeated() {
 }
 
 #[test]
+fn a_silent_connection_is_given_up_although_its_callers_give_up_first() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        let relay = Relay::to(valkey.port).await;
+        let redis = open(&relay.url).unwrap();
+        let is_answered_soon = async || {
+            let impatience = async {
+                smol::Timer::after(std::time::Duration::from_secs(1)).await;
+                false
+            };
+            smol::future::or(async { SessionStore::get(&redis, "a").await.is_ok() }, impatience)
+                .await
+        };
+        until("it has connected", &is_answered_soon).await;
+
+        relay.set_silent(true);
+        assert!(!is_answered_soon().await);
+        relay.set_silent(false);
+        until("it has connected again", &is_answered_soon).await;
+    });
+}
+
+#[test]
 fn a_primary_that_has_become_a_replica_is_left() {
     on_both(async |open| {
         let (old, new) = (Valkey::new().await, Valkey::new().await);

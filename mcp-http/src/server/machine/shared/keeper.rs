@@ -41,7 +41,7 @@ impl From<Result<Option<Vec<u8>>, RpcError>> for Found {
 }
 
 fn failed(error: RpcError) -> Refusal {
-    Refusal::unavailable(format!("the session store failed: {}", error.message))
+    Refusal::failed(format!("the session store failed: {}", error.message))
 }
 
 /// What has come of reads and writes. `T` says who waits for a write.
