@@ -24,19 +24,24 @@ use crate::{Limits, ShapeError};
 
 type Result<T> = core::result::Result<T, ShapeError>;
 
+/// A deeper value is read from its tree, which takes less of the stack for each level.
+const MAX_DEPTH: usize = 128;
+
 /// Reads a text that has been checked. If this sets `gave_up`, its outcome means nothing.
 pub(super) fn read<'a, S: DeserializeSeed<'a>>(
     text: &'a str,
     gave_up: &Cell<bool>,
     seed: S,
 ) -> Result<S::Value> {
-    seed.deserialize(&mut Reader { cursor: Cursor { text, at: 0 }, keys: Vec::new(), gave_up })
+    let cursor = Cursor { text, at: 0 };
+    seed.deserialize(&mut Reader { cursor, keys: Vec::new(), depth: 0, gave_up })
 }
 
 struct Reader<'a, 'b> {
     cursor: Cursor<'a>,
     /// The keys so far of each object that is open.
     keys: Vec<&'a str>,
+    depth: usize,
     gave_up: &'b Cell<bool>,
 }
 
@@ -86,9 +91,14 @@ impl<'a> Reader<'a, '_> {
     /// Reads an item or a member's value, which the type need not look at.
     #[inline]
     fn inner<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value> {
+        if self.depth == MAX_DEPTH {
+            return Err(self.give_up());
+        }
         self.cursor.skip_space();
         let start = self.cursor.at;
+        self.depth += 1;
         let value = seed.deserialize(&mut *self);
+        self.depth -= 1;
         if self.cursor.at == start {
             self.skip()?;
         }
