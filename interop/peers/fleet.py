@@ -9,7 +9,7 @@ import signal
 import socket
 import sys
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import PIPE, Popen, check_output
 from urllib.parse import urlsplit
@@ -58,14 +58,23 @@ def url_of(server: "Popen[str]") -> str:
     return url
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
+def free_port(stack: ExitStack) -> int:
+    """A port for a program that must be told one, which stays free while that program is down.
+
+    It is below those that the system hands out, and its UDP twin is held as a claim on it.
+    """
+    for port in range(20000, 32768):
+        with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as claim:
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            stack.enter_context(claim.dup())
+            return port
+    raise OSError("no port is free")
 
 
 def start_nginx(stack: ExitStack, folder: Path, urls: list[str]) -> str:
     folder.mkdir(exist_ok=True)
-    servers, port = " ".join(f"server {urlsplit(url).netloc};" for url in urls), free_port()
+    servers, port = " ".join(f"server {urlsplit(url).netloc};" for url in urls), free_port(stack)
     (folder / "nginx.conf").write_text(NGINX.format(servers=servers, port=port))
     start(stack, os.environ["MCP_NGINX"], "-p", str(folder), "-c", "nginx.conf", "-e", "error.log")
     written_once_listening = folder / "nginx.pid"
@@ -77,7 +86,8 @@ class Valkey:
     """A server that can be killed and started again, with its data if it `persists`."""
 
     def __init__(self, stack: ExitStack, folder: Path, persists: bool) -> None:
-        self.stack, self.folder, self.persists, self.port = stack, folder, persists, free_port()
+        self.stack, self.folder, self.persists = stack, folder, persists
+        self.port = free_port(stack)
         self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
         self.start()
 

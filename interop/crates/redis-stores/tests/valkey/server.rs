@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::TcpListener,
+    net::{TcpListener, UdpSocket},
     process::{Child, Command, Stdio},
 };
 
@@ -111,8 +111,16 @@ pub fn url(scheme: &str, port: u16) -> String {
     format!("{scheme}://:{PASSWORD}@127.0.0.1:{port}")
 }
 
+/// A port that stays free while its Valkey is down. It is below those that the system hands out, and
+/// its UDP twin is held as a claim on it.
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let claim = |port| {
+        let claim = UdpSocket::bind(("127.0.0.1", port)).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).ok()?;
+        std::mem::forget(claim);
+        Some(port)
+    };
+    (20000..32768).find_map(claim).expect("a port is free")
 }
 
 fn output(command: &mut Command) -> String {
