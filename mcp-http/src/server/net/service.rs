@@ -12,7 +12,7 @@ use std::{
 use bytes::Buf;
 use http::{Request, Response, StatusCode};
 use mcp_driver::{BoxFuture, Time, Timer};
-use mcp_proto::Printable;
+use mcp_session::telemetry::{MAX_CAUSE, bounded};
 
 use super::{
     body::{Body, PendingResponse},
@@ -24,9 +24,6 @@ use crate::{
     deadline::within,
     server::machine::{Arrival, PendingRequest, Refusal, ReplyId, Route, Step},
 };
-
-/// The most of a refusal's body that is logged.
-const MAX_CAUSE: usize = 2 << 10;
 
 /// A [`Server`](crate::Server) at one URL, as a `tower` service. Clones are cheap and are the same
 /// endpoint.
@@ -196,10 +193,7 @@ impl HttpServer {
 #[cold]
 fn report_refusal(response: &Response<Body>) {
     let (status, body) = (response.status().as_u16(), &response.body().whole);
-    let cause = || {
-        let body = String::from_utf8_lossy(&body[..body.len().min(MAX_CAUSE)]);
-        Printable::line(&body).to_string()
-    };
+    let cause = || bounded(&String::from_utf8_lossy(body), MAX_CAUSE);
     match response.status().is_server_error() {
         true => tracing::warn!(status, cause = %cause(), "an HTTP request was refused"),
         false => tracing::info!(status, cause = %cause(), "an HTTP request was refused"),
