@@ -99,7 +99,7 @@ impl TaskDriver {
                 let stop = self.stores.lock().remove(&id);
                 stop.inspect(|stop| stop.set(()));
             }
-            Action::Run(job, request, inputs) => self.start(job, request, inputs),
+            Action::Run { job, request, inputs, .. } => self.start(job, request, inputs),
             Action::Reply(job, outcome) => {
                 if let Some(Submitter { reply, .. }) =
                     state.peek(|state| state.callers.remove(&job))

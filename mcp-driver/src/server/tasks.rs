@@ -77,9 +77,9 @@ impl TaskRunner {
         self.shutdown(clock.now() + server.0.options.shutdown_timeout);
     }
 
-    /// Lets the tasks that are running finish until `deadline`. See [`Tasks::shutdown`].
+    /// Lets the tasks that are running finish until `deadline`. See [`Tasks::shutdown_by`].
     pub(super) fn shutdown(&self, deadline: Time) {
-        self.0.command(|state, _| state.machine.shutdown(deadline));
+        self.0.command(|state, _| state.machine.shutdown_by(deadline));
     }
 
     /// Waits until no task is running and every outcome has been stored.

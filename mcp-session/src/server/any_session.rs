@@ -14,7 +14,9 @@ use crate::{CallId, Input, Time, Transmit};
 
 /// A [`Session`], or a wrapper around one. A loop that takes any of them can be tested with the
 /// `WatchedServer` of `mcp-testkit`, which checks the guarantees as it runs.
-pub trait AnySession {
+///
+/// It is sealed, so that it can gain a method whenever the session does.
+pub trait AnySession: Sealed {
     /// The session itself, for the methods that only read, such as [`Session::poll_timeout`].
     fn session(&self) -> &Session;
 
@@ -57,6 +59,12 @@ pub trait AnySession {
     /// See [`Session::poll_event`].
     fn poll_event(&mut self) -> Option<Event>;
 }
+
+/// Only this crate and `mcp-testkit` implement it.
+#[doc(hidden)]
+pub trait Sealed {}
+
+impl Sealed for Session {}
 
 impl AnySession for Session {
     fn session(&self) -> &Session {

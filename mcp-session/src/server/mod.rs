@@ -64,6 +64,8 @@ mod trail;
 mod view;
 
 pub use any_session::AnySession;
+#[doc(hidden)]
+pub use any_session::Sealed;
 pub use catalog::{Catalog, Route};
 pub use changes::Changes;
 pub use dispatcher::{Dispatcher, Work};

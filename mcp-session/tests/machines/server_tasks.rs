@@ -128,7 +128,7 @@ impl Replica {
                     continue;
                 }
                 Action::AbandonStore(_) => "abandon".into(),
-                Action::Run(..) => "run".into(),
+                Action::Run { .. } => "run".into(),
                 Action::Reply(_, Outcome::Task(_)) => "reply task".into(),
                 Action::Reply(_, Outcome::Result(it)) => {
                     format!("reply {}", it["status"].as_str().unwrap_or("ok"))
@@ -407,7 +407,7 @@ fn task_is_hidden_from_other_principals_and_from_clients_without_the_extension()
 #[test]
 fn shutdown_lets_a_task_finish_within_its_grace_and_is_then_over() {
     let (mut it, job) = Replica::running();
-    it.tasks.shutdown(it.now + seconds(10));
+    it.tasks.shutdown_by(it.now + seconds(10));
     assert_eq!(it.wait(millis(9999)), "");
     it.tasks.finish(it.now, job, result());
     assert_eq!(it.told(), "now completed");
@@ -417,7 +417,7 @@ fn shutdown_lets_a_task_finish_within_its_grace_and_is_then_over() {
 #[test]
 fn shutdown_records_a_task_that_outlasts_the_earliest_deadline_as_failed() {
     let (mut it, _) = Replica::running();
-    [20, 10, 30].into_iter().for_each(|it_has| it.tasks.shutdown(it.now + seconds(it_has)));
+    [20, 10, 30].into_iter().for_each(|it_has| it.tasks.shutdown_by(it.now + seconds(it_has)));
     assert_eq!(it.wait(seconds(10)), "cancel Close, now failed");
     assert!(it.store["t"].task().error.as_ref().unwrap().message.contains("shutdown_timeout"));
     it.start();
@@ -429,7 +429,7 @@ fn shutdown_records_a_task_that_outlasts_the_earliest_deadline_as_failed() {
 #[test]
 fn shutdown_of_an_idle_machine_holds_for_the_tasks_that_start_later() {
     let mut it = Replica::new(|_| {});
-    it.tasks.shutdown(it.now + seconds(10));
+    it.tasks.shutdown_by(it.now + seconds(10));
     it.assert_idle();
     it.start();
     assert_eq!(it.wait(millis(9999)), "run, reply task");
@@ -452,9 +452,9 @@ fn shutdown_ends_within_its_bound_although_the_store_and_the_handler_hang() {
     it.told();
     it.fates.extend([Fate::Hangs; 2]);
     it.serve("tasks/get");
-    it.tasks.shutdown(it.now);
+    it.tasks.shutdown_by(it.now);
     assert_eq!(it.wait(millis(1999)), "cancel Close");
-    it.tasks.shutdown(it.now + seconds(60));
+    it.tasks.shutdown_by(it.now + seconds(60));
     assert_eq!(it.wait(millis(1)), "abort, abandon, error the server shut down, abandon");
     it.assert_idle();
 }

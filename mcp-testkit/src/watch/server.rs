@@ -12,7 +12,7 @@ use mcp_proto::{
 };
 use mcp_session::{
     CallId, ExchangeId, Input, Time, Transmit,
-    server::{AnySession, Event, Offer, Options, Outcome, Session},
+    server::{AnySession, Event, Offer, Options, Outcome, Sealed, Session},
 };
 
 use super::{entries, read_back};
@@ -251,6 +251,8 @@ impl Deref for WatchedServer {
         &self.machine
     }
 }
+
+impl Sealed for WatchedServer {}
 
 impl AnySession for WatchedServer {
     fn session(&self) -> &Session {

@@ -301,10 +301,10 @@ impl Session {
         self.handshake.version() == Some(Version::V2025_03_26)
     }
 
-    /// Once a shutdown has begun: when its grace ends. Give this to [`Tasks::shutdown`] if the
+    /// Once a shutdown has begun: when its grace ends. Give this to [`Tasks::shutdown_by`] if the
     /// server ends with this connection.
     ///
-    /// [`Tasks::shutdown`]: super::Tasks::shutdown
+    /// [`Tasks::shutdown_by`]: super::Tasks::shutdown_by
     pub fn shutdown_deadline(&self) -> Option<Time> {
         self.close_by
     }

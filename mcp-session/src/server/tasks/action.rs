@@ -30,7 +30,15 @@ pub enum Action {
     AbandonStore(StoreId),
     /// Run the handler of this request with these answers, and give its outcome to
     /// [`Tasks::finish`](super::Tasks::finish). It comes before the job's reply.
-    Run(JobId, Arc<Request>, Inputs),
+    #[non_exhaustive]
+    Run {
+        /// The job to finish.
+        job: JobId,
+        /// The tool call that became the task.
+        request: Arc<Request>,
+        /// The answers that the task has had.
+        inputs: Inputs,
+    },
     /// End the job's request with this. Each job gets it exactly once.
     Reply(JobId, Outcome),
     /// Tell the handler that its outcome is no longer wanted. It should still finish.

@@ -186,7 +186,7 @@ impl Tasks {
     /// tasks recorded as failed. The shutdown is over when the machine [is idle](Self::is_idle), at
     /// most 2 s after the deadline. A task that a call starts later has the same deadline, and
     /// after that it fails without running.
-    pub fn shutdown(&mut self, deadline: Time) {
+    pub fn shutdown_by(&mut self, deadline: Time) {
         self.shutdown.ask(deadline);
         self.settle();
     }
@@ -309,7 +309,8 @@ impl Tasks {
             Target::of(record),
             self.checks.next(now, record).min(record.expires()),
         );
-        self.actions.push_back(Action::Run(job, record.request().clone(), record.inputs().clone()));
+        let (request, inputs) = (record.request().clone(), record.inputs().clone());
+        self.actions.push_back(Action::Run { job, request, inputs });
     }
 
     fn handler_timeout(&mut self, now: Time, job: JobId) {

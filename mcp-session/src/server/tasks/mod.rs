@@ -15,7 +15,7 @@
 //! - If replicas share the store, set [`Options::task_lease`](super::Options::task_lease). A task
 //!   whose replica dies then fails, and is not left `working` until it expires.
 //! - Call [`Tasks::handle_timeout`] when [`Tasks::poll_timeout`] has come. Before the process exits,
-//!   call [`Tasks::shutdown`], and go on until the machine [is idle](Tasks::is_idle).
+//!   call [`Tasks::shutdown_by`], and go on until the machine [is idle](Tasks::is_idle).
 //!
 //! ```
 //! use std::{collections::BTreeMap, sync::Arc};
@@ -54,7 +54,7 @@
 //!             tasks.handle_stored(now, id, Ok(stored));
 //!         }
 //!         // A real server would start its work here, and finish it later.
-//!         Action::Run(job, ..) => {
+//!         Action::Run { job, .. } => {
 //!             tasks.finish(now, job, Outcome::Result(ToolResult::from("built").into()));
 //!         }
 //!         Action::Reply(_, outcome) => session.finish(now, run.id, outcome),
