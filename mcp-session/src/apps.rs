@@ -37,6 +37,7 @@ pub fn publish(resource: Resource, html: String) -> Result<(Resource, ResourceCo
 /// # Errors
 ///
 /// If it does not start with `ui://`.
+#[doc(hidden)]
 pub fn check_uri(uri: &str) -> Result<(), Error> {
     let message = || format!("the URI of an app must start with `ui://`, and is `{uri:.200}`");
     uri.starts_with("ui://")

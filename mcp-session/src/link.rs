@@ -182,5 +182,6 @@ pub struct LinkTraits {
     /// waits for the answer to the first.
     pub may_reorder: bool,
     /// Something about the way that the server was started, to be told if it does not become ready.
+    #[doc(hidden)]
     pub start_note: Option<&'static str>,
 }

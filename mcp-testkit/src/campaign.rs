@@ -182,7 +182,8 @@ impl Failure {
         self.seed
     }
 
-    /// The shrunken script, which means the same only within one release. For a regression test,
+    /// The shrunken script, which means the same only within one release and one set of this
+    /// crate's features. For a regression test,
     /// write out the [`Op`](crate::Op)s that it spells and give them to
     /// [`Scenario::new`](crate::Scenario::new).
     pub fn script(&self) -> &[u8] {

@@ -87,6 +87,7 @@ pub use check::{Checker, Guarantee, Timeline, Violation};
 pub use faulty_servers::FaultyServers;
 pub use live::{Act, Peer, VirtualRuntime, Watchdog, pair};
 #[cfg(feature = "provider")]
+#[doc(hidden)]
 pub use sim::ProviderOp;
 pub use sim::{Fault, Op, Run, Scenario, Setup, Simulator, Sink, Wire};
 pub use tally::reach;

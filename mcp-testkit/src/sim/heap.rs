@@ -25,6 +25,7 @@ impl Scenario {
     /// # Errors
     ///
     /// If memory is left behind, or any other guarantee is broken.
+    #[doc(hidden)]
     pub fn check_heap(
         &self,
         mut measure: impl FnMut(&mut dyn FnMut()) -> i64,

@@ -35,20 +35,18 @@ pub struct Setup {
     pub layered: bool,
     /// Whether a panic in your own handler only fails its call, and not the run. Default: no.
     pub handlers_may_panic: bool,
-    /// The seed of how the client's user answers an elicitation. With 0, the default, they accept
-    /// each, and give a form the simplest content that fits its schema. With any other they draw
-    /// the content from the schema, and decline one question in eight and cancel another.
+    /// The seed of how the client's user answers an elicitation: whether they accept it, and with what
+    /// content. By default they accept each, with content that fits its schema.
     pub answers: u8,
     /// How the client reaches its server. Default: as a child.
     pub wire: Wire,
-    /// Which woken task runs next. With 0, the default, it is the one that has waited longest. Any
-    /// other number is the seed of a random order. With an odd one, a server also gives each handler
-    /// its first poll before it spawns it, as it does on a runtime with one thread.
+    /// The seed of the order in which woken tasks run.
     pub order: u8,
     /// Whether every task is also polled when none is woken, to find lost wake-ups. Default: no.
     pub spurious_polls: bool,
     /// Over HTTP, the seed that picks the route to the server, the server's deadlines, how it is
     /// stopped and how the client logs in. With 0, the default, each is the plainest.
+    #[doc(hidden)]
     pub variation: u8,
     /// A provider takes the place of the one client.
     #[cfg(feature = "provider")]
@@ -137,6 +135,7 @@ pub enum Op {
         /// Its own deadline.
         timeout: Option<Duration>,
         /// The schema from which a script is to draw its arguments. See [`Op::drawn_call`].
+        #[doc(hidden)]
         schema: Option<Arc<Json>>,
         #[doc(hidden)]
         origin: Origin,
@@ -169,6 +168,7 @@ pub enum Op {
     AnswerWith(ElicitResult),
     /// Something happens to the provider. A simulation that has none ignores it.
     #[cfg(feature = "provider")]
+    #[doc(hidden)]
     Provider(super::ProviderOp),
     #[cfg(feature = "http")]
     #[doc(hidden)]

@@ -20,6 +20,7 @@ const OTHERS: u64 = 3 << 20;
 impl Scenario {
     /// The scenario that any bytes spell, in which the host makes small calls over HTTP while other
     /// clients take all the memory that they can get from a server that has 16 MiB of it.
+    #[doc(hidden)]
     pub fn crowded(script: &[u8]) -> Self {
         let [era, order, ..] = script::header(script);
         let setup = Setup {
@@ -58,6 +59,7 @@ impl Scenario {
     /// # Errors
     ///
     /// If the heap passes the budget, a call fails, or any other guarantee is broken.
+    #[doc(hidden)]
     pub fn check_budget(
         &self,
         measure: impl FnOnce(&mut dyn FnMut()) -> u64,
