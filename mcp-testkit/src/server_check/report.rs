@@ -22,7 +22,7 @@ pub struct Report {
     /// The tools that were called, each with how many calls it answered. The names are a peer's text.
     pub called: BTreeMap<String, usize>,
     /// The tools that were not called, each with the reason. The names are a peer's text.
-    pub left_out: BTreeMap<String, &'static str>,
+    pub left_out: BTreeMap<String, String>,
     /// What else was not checked, and why.
     pub notes: Vec<String>,
     /// The seed from which arguments were drawn.
@@ -137,9 +137,9 @@ impl From<&Finding> for Json {
         let object = Object::new()
             .with("rule", finding.rule.to_string())
             .with("level", finding.level())
-            .with("breaks_must", finding.breaks_must)
+            .with("breaksMust", finding.breaks_must)
             .with("era", finding.version.era().to_string())
-            .with("revision", finding.version.as_str())
+            .with("protocolVersion", finding.version.as_str())
             .with("message", &finding.message)
             .with("timeline", finding.timeline.clone())
             .with("stderr", finding.stderr.clone())
@@ -153,13 +153,13 @@ impl From<&Report> for Json {
         // JSON leaves some control characters as they are.
         let safe = |name: &str| Printable::line(name).to_string();
         let called = report.called.iter().map(|(name, count)| (safe(name), *count as u64));
-        let left_out = report.left_out.iter().map(|(name, reason)| (safe(name), *reason));
+        let left_out = report.left_out.iter().map(|(name, reason)| (safe(name), reason));
         let object = Object::new()
             .with("findings", Json::from_iter(&report.findings))
             .with("unconfirmed", Json::from_iter(&report.unconfirmed))
-            .with("revisions", Json::from_iter(report.versions.iter().map(|it| it.as_str())))
+            .with("protocolVersions", Json::from_iter(report.versions.iter().map(|it| it.as_str())))
             .with("called", Object::from_iter(called))
-            .with("left_out", Object::from_iter(left_out))
+            .with("leftOut", Object::from_iter(left_out))
             .with("notes", report.notes.clone())
             .with("runs", report.runs as u64)
             .with("seed", report.seed);

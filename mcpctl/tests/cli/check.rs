@@ -42,13 +42,16 @@ fn status_is_1_on_a_breach_and_on_advice_only_if_strict() {
         let output = child.wait_with_output().unwrap();
         let report: Json = String::from_utf8(output.stdout).unwrap().parse().unwrap();
         let found = report["findings"].as_array().unwrap().iter().filter_map(|it| {
-            Some((it["rule"].as_str()?, it["level"].as_str()?, it["breaks_must"].as_bool()?))
+            Some((it["rule"].as_str()?, it["level"].as_str()?, it["breaksMust"].as_bool()?))
         });
+        let versions = report["protocolVersions"].as_array().unwrap();
+        let findings = report["findings"].as_array().unwrap();
+        assert!(findings.iter().all(|it| versions.contains(&it["protocolVersion"])), "{report}");
         let mut found = Vec::from_iter(found);
         found.dedup();
         assert_eq!((output.status.code(), &*found), (Some(status), rules), "{report}");
         assert_eq!(
-            report["left_out"].as_object().unwrap().is_empty(),
+            report["leftOut"].as_object().unwrap().is_empty(),
             args.contains(&"--call"),
             "{report}"
         );

@@ -14,7 +14,7 @@ const MAX_CALLED_TOOLS: usize = 64;
 pub(super) struct Listing {
     pub(super) callable: Vec<Callable>,
     /// Each tool that is not called, and why.
-    pub(super) left_out: Vec<(String, &'static str)>,
+    pub(super) left_out: Vec<(String, String)>,
     pub(super) findings: Vec<Finding>,
 }
 
@@ -46,7 +46,7 @@ impl Listing {
         }
         let unseen = calls.iter().filter(|it| catalog.is_cut && !seen.contains(&it.0));
         let reason = "it is not in the part of the list that was read";
-        listing.left_out.extend(unseen.map(|it| (it.0.clone(), reason)));
+        listing.left_out.extend(unseen.map(|it| (it.0.clone(), reason.into())));
         listing
     }
 
@@ -134,6 +134,6 @@ impl Listing {
                 return self.callable.push(Callable { tool, is_named, given, may_draw });
             }
         };
-        self.left_out.push((tool.name, reason));
+        self.left_out.push((tool.name, reason.into()));
     }
 }
