@@ -18,9 +18,9 @@
 //!
 //! No feature is on by default. `server` adds the server, `schemars` and `validation` its tools'
 //! schemas, `proxy` a server that stands for another, `skills` and `apps` those extensions, and
-//! `tokio` and `smol` a [`Runtime`]. `opentelemetry` adds trace context and histograms to the spans
-//! that `tracing` gets. On `wasm32-unknown-unknown` the runtime is `JavaScript`, which
-//! needs no feature.
+//! `tokio` and `smol` a [`Runtime`]. `opentelemetry-0_33` adds trace context and histograms to the
+//! spans that `tracing` gets, always by `opentelemetry` 0.33 and `tracing-opentelemetry` 0.34. On
+//! `wasm32-unknown-unknown` the runtime is `JavaScript`, which needs no feature.
 //!
 //! To port it, implement [`Runtime`] for an executor and [`Reactor`] for its pipes. A new transport
 //! is [`Streams`] over bytes or [`Messages`] over whole messages, in a [`Dialer`] if it can connect

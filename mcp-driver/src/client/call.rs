@@ -144,7 +144,7 @@ impl<T> CallFuture<T> {
     }
 
     /// Adds a member to the request's `_meta`, such as `traceparent`, which then takes the place of
-    /// the one that the feature `opentelemetry` would send.
+    /// the one that the feature `opentelemetry-0_33` would send.
     pub fn meta(mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
         self.options.meta.insert(key, value);
         self

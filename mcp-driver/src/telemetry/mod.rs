@@ -3,7 +3,7 @@
 //! Each place that could begin a [`Trace`] first asks [`is_observed`], which is all that a program
 //! without a subscriber pays.
 
-#[cfg_attr(any(not(feature = "opentelemetry"), target_family = "wasm"), path = "no_otel.rs")]
+#[cfg_attr(any(not(feature = "opentelemetry-0_33"), target_family = "wasm"), path = "no_otel.rs")]
 mod otel;
 mod recorder;
 mod span;
