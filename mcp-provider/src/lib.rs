@@ -36,7 +36,6 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `json`, `toml`, `yaml` (default) | The config parsers |
-//! | `split-command` (default) | A whole command line in a `command` of Cursor's is split into words |
 //! | `tokio`, `smol` | `Provider::tokio` and `Provider::smol`, which start stdio servers |
 //! | `http` | They also reach HTTP servers |
 //! | `oauth` | They also authorize, with the tokens of a store |

@@ -80,16 +80,10 @@ fn command_line(
 }
 
 /// Gives no words if a quote is not closed.
-#[cfg(feature = "split-command")]
 fn split(line: &str) -> Vec<String> {
     // A backslash is part of a Windows path and escapes nothing, so the library must not see it.
     let words = shlex::split(&line.replace('\\', "\0")).unwrap_or_default();
     words.iter().map(|word| word.replace('\0', "\\")).collect()
-}
-
-#[cfg(not(feature = "split-command"))]
-fn split(_: &str) -> Vec<String> {
-    Vec::new()
 }
 
 fn is_path(program: &str) -> bool {
