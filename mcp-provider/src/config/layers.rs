@@ -106,8 +106,8 @@ impl Config {
 
     /// Says what in its files had no effect, such as servers in another host's section. Show these
     /// to the person. Each server has [its own warnings](ServerConfig::warnings) too.
-    pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warnings.0.iter().map(String::as_str)
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.0.clone()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[cfg(feature = "oauth")]
 use mcp_http::oauth::Config as OAuthConfig;
@@ -71,13 +71,14 @@ pub struct OAuth {
 }
 
 /// A company's identity provider, which exchanges a person's ID token for access to a server.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IdentityProvider {
     /// Its token endpoint, which alone is sent the ID token.
     pub token_url: String,
-    /// The file that holds the ID token. It is read for each new access token.
-    pub id_token_file: PathBuf,
+    /// The file that holds the ID token. It is read for each new access token. A config that has
+    /// none is refused.
+    pub id_token_file: Option<PathBuf>,
     /// What the provider knows this program as.
     pub client_id: String,
     /// That client's secret.
@@ -88,6 +89,27 @@ pub struct IdentityProvider {
     pub key_id: Option<String>,
     /// Their `aud`, in place of the token endpoint.
     pub assertion_audience: Option<String>,
+}
+
+impl IdentityProvider {
+    /// The provider with this token endpoint, which knows this program as `client_id`. Set
+    /// [`id_token_file`](Self::id_token_file) too.
+    pub fn new(token_url: impl Into<String>, client_id: impl Into<String>) -> Self {
+        Self {
+            token_url: token_url.into(),
+            id_token_file: None,
+            client_id: client_id.into(),
+            client_secret: None,
+            private_key: None,
+            key_id: None,
+            assertion_audience: None,
+        }
+    }
+
+    pub(crate) fn token_file(&self) -> Result<&Path, Error> {
+        let fault = "needs an `id_token_file` in its identity provider, to read the ID token from";
+        self.id_token_file.as_deref().ok_or_else(|| Error::invalid(fault))
+    }
 }
 
 impl OAuth {
@@ -101,6 +123,7 @@ impl OAuth {
         ];
         let grants = grants.iter().filter(|is_set| **is_set).count();
         let provider = self.identity_provider.as_ref();
+        provider.map(IdentityProvider::token_file).transpose()?;
         let fault = if grants > 1 {
             "may have only one of clientCredentials, workloadTokenFile and identityProvider"
         } else if self.client_id.is_none()

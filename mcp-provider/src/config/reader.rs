@@ -28,7 +28,7 @@ use super::{encoding, left_out};
 /// });
 /// let config = reader.load_optional("user.toml")?.merge(reader.load(".vscode/mcp.json")?);
 /// config.faults().for_each(|fault| eprintln!("{fault}"));
-/// config.warnings().for_each(|warning| eprintln!("{warning}"));
+/// config.warnings().iter().for_each(|warning| eprintln!("{warning}"));
 /// # Ok::<(), mcp_provider::config::Error>(())
 /// ```
 pub struct Reader<'a> {

@@ -91,8 +91,8 @@ fn with_client(config: Config, oauth: &OAuth) -> Result<Config, Error> {
                 &it.client_id,
                 [&it.client_secret, &it.private_key, &it.key_id, &it.assertion_audience],
             )?;
-            let provider =
-                IdentityProvider::new(&it.token_url, known_as, read_anew(&it.id_token_file));
+            let id_token = read_anew(it.token_file().map_err(invalid)?);
+            let provider = IdentityProvider::new(&it.token_url, known_as, id_token);
             config.enterprise_managed(client, provider.map_err(invalid)?)
         }
         _ if oauth.client_credentials => config.client_credentials(client),

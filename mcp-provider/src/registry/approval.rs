@@ -20,7 +20,8 @@ impl ToolRegistry {
     /// Has every later [call](Self::call) wait for `approve`, in place of any earlier such function.
     ///
     /// It is given the tool and the arguments. If it gives a reason for refusing, nothing is sent and
-    /// the call fails with [`ErrorKind::Denied`] and that reason.
+    /// the call fails with [`ErrorKind::Denied`] and that reason. Each call runs a clone of it, so
+    /// it may move what it has captured into its future.
     ///
     /// A server's tool is the one that the running server lists, never a saved one, so the server is
     /// started first. The call is denied too if the tool or its server's config changes meanwhile.
@@ -44,12 +45,12 @@ impl ToolRegistry {
     #[doc(alias("permission", "confirmation"))]
     pub fn approve_with<F>(
         &self,
-        approve: impl Fn(RegisteredTool, Json) -> F + Send + Sync + 'static,
+        approve: impl FnOnce(RegisteredTool, Json) -> F + Clone + Send + Sync + 'static,
     ) where
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
         let approver: Approver =
-            Arc::new(move |tool, arguments| Box::pin(approve(tool, arguments)));
+            Arc::new(move |tool, arguments| Box::pin(approve.clone()(tool, arguments)));
         let _replaced = self.0.approver.lock().replace(approver);
     }
 

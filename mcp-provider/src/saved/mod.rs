@@ -65,7 +65,7 @@ impl Saver {
         match record::encode(listing, key, self.all.runtime.unix_time(), &scrub) {
             None => tracing::debug!("the listing holds a secret of the config, and is not saved"),
             Some(bytes) => {
-                if let Err(error) = self.all.store.save(key, &bytes) {
+                if let Err(error) = self.all.store.save(key, &bytes, record::MAX_AGE) {
                     tracing::warn!(%error, "the listing could not be saved");
                 }
             }

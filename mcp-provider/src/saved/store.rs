@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{fmt, fs};
 
 use super::record::MAX_AGE;
@@ -17,7 +18,7 @@ const EXTENSION: &str = "listing";
 /// are called in place, by a reload and by a server's task, so they should be as quick as a small file.
 ///
 /// ```
-/// use std::{collections::HashMap, io, sync::Mutex};
+/// use std::{collections::HashMap, io, sync::Mutex, time::Duration};
 ///
 /// #[derive(Debug, Default)]
 /// struct InMemory(Mutex<HashMap<String, Vec<u8>>>);
@@ -27,7 +28,7 @@ const EXTENSION: &str = "listing";
 ///         Ok(self.0.lock().unwrap().get(key).cloned())
 ///     }
 ///
-///     fn save(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
+///     fn save(&self, key: &str, bytes: &[u8], _ttl: Duration) -> io::Result<()> {
 ///         self.0.lock().unwrap().insert(key.into(), bytes.into());
 ///         Ok(())
 ///     }
@@ -43,10 +44,13 @@ pub trait ListingStore: fmt::Debug + Send + Sync {
 
     /// Replaces what is saved under `key`, wholly or not at all.
     ///
+    /// The bytes are of no use once `ttl` has passed, so a store may let them expire then. It need
+    /// not: a listing that is too old is ignored when it is loaded.
+    ///
     /// # Errors
     ///
     /// It fails if the store cannot be written, which is logged and has no other effect.
-    fn save(&self, key: &str, bytes: &[u8]) -> io::Result<()>;
+    fn save(&self, key: &str, bytes: &[u8], ttl: Duration) -> io::Result<()>;
 }
 
 /// A [`ListingStore`] with one file for each listing, in a folder that processes may share.
@@ -99,7 +103,7 @@ impl ListingStore for FileListingStore {
         }
     }
 
-    fn save(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
+    fn save(&self, key: &str, bytes: &[u8], _: Duration) -> io::Result<()> {
         let path = self.path(key)?;
         fs::create_dir_all(&self.folder)?;
         // There is no `fsync`: what a crash of the machine tears is only a miss.

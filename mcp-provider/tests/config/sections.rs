@@ -22,7 +22,7 @@ fn servers_of_vscode_are_found_in_workspaces_and_containers() {
         (".vscode/settings.json", r#"{"amp.mcpServers": %, "extensions": {"ignore": true}}"#),
     ] {
         let config = parse(file, text.replace('%', SERVERS)).unwrap();
-        assert!(config == only("x") && config.warnings().count() == 0, "{file}: {config:?}");
+        assert!(config == only("x") && config.warnings().is_empty(), "{file}: {config:?}");
     }
 }
 
@@ -47,7 +47,7 @@ fn servers_that_are_not_read_are_named() {
         ),
     ] {
         let config = Config::default().merge(parse(file, text.replace('%', SERVERS)).unwrap());
-        let warnings: Vec<_> = config.warnings().collect();
+        let warnings = config.warnings();
         let start = format!("{file}: the servers under {place} are not read");
         assert!(
             config == only("x") && warnings.len() == 1 && warnings[0].starts_with(&start),
@@ -61,7 +61,7 @@ fn files_that_are_read_whole_have_no_warnings() {
     for (path, text) in FILES {
         let config = parse(path, text).unwrap();
         let of_servers = config.iter().flat_map(|(_, entry)| entry.server().unwrap().warnings());
-        assert_eq!((config.warnings().count(), of_servers.count()), (0, 0), "{config:?}");
+        assert_eq!((config.warnings().len(), of_servers.count()), (0, 0), "{config:?}");
     }
 }
 
@@ -73,7 +73,7 @@ fn claude_code_lays_the_open_projects_servers_over_the_users() {
     let config = parse(".claude.json", text).unwrap();
     let off = edited(ServerConfig::new(Stdio::new("x")), |it| it.enabled = false);
     assert_eq!(config, only("y").with("off", off));
-    assert!(config.warnings().next().unwrap().contains("under projects./src/other.mcpServers are"));
+    assert!(config.warnings()[0].contains("under projects./src/other.mcpServers are"));
 }
 
 #[test]
@@ -100,5 +100,5 @@ fn empty_list_of_allowed_servers_allows_all_to_gemini() {
 fn excluded_name_that_no_server_has_is_reported() {
     let text = format!(r#"{{"mcp": {{"excluded": ["S"]}}, "mcpServers": {SERVERS}}}"#);
     let config = parse(".gemini/settings.json", text).unwrap();
-    assert!(config.warnings().next().unwrap().contains("mcp.excluded[0]: names no server"));
+    assert!(config.warnings()[0].contains("mcp.excluded[0]: names no server"));
 }

@@ -15,8 +15,10 @@ use tokio::time::sleep;
 use crate::world::*;
 
 fn approve_after(registry: &ToolRegistry, seconds: u64) {
+    // It is not `Copy`, and moves into the future.
+    let delay = Arc::new(Duration::from_secs(seconds));
     registry.approve_with(move |_, _| async move {
-        sleep(Duration::from_secs(seconds)).await;
+        sleep(*delay).await;
         Ok(())
     });
 }

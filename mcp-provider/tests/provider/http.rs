@@ -9,7 +9,9 @@ use mcp_http::oauth::{Denial, Interaction, MemoryStore, Presented, Principal, Pr
 use mcp_http::server::{HttpServer, Listener};
 use mcp_http::{HttpConnector, LoginPrompt};
 use mcp_provider::ServerState::*;
-use mcp_provider::config::{Config, Http, OAuth, Reader, ServerConfig, Transport};
+use mcp_provider::config::{
+    Config, Http, IdentityProvider, OAuth, Reader, ServerConfig, Transport,
+};
 use mcp_provider::{
     BoxFuture, CancelToken, Era, ErrorKind, Provider, ProviderBuilder, Server, Tokio,
 };
@@ -208,6 +210,22 @@ async fn login_uses_what_a_file_says_of_its_issuers_ways() {
     connector.oauth(login.prompt(person.clone())).login(Interaction::Browser).await.unwrap();
     let shown = person.0.lock().unwrap().clone();
     assert!(shown.ends_with("&audience=api") && !shown.contains("resource="), "{shown}");
+}
+
+#[test]
+fn identity_provider_without_an_id_token_is_refused() {
+    let login = |file: Option<&str>| {
+        let mut company = IdentityProvider::new("https://sso.example/token", "app");
+        company.id_token_file = file.map(Into::into);
+        let mut oauth = OAuth::default();
+        (oauth.client_id, oauth.identity_provider) = (Some("my-host".into()), Some(company));
+        let http = Http::new("https://mcp.example/mcp").with_oauth(Some(oauth));
+        http.login(Arc::new(MemoryStore::new())).map(|login| login.is_some())
+    };
+    assert!(login(Some("id-token")).unwrap());
+    let error = login(None).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+    assert!(error.to_string().contains("`id_token_file`"), "{error}");
 }
 
 #[tokio::test]

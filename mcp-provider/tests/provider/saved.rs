@@ -15,6 +15,8 @@ use tokio::time::Instant;
 
 use crate::world::*;
 
+const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+
 #[derive(Debug, Default)]
 struct InMemory(Mutex<BTreeMap<String, Vec<u8>>>);
 
@@ -23,7 +25,8 @@ impl ListingStore for InMemory {
         Ok(self.0.lock().unwrap().get(key).cloned())
     }
 
-    fn save(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
+    fn save(&self, key: &str, bytes: &[u8], ttl: Duration) -> io::Result<()> {
+        assert_eq!(ttl, WEEK);
         self.0.lock().unwrap().insert(key.into(), bytes.into());
         Ok(())
     }
@@ -253,7 +256,7 @@ async fn a_listing_of_format_1_always_opens() {
     let _watchdog = Watchdog::start();
     let (record, store) = (include_str!("fixtures/listing-1.json"), Arc::<InMemory>::default());
     store
-        .save(record.parse::<Json>().unwrap()["key"].as_str().unwrap(), record.as_bytes())
+        .save(record.parse::<Json>().unwrap()["key"].as_str().unwrap(), record.as_bytes(), WEEK)
         .unwrap();
     store.edit(|record| record.insert("savedAt", now()));
     let stdio = Stdio::new("git").with_args(["mcp"]).with_env("A", "b").with_cwd("/");

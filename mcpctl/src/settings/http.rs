@@ -87,10 +87,9 @@ fn oauth(mut oauth: OAuth, options: OAuthOptions) -> Result<OAuth, Failure> {
 
 fn identity_provider(options: &OAuthOptions) -> Result<Option<IdentityProvider>, Failure> {
     let Some(token_url) = options.idp_token_url.clone() else { return Ok(None) };
-    let mut provider = IdentityProvider::default();
-    provider.token_url = token_url;
-    provider.id_token_file = options.id_token_file.clone().unwrap_or_default();
-    provider.client_id = options.idp_client_id.clone().unwrap_or_default();
+    let client_id = options.idp_client_id.clone().unwrap_or_default();
+    let mut provider = IdentityProvider::new(token_url, client_id);
+    provider.id_token_file = options.id_token_file.clone();
     provider.private_key = options.idp_private_key.as_deref().map(pem).transpose()?;
     provider.client_secret =
         secret("MCPCTL_IDP_CLIENT_SECRET").filter(|_| provider.private_key.is_none());

@@ -43,7 +43,7 @@ pub(crate) fn of_files(files: &Files) -> Result<Config, Failure> {
     let reader = Reader::new(system_variable).with_trust(true);
     let reader = files.dialect.into_iter().fold(reader, Reader::with_dialect);
     let config = reader.load_all(&files.config).map_err(Failure::message)?;
-    config.warnings().for_each(note);
+    config.warnings().iter().for_each(note);
     match files.only.as_ref().filter(|name| config.get(name).is_none()) {
         Some(name) => Err(Failure::Message(format!(
             "the config has no server named \"{}\"",

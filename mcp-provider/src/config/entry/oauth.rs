@@ -84,7 +84,7 @@ fn identity_provider(
 ) -> Result<IdentityProvider, Error> {
     let lacks = |key| block.invalid(format!("needs {key}"));
     let token_file = block.get(&["idTokenFile"])?.ok_or_else(|| lacks("an idTokenFile"))?;
-    let id_token_file = values.required_path(&token_file)?.value.into();
+    let id_token_file = Some(values.required_path(&token_file)?.value.into());
     let private_key = block.read(&["privateKey"], |field| values.file(field))?;
     let mut read = |key, check| text(block.get(&[key])?, check, values);
     Ok(IdentityProvider {
