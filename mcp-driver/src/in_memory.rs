@@ -28,6 +28,9 @@ impl InMemory {
     }
 
     /// Has the server take the client's requests to be from `principal`.
+    ///
+    /// Call it before [`on`](Connector::on) or boxing. After those the name means
+    /// [`Connector::with_principal`], which is for a server's end and which a client refuses.
     #[must_use]
     pub fn with_principal(self, principal: &str) -> Self {
         Self { principal: Some(principal.into()), ..self }
@@ -54,10 +57,6 @@ impl Connector for InMemory {
         // The client reports a link that breaks.
         runtime.spawn(Box::pin(async move { drop(server.serve(far).await) }));
         end(near_in, near_out).connect(runtime, limits)
-    }
-
-    fn with_principal(self, principal: &str) -> impl Connector + use<> {
-        Self::with_principal(self, principal)
     }
 }
 

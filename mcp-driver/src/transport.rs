@@ -7,7 +7,9 @@ use std::{
 };
 
 use mcp_proto::{Limits, Share};
-use mcp_session::{Error, ExchangeId, Input, LinkTraits, Transmit, telemetry::LinkFacts};
+use mcp_session::{
+    Error, ErrorKind, ExchangeId, Input, LinkTraits, Transmit, telemetry::LinkFacts,
+};
 
 use crate::{
     BoxFuture, Runtime,
@@ -85,7 +87,7 @@ pub trait Connector: Send + 'static {
     fn runtime(&self) -> Arc<dyn Runtime>;
 
     /// Opens a link that reads within `limits`. The future is dropped if the link is no longer
-    /// wanted. An error of the kind [`Closed`](crate::ErrorKind::Closed) says that there will be
+    /// wanted. An error of the kind [`Closed`](ErrorKind::Closed) says that there will be
     /// no more links, and closes the client.
     fn connect(&mut self, runtime: Arc<dyn Runtime>, limits: Limits) -> Connecting;
 
@@ -93,6 +95,12 @@ pub trait Connector: Send + 'static {
     #[doc(hidden)]
     fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
         None
+    }
+
+    /// Whether it was made by [`Self::with_principal`], and so is not for a client.
+    #[doc(hidden)]
+    fn has_principal(&self) -> bool {
+        false
     }
 
     /// This connector on a runtime other than its own choice, such as a private executor.
@@ -107,9 +115,11 @@ pub trait Connector: Send + 'static {
     /// caller has authenticated, such as by a socket's peer credentials or a client certificate.
     ///
     /// Handlers see it as their request's `principal`. It also owns the tasks and `requestState` of
-    /// those requests, and its connections have one share of the memory budget between them. Nothing
-    /// is sent to the peer, so on a client's connector it has no effect. The exception is `InMemory`,
-    /// which makes the server's end too.
+    /// those requests, and its connections have one share of the memory budget between them.
+    ///
+    /// Nothing is sent to the peer, so a client that is given such a connector fails to connect, with
+    /// [`InvalidInput`](ErrorKind::InvalidInput). For a client in its server's process,
+    /// `InMemory` has a `with_principal` of its own.
     ///
     /// ```
     /// # #[cfg(feature = "server")]
@@ -142,6 +152,10 @@ impl Connector for Box<dyn Connector> {
     fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
         (**self).child_command()
     }
+
+    fn has_principal(&self) -> bool {
+        (**self).has_principal()
+    }
 }
 
 struct On<C>(C, Arc<dyn Runtime>);
@@ -159,8 +173,8 @@ impl<C: Connector> Connector for On<C> {
         self.0.child_command()
     }
 
-    fn with_principal(self, principal: &str) -> impl Connector + use<C> {
-        On(self.0.with_principal(principal), self.1)
+    fn has_principal(&self) -> bool {
+        self.0.has_principal()
     }
 }
 
@@ -185,6 +199,17 @@ impl<C: Connector> Connector for Authenticated<C> {
     fn child_command(&self) -> Option<(Command, Arc<dyn System>)> {
         self.inner.child_command()
     }
+
+    fn has_principal(&self) -> bool {
+        true
+    }
+}
+
+/// What a client gets in place of a link whose principal its server would never hear of.
+pub(crate) fn refuse_principal() -> Connecting {
+    let message = "`Connector::with_principal` is for a server's connector, and this is a client's; \
+                   for a server in memory, call `InMemory::with_principal` before `on` or boxing";
+    Box::pin(std::future::ready(Err(Error::new(ErrorKind::InvalidInput, message))))
 }
 
 // A method left to its default would hide what the link says.

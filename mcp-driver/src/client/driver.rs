@@ -143,6 +143,7 @@ impl ClientDriver {
         self.shared.events.publish(&Event::Connecting);
         let _phase = self.phase.enter();
         let opening = match runtime_lives {
+            true if self.connector.has_principal() => crate::transport::refuse_principal(),
             true => self.connector.connect(self.shared.clock.runtime().clone(), self.limits),
             false => Box::pin(std::future::pending()),
         };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcp_driver::{
-    Bytes, Call, Client, Connector, Era, MessageSocket, Messages, Server, Smol, handler,
+    Bytes, Call, Client, Connector, Era, ErrorKind, MessageSocket, Messages, Server, Smol, handler,
 };
 use mcp_testkit::contract::Contract;
 use smol::{
@@ -46,7 +46,7 @@ on_both! {
             let (near, far) = mcp_tests::socket_pair();
             let far = runtime.socket(far).with_principal("alice");
             runtime.spawn(async move { whoami().serve(far).await.unwrap() });
-            assert_eq!(me(era, runtime.socket(near).with_principal("bob")).await, "alice");
+            assert_eq!(me(era, runtime.socket(near)).await, "alice");
         }
     }
 
@@ -91,8 +91,26 @@ async fn a_client_in_memory_is_whom_it_says_on_tokio() {
 fn a_client_in_memory_is_whom_it_says_on_smol() {
     let (_watchdog, server) = (mcp_testkit::Watchdog::start(), whoami());
     for era in [Era::Legacy, Era::Modern] {
-        let connector = mcp_stdio_smol::in_memory(&server).on(Smol::default());
-        assert_eq!(smol::block_on(me(era, connector.with_principal("alice"))), "alice");
+        let connector = mcp_stdio_smol::in_memory(&server).with_principal("alice");
+        let connector: Box<dyn Connector> = Box::new(connector.on(Smol::default()));
+        assert_eq!(smol::block_on(me(era, connector)), "alice");
+    }
+}
+
+#[test]
+fn a_client_refuses_a_principal_that_its_server_would_not_hear_of() {
+    let (_watchdog, server) = (mcp_testkit::Watchdog::start(), whoami());
+    let connector = || mcp_stdio_smol::in_memory(&server);
+    let boxed = || -> Box<dyn Connector> { Box::new(connector()) };
+    let all: [Box<dyn Connector>; 3] = [
+        Box::new(connector().on(Smol::default()).with_principal("alice")),
+        Box::new(boxed().with_principal("alice")),
+        Box::new(boxed().with_principal("alice").on(Smol::default())),
+    ];
+    for connector in all {
+        let error = smol::block_on(Client::connect(connector)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.to_string().contains("`InMemory::with_principal`"), "{error}");
     }
 }
 
@@ -102,7 +120,7 @@ fn a_link_with_a_principal_keeps_the_rules_of_a_transport() {
     let contract = Contract::new().strict();
     let checked = contract.transport(async |server| {
         let (near, far) = mcp_testkit::pair(Smol::default(), 4096);
-        (near.with_principal("bob"), async move { server.serve(far.with_principal("alice")).await })
+        (near, async move { server.serve(far.with_principal("alice")).await })
     });
     smol::block_on(checked).unwrap();
 }
