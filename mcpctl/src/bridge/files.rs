@@ -23,8 +23,6 @@ use crate::{
 
 /// How long clients wait for a server that is not required. A later one is announced as a change.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// A proxy puts questions one at a time, so each takes a round.
-const MAX_ROUNDS: u32 = 1024;
 
 struct Member {
     prefix: String,
@@ -119,10 +117,7 @@ fn mount(members: &[Member]) -> Result<Server, Failure> {
     let advice: Vec<_> = members.iter().filter_map(advice).collect();
     let budget = members.iter().map(|it| it.proxy.client().memory_budget().size()).max();
     // Each proxy has a deadline of its own for a call.
-    let mut builder = Server::builder(connect::info())
-        .call_timeout(Duration::MAX)
-        .input_timeout(ServerProxy::INPUT_TIMEOUT)
-        .max_rounds(MAX_ROUNDS);
+    let mut builder = Server::builder(connect::info()).call_timeout(Duration::MAX).for_proxies();
     builder = budget.into_iter().fold(builder, |builder, bytes| builder.memory_budget(bytes));
     if !advice.is_empty() {
         builder = builder.instructions(advice.join("\n\n"));

@@ -23,6 +23,18 @@ use crate::server::{
 /// The user's changes to the server's settings.
 pub(super) type Configure = dyn Fn(ServerBuilder) -> ServerBuilder + Send + Sync;
 
+impl ServerBuilder {
+    /// Suits the server to having [proxies](crate::ServerProxy::server) mounted, by giving it a
+    /// proxy's own [`input_timeout`](Self::input_timeout) of 10 min and
+    /// [`max_rounds`](Self::max_rounds) of 1,024.
+    ///
+    /// A proxy puts questions one at a time, so each takes a round. With a longer timeout, a question
+    /// would stay open with the client after the upstream has been refused.
+    pub fn for_proxies(self) -> Self {
+        self.input_timeout(INPUT_TIMEOUT).max_rounds(MAX_ROUNDS)
+    }
+}
+
 /// A server with nothing in its catalog yet, and the parts that work for it.
 pub(super) struct Front {
     pub(super) server: Server,
@@ -64,8 +76,7 @@ impl Front {
         let resources = changes.clone();
         let builder = builder
             .call_timeout(Duration::MAX)
-            .input_timeout(INPUT_TIMEOUT)
-            .max_rounds(MAX_ROUNDS)
+            .for_proxies()
             .memory_budget(upstream.client().memory_budget().size())
             .on_notification(notices::to_server(upstream.clone()));
         let builder = configure(builder).on_subscriptions(move |server, share, added, removed| {

@@ -3,7 +3,6 @@
 use std::{
     fmt,
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use mcp_session::Error;
@@ -11,7 +10,7 @@ use mcp_session::Error;
 use super::{
     front::{Configure, Front},
     mirror::Mirror,
-    upstream::{INPUT_TIMEOUT, Upstream},
+    upstream::Upstream,
 };
 use crate::{Client, server::state::Server};
 
@@ -41,17 +40,13 @@ pub struct ServerProxy {
 }
 
 impl ServerProxy {
-    /// How long a client has to answer a question of the upstream: 10 min. A server that has a proxy
-    /// mounted should take it as its [`input_timeout`](crate::ServerBuilder::input_timeout), or it
-    /// leaves a question open with the client after the upstream has been refused.
-    pub const INPUT_TIMEOUT: Duration = INPUT_TIMEOUT;
-
     pub(super) fn from_parts(upstream: Arc<Upstream>, configure: Box<Configure>) -> Self {
         Self { upstream, configure, mirrored: OnceLock::new() }
     }
 
     /// The server that has the upstream's tools, prompts and resources as its own, to mount or to
-    /// serve. It passes no custom method on.
+    /// serve. It passes no custom method on. Build a server that mounts it with
+    /// [`for_proxies`](crate::ServerBuilder::for_proxies).
     ///
     /// The first use starts to connect, and does not wait. The server is empty until the upstream has
     /// given its lists, and then follows their changes. An upstream that cannot be reached is tried

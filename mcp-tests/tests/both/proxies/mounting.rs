@@ -123,8 +123,7 @@ fn a_read_gets_past_one_proxy_in_each_round_of_anothers_question() {
 fn with_the_proxys_input_timeout_a_call_ends_when_its_question_is_refused() {
     let (runtime, server) = (VirtualRuntime::new(), Server::new("upstream", "1"));
     server.raw_tool("ask", async |cx: Call, ()| Ok(cx.confirm("really?").await.to_string()));
-    let outer = Server::builder(Implementation::new("outer"));
-    let outer = outer.input_timeout(mcp_driver::ServerProxy::INPUT_TIMEOUT).build();
+    let outer = Server::builder(Implementation::new("outer")).for_proxies().build();
     outer.mount("", proxy(&runtime, &Upstream::new(&server), Era::Legacy).server()).unwrap();
     pass(&runtime, 1);
     let silent = Client::builder().era(Era::Legacy).on_elicit(|_| std::future::pending());
