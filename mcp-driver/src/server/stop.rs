@@ -27,8 +27,8 @@ pub(super) enum Reason {
 }
 
 impl Stop {
-    /// A failure with a message that is meant for the client. It is neither logged nor
-    /// [hidden](super::Outcome::hide_cause).
+    /// A failure with a message that is meant for the client. It is never
+    /// [hidden](super::Outcome::hide_cause), and is logged through `tracing` as any failure is.
     pub fn error(message: impl fmt::Display) -> Self {
         Self(Reason::Told(message.to_string()))
     }

@@ -16,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use mcp_driver::types::LogLevel;
 use mcp_schema::Profile;
 
@@ -208,7 +208,9 @@ impl Cli {
     /// Reads the process's arguments, or exits with what is wrong with them.
     pub(crate) fn from_process() -> Self {
         use clap::error::{ContextKind, ContextValue};
-        let mut cli = Self::try_parse().unwrap_or_else(|mut error| {
+        let matches = hide_idle_options(Self::command()).try_get_matches();
+        let parsed = matches.and_then(|mut it| Self::from_arg_matches_mut(&mut it));
+        let mut cli = parsed.unwrap_or_else(|mut error| {
             // clap names only one of the ways to give a server.
             if matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::Strings(missing)) if missing.iter().any(|it| it.contains("<COMMAND>"))) {
                 let tip = "name a server with `-- COMMAND`, `--url URL` or, except for a check, `--config FILE`";
@@ -319,6 +321,20 @@ impl Action {
             other => Some(&other.server()?.files).filter(|files| !files.config.is_empty()),
         }
     }
+}
+
+/// Keeps a global option out of the help of each command that refuses it. clap hands one down only to
+/// the commands that do not have it yet.
+fn hide_idle_options(mut mcpctl: clap::Command) -> clap::Command {
+    let all = &["json", "trace", "timeout"][..];
+    for (name, idle) in
+        [("bridge", &["json"][..]), ("check", &["trace"]), ("login", all), ("logout", all)]
+    {
+        let options = mcpctl.get_arguments().filter(|it| idle.contains(&it.get_id().as_str()));
+        let hidden: Vec<_> = options.map(|it| it.clone().hide(true)).collect();
+        mcpctl = mcpctl.mut_subcommand(name, |command| command.args(hidden));
+    }
+    mcpctl
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -162,3 +162,23 @@ fn bad_arguments_get_a_message_that_names_the_cause() {
         assert!(status == 2 && stderr.contains(cause), "{stderr}");
     }
 }
+
+#[test]
+fn help_lists_only_the_global_options_that_a_command_takes() {
+    let _watchdog = mcp_testkit::Watchdog::start();
+    for (name, listed) in [
+        ("info", [true, true, true]),
+        ("bridge", [false, true, true]),
+        ("check", [true, false, true]),
+        ("login", [false, false, false]),
+        ("logout", [false, false, false]),
+    ] {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_mcpctl"));
+        let help = String::from_utf8(command.args([name, "-h"]).output().unwrap().stdout).unwrap();
+        let has = |option| help.lines().any(|line| line.split_whitespace().next() == Some(option));
+        assert!(
+            has("--runtime") && ["--json", "--trace", "--timeout"].map(has) == listed,
+            "{help}"
+        );
+    }
+}

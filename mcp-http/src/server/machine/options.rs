@@ -28,8 +28,8 @@ pub struct Options {
     pub idle_timeout: Duration,
     /// The time between comments on a stream, which keep proxies from closing it. Default: 15 s.
     pub keepalive: Duration,
-    /// The bytes of notifications, and of other messages, that a legacy session keeps for a client
-    /// to resume from. Default: 1 MiB of each.
+    /// The bytes that a legacy session keeps for a client to resume from, in each of three queues:
+    /// changes, other notifications, and responses and questions. Default: 1 MiB.
     pub replay_size: usize,
     /// How long it keeps them. Default: 5 min.
     pub replay_timeout: Duration,

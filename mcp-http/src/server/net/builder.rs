@@ -96,8 +96,8 @@ impl HttpServerBuilder {
         /// Sets the time between comments on a stream, which keep proxies from closing it.
         /// Default: 15 s.
         options.keepalive: Duration,
-        /// Sets the bytes of notifications, and of other messages, that a legacy session keeps for
-        /// its client to resume from. Default: 1 MiB of each.
+        /// Sets the bytes that a legacy session keeps for its client to resume from, in each of three
+        /// queues: changes, other notifications, and responses and questions. Default: 1 MiB.
         options.replay_size: usize,
         /// Sets how long a legacy session keeps them. Default: 5 min.
         options.replay_timeout: Duration,
