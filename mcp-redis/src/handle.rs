@@ -114,14 +114,17 @@ impl Redis {
     /// its own. Without one, [`Self::share`] takes the server's name, and a handle that is used as a
     /// store or a bus by itself fails each operation.
     ///
+    /// It is used as it is given, so `my%20notes` is the prefix that a server named "my notes" has
+    /// by default.
+    ///
     /// # Errors
     ///
-    /// [`InvalidInput`](ErrorKind::InvalidInput), unless it is 1 to 64 ASCII letters, digits, `-`,
-    /// `_`, `.` and `:`.
+    /// [`InvalidInput`](ErrorKind::InvalidInput), unless it is one or more ASCII letters, digits,
+    /// `-`, `_`, `.`, `:` and `%`.
     pub fn prefix(mut self, prefix: &str) -> Result<Self, Error> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
-        if !(1..=64).contains(&prefix.len()) || !prefix.bytes().all(is_plain) {
-            let rule = "1 to 64 ASCII letters, digits, `-`, `_`, `.` and `:`";
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:%".contains(&byte);
+        if prefix.is_empty() || !prefix.bytes().all(is_plain) {
+            let rule = "one or more ASCII letters, digits, `-`, `_`, `.`, `:` and `%`";
             let message = format!("the Redis prefix {prefix:?} must be {rule}");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }

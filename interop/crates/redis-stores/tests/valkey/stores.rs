@@ -1,12 +1,14 @@
 //! The contracts, and what is left in Valkey.
 
+use std::time::SystemTime;
+
 use mcp_driver::{Client, InMemory, Object};
 use mcp_http::{Call, ChangeBus, ErrorKind, Server, SessionStore, types::Implementation};
 use mcp_redis::Redis;
 use mcp_testkit::contract::Contract;
 
 use crate::{
-    create, next, on_both, runtime,
+    MINUTE, create, next, on_both, runtime,
     server::{Valkey, url},
     until,
 };
@@ -88,7 +90,7 @@ fn another_prefix_or_database_shares_no_key_and_no_channel() {
         ours.publish("all", b"ours").await.unwrap();
         assert_eq!(next(&mut listener).await.unwrap(), b"ours");
 
-        for prefix in ["", "a b", "a*", &"a".repeat(65)] {
+        for prefix in ["", "a b", "a*"] {
             assert_eq!(ours.clone().prefix(prefix).unwrap_err().kind(), ErrorKind::InvalidInput);
         }
     });
@@ -104,6 +106,9 @@ fn without_a_prefix_servers_are_kept_apart_by_name_and_a_bare_store_is_refused()
         for name in ["notes", "notes", "my notes:*"] {
             drop(share(name).await.unwrap());
         }
+        let renamed = Server::builder(Implementation::new("renamed"));
+        drop(redis.clone().prefix("my%20notes%3A%2A").unwrap().share(renamed).await.unwrap());
+        redis.clone().prefix(&"a".repeat(200)).unwrap();
         assert_eq!(share("").await.unwrap_err().kind(), ErrorKind::InvalidInput);
         let published = redis.publish("all", b"").await.err();
         for error in [create(&redis, "a").await.err(), published, redis.listen(&[]).await.err()] {
@@ -138,6 +143,23 @@ fn replicas_that_start_together_make_one_key_and_leave_no_connection() {
 
         drop(servers);
         until("the connections are closed", async || valkey.connections() == 0).await;
+    });
+}
+
+/// Releases that serve side by side must agree on these.
+#[test]
+fn the_channel_has_its_name_and_a_state_key_is_scored_in_unix_milliseconds() {
+    on_both(async |open| {
+        let valkey = Valkey::new().await;
+        let redis = open(&valkey.url()).unwrap();
+        let _listener = redis.listen(&["all"]).await.unwrap();
+        assert_eq!(valkey.command("PUBSUB CHANNELS"), "mcp:bus:0:all");
+
+        drop(redis.share(Server::builder(Implementation::new("a"))).await.unwrap());
+        let key = valkey.command("ZRANGE mcp:state:keys 0 -1");
+        let score: u128 = valkey.command(&format!("ZSCORE mcp:state:keys {key}")).parse().unwrap();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis();
+        assert!(score.abs_diff(now) < MINUTE.as_millis(), "{score} at {now}");
     });
 }
 
