@@ -38,6 +38,23 @@ async fn a_record_of_the_first_format_opens() {
     assert_eq!(news, ["notifications/tools/list_changed", "a://1"]);
 }
 
+async fn set_level(fleet: &Fleet) {
+    let got = send(fleet, Post::legacy("logging/setLevel", json!({ "level": "debug" }))).await;
+    assert!(got.last().await["result"].as_object().is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_that_a_later_release_has_added_survives_a_write() {
+    let fleet =
+        with_record(&RECORD.replace(r#""forgotten":3"#, r#""forgotten":3,"later":1"#)).await;
+    set_level(&fleet).await;
+    let record = String::from_utf8(fleet.wires[0].store.get(ID).await.unwrap().unwrap()).unwrap();
+    assert!(
+        record.contains(r#""logLevel":"debug""#) && record.contains(r#""later":1"#),
+        "{record}"
+    );
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_record_that_cannot_be_read_is_refused_and_left_as_it_is() {
     for (old, new, cause) in [

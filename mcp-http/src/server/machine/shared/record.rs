@@ -8,6 +8,21 @@ use mcp_session::{Time, server::Settled};
 use super::Place;
 
 const FORMAT: u64 = 1;
+/// The members that this release reads and writes.
+const MEMBERS: [&str; 12] = [
+    "format",
+    "revision",
+    "written",
+    "principal",
+    "protocolVersion",
+    "initialize",
+    "lists",
+    "logLevel",
+    "uris",
+    "listener",
+    "cancels",
+    "forgotten",
+];
 /// How far a cancellation may overtake its call.
 const MAX_LEAD: Duration = Duration::from_secs(60);
 /// How long it is kept for a copy that has not heard of it. That is far more than two clocks differ by,
@@ -35,6 +50,9 @@ pub(in crate::server::machine) struct Record {
     pub(in crate::server::machine) cancels: Vec<Cancel>,
     /// The revision of the latest cancellation that was dropped without having met its call.
     pub(in crate::server::machine) forgotten: u64,
+    /// The members that only a later release knows, which are written back as they were found. They
+    /// come from the store alone, never from a client.
+    extra: Object,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,8 +114,8 @@ impl Edit {
 
 impl Record {
     pub(super) fn new(principal: Option<Arc<str>>, settled: Arc<Settled>, listener: Place) -> Self {
-        let (revision, written, cancels, forgotten) = Default::default();
-        Self { revision, written, principal, settled, listener, cancels, forgotten }
+        let (revision, written, cancels, forgotten, extra) = Default::default();
+        Self { revision, written, principal, settled, listener, cancels, forgotten, extra }
     }
 
     /// Makes it the next revision, for edits to be applied to.
@@ -157,7 +175,8 @@ impl Record {
                 .with("time", millis(cancel.time))
                 .with("reason", cancel.reason.clone())
         });
-        Object::new()
+        self.extra
+            .clone()
             .with("format", FORMAT)
             .with("revision", self.revision)
             .with("written", millis(self.written))
@@ -194,6 +213,7 @@ impl Record {
             log_level: optional(&json["logLevel"])?,
             uris: uris.collect::<Option<_>>()?,
         };
+        let extra = json.as_object()?.iter().filter(|(key, _)| !MEMBERS.contains(key));
         Some(Self {
             revision: json["revision"].as_u64()?,
             written: time(&json["written"])?,
@@ -202,6 +222,7 @@ impl Record {
             listener: Place::parse(json["listener"].as_str()?)?,
             cancels: cancels.collect::<Option<_>>()?,
             forgotten: json["forgotten"].as_u64()?,
+            extra: extra.map(|(key, value)| (key.to_owned(), value.clone())).collect(),
         })
     }
 }
@@ -246,9 +267,10 @@ impl Stored {
 
     /// What it takes on the heap.
     pub(in crate::server::machine) fn weight(&self) -> usize {
-        let Record { settled, cancels, .. } = &self.record;
+        let Record { settled, cancels, extra, .. } = &self.record;
         2 * self.bytes.len()
             + settled.claims.weight()
+            + extra.weight()
             + ENTRY * (settled.uris.len() + cancels.len())
     }
 }
