@@ -65,3 +65,13 @@ fn json(change: &Change) -> Object {
         None => Object::new().with("gap", true),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_has_the_json_that_scripts_expect() {
+        assert_eq!(json(&Change::Gap).to_string(), r#"{"gap":true}"#);
+    }
+}

@@ -16,9 +16,8 @@ pub(crate) fn fixture() -> (TempDir, PathBuf, FileStore) {
     (directory, path.clone(), FileStore::new(path))
 }
 
-#[test]
-fn a_file_of_format_1_always_opens() {
-    let (_directory, _, store) = fixture();
+/// Uses the stored access token until it is due, and gives the world that has seen its refresh.
+fn refreshed(store: FileStore) -> World {
     let (mut world, client) = (World::new(), authorizer(config()));
     (world.store, world.valid) = (Arc::new(store), Some("SECRET-stored-access".into()));
     world.call(&client).unwrap();
@@ -26,6 +25,22 @@ fn a_file_of_format_1_always_opens() {
     world.pass(3540);
     world.script(TOKEN, reply(200, json!({ "access_token": "SECRET-stored-access" })));
     world.call(&client).unwrap();
+    world
+}
+
+#[test]
+fn an_empty_audience_of_format_1_means_that_no_resource_is_sent() {
+    let (_directory, path, store) = fixture();
+    let audience = r#""audience": "https://mcp.example/mcp""#;
+    fs::write(path, FORMAT_1.replace(audience, r#""audience": """#)).unwrap();
+    let form = &refreshed(store).seen[0].form;
+    assert_eq!((&*form["refresh_token"], form.get("resource")), ("SECRET-stored-refresh", None));
+}
+
+#[test]
+fn a_file_of_format_1_always_opens() {
+    let (_directory, _, store) = fixture();
+    let world = refreshed(store);
     let sent =
         ["client_id", "client_secret", "refresh_token", "resource"].map(|f| &world.seen[0].form[f]);
     assert_eq!(sent, ["fixture", "SECRET-client", "SECRET-stored-refresh", SERVER]);

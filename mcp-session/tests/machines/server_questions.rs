@@ -286,3 +286,49 @@ fn the_owner_hears_once_of_a_legacy_call_that_ends_between_its_runs() {
         assert!(matches!(server.events()[..], [Event::Unanswered(..)]));
     }
 }
+
+#[cfg(feature = "proxy")]
+#[test]
+fn state_of_the_first_format_is_written_and_opens_with_all_that_it_holds() {
+    use mcp_session::server::{Trail, proxy::Parking};
+
+    /// Clients carry such state from a replica of one release to a replica of another.
+    const FORMAT_1: &str = "eyJleHBpcmVzIjoxNzY3MjI5MjAwLCJhbnN3ZXJzIjp7IihrZXB0KSI6WyIoa2VwdCkiLHsicHJveHlUaWNrZXQiOjIxLCJwcm94eUlkIjo0MH1dLCIocm91bmQpIjpbIihyb3VuZCkiLHsibnVtYmVyIjoxLCJkZXB0aCI6MiwiZW5kZWQiOjE3NjcyMjU2MDAsIm5vbmNlIjo3N31dLCJlbGljaXRhdGlvbi13UXYwUzNzN0ZYNi0xIjpbIndRdjBTM3M3Rlg2R3dDdkF3UVA2Qzl4bVQ0TVNKcVptYlB5YVlxakk0WVUiLHsibiI6MX1dfSwiYXNrZWQiOnsiYiI6IlBuVmw2RUVZSUp5ek5vRGFBdS1Ec3FJMEVqUzAyQVV2Z2JkSTg0YjdWUkUifX0.DwXuM12jLDEl64o2lG0hqnr3_bU4RPO7UTO8_MJiOUE";
+    const FIRST: &str = "elicitation-wQv0S3s7FX6-1";
+
+    let start = |state: Value, answers: Value| {
+        let mut server = Server::new(Some("ann"), |it| it.input_timeout = seconds(3600));
+        server.now = server.now + seconds(1_767_225_600);
+        let mut request = request(&state, answers);
+        request["params"]["arguments"] = json!({ "x": [1, "é", null, true] });
+        let run = server.start(request);
+        let inputs = run.inputs.clone();
+        (server, run, inputs)
+    };
+    let passed = |inputs: &Inputs, depth| {
+        let mut proof = None;
+        Trail::default().has_passed(inputs, depth, |round| proof.replace(round).is_none());
+        proof
+    };
+
+    let (mut server, run, mut inputs) = start(Value::Null, json!({ FIRST: { "n": 1 } }));
+    let (mut trail, mut parking) = (Trail::default(), Parking::new(40));
+    assert_eq!(trail.key_for("elicitation/create", &object(json!({ "message": "first" }))), FIRST);
+    assert!(ask(&run, &mut inputs, FIRST, "first").is_some());
+    assert_eq!(ask(&run, &mut inputs, "b", "second"), None);
+    let ticket = parking.ticket().unwrap();
+    inputs.keep(parking.park(ticket, "parked", None));
+    trail.enter(2);
+    trail.end_round(&mut inputs, server.now, 77, |_| true);
+    let round = passed(&inputs, 2).unwrap();
+    server.session.finish(server.now, run.id, Outcome::Ask(inputs));
+    assert_eq!(server.only()["result"]["requestState"], FORMAT_1);
+
+    let (_, run, mut inputs) = start(FORMAT_1.into(), json!({ "b": { "n": 2 } }));
+    assert_eq!(ask(&run, &mut inputs, FIRST, "first"), Some(object(json!({ "n": 1 }))));
+    assert_eq!(ask(&run, &mut inputs, "b", "second"), Some(object(json!({ "n": 2 }))));
+    assert_eq!((passed(&inputs, 2), passed(&inputs, 3)), (Some(round), None));
+    assert_eq!(inputs.kept(), Some(&object(json!({ "proxyTicket": 21, "proxyId": 40 }))));
+    let resumed = parking.resume("tools/call", &Object::new(), inputs.kept(), true);
+    assert_eq!(resumed, Ok(Some("parked")));
+}

@@ -13,6 +13,23 @@ use crate::{millis, object, seconds, server::*};
 
 /// A record as the first format stored it. Every later release must read it.
 const FORMAT_1: &str = r#"{"format":1,"task":{"taskId":"t","status":"working","createdAt":"2024-02-29T23:59:58.000Z","lastUpdatedAt":"2024-02-29T23:59:58.000Z","ttlMs":3600000,"pollIntervalMs":500},"expiresMs":1709254798000,"revision":0,"method":"tools/call","params":{"_meta":{"io.modelcontextprotocol/clientCapabilities":{"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"io.modelcontextprotocol/protocolVersion":"2026-07-28"}},"version":"2026-07-28","principal":"owner","answers":{},"rounds":0,"asked":{}}"#;
+/// The same task once it has asked `a` and `b`, and has the answer to `a`.
+const HALF_ANSWERED: &str = r#"{"format":1,"task":{"taskId":"t","status":"input_required","createdAt":"2024-02-29T23:59:58.000Z","lastUpdatedAt":"2024-02-29T23:59:58.000Z","ttlMs":3600000,"pollIntervalMs":500,"inputRequests":{"1:b":{"method":"elicitation/create","params":{"message":"?"}}}},"expiresMs":1709254798000,"revision":2,"method":"tools/call","params":{"_meta":{"io.modelcontextprotocol/clientCapabilities":{"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"io.modelcontextprotocol/protocolVersion":"2026-07-28"}},"version":"2026-07-28","principal":"owner","answers":{"a":["jbPOSY5dY47vERGk4Cb0gMUokX419gWw7fmomna1SZw",{"from":"1:a"}]},"rounds":1,"asked":{"1:b":["b","jbPOSY5dY47vERGk4Cb0gMUokX419gWw7fmomna1SZw"]}}"#;
+
+#[test]
+fn a_stored_task_that_is_half_answered_takes_the_rest_and_has_both_answers() {
+    let mut server = Server::new(Some("owner"), |_| {});
+    let mut record = TaskRecord::from_json(&HALF_ANSWERED.parse().unwrap()).unwrap();
+    assert_eq!(as_seen(&record)["inputRequests"]["1:b"]["params"]["message"], "?");
+    let answers = json!({ "inputResponses": { "1:b": { "from": "1:b" } } });
+    let run = server.start(modern(1, "tasks/update", answers));
+    assert_eq!(record.answer(Time::ZERO + seconds(1_709_251_199), &run.request), Ok(true));
+    let mut inputs = record.inputs().clone();
+    assert_eq!(
+        ["a", "b"].map(|key| ask(&run, &mut inputs, key, "?")),
+        ["1:a", "1:b"].map(|key| Some(object(json!({ "from": key }))))
+    );
+}
 
 #[test]
 fn a_task_goes_on_from_its_stored_form_and_only_for_its_owner() {
@@ -43,6 +60,7 @@ fn a_task_goes_on_from_its_stored_form_and_only_for_its_owner() {
         ));
         assert_eq!(record.answer(now, &update.request), Ok(complete));
         assert_eq!(record.task().input_requests.as_ref().map_or(0, Object::len), open);
+        assert_eq!(HALF_ANSWERED.parse().ok() == Some(record.to_json()), open == 1, "{record:?}");
     }
     assert_eq!(
         ask(&run, &mut record.inputs().clone(), "a", "?"),

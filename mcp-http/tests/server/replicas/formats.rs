@@ -1,7 +1,7 @@
 //! What a release has stored, or has given a client, is still read.
 
 use http::Method;
-use mcp_http::{SessionStore, server::Identity};
+use mcp_http::{ChangeBus, SessionStore, server::Identity};
 use serde_json::json;
 
 use super::fleet::Fleet;
@@ -76,4 +76,14 @@ async fn an_event_id_of_the_first_format_names_its_requests() {
     let errors =
         send(&fleet, Post::bare(Method::GET).header("last-event-id", id)).await.last().await;
     assert_eq!((errors[0]["id"].as_u64(), errors[1]["id"].as_str()), (Some(7), Some("a")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_copies_tell_each_other_is_a_note_named_session() {
+    let fleet = with_record(RECORD).await;
+    let mut listener = fleet.wires[0].bus.listen(&["all"]).await.unwrap();
+    set_level(&fleet).await;
+    let heard = std::future::poll_fn(|cx| listener.poll_next(cx)).await.unwrap();
+    let heard = String::from_utf8(heard).unwrap();
+    assert!(heard.contains(r#"{"kind":"note","name":"session","size":"#), "{heard}");
 }

@@ -134,3 +134,24 @@ fn a_file_that_lists_its_own_bridge_is_refused_unless_that_serves_only_another_e
         assert_eq!(said.contains("would start itself without end"), status == 1, "{said}");
     }
 }
+
+/// The bridges before and after this one may be of other releases.
+#[test]
+fn a_child_is_told_the_files_and_the_name_of_each_entry_that_led_to_it() {
+    let (_watchdog, folder) = (mcp_testkit::Watchdog::start(), tempfile::tempdir().unwrap());
+    let here = folder.path().canonicalize().unwrap();
+    let args = r#"["-c", "printenv MCPCTL_BRIDGED >>told"]"#;
+    let cwd = Json::from(here.to_str().unwrap());
+    let own =
+        format!(r#""own": {{"command": "sh", "args": {args}, "cwd": {cwd}, "required": true"#);
+    let file = write(&here, &[&own]);
+    Command::new(MCPCTL)
+        .args(["bridge", "--config", &file])
+        .env("MCPCTL_TOKENS", here.join("tokens"))
+        .env("MCPCTL_BRIDGED", r#"[[["/a.json","/b.json"],"outer"]]"#)
+        .output()
+        .unwrap();
+    let told = std::fs::read_to_string(here.join("told")).unwrap();
+    let expected = format!(r#"[[["/a.json","/b.json"],"outer"],[["{file}"],"own"]]"#);
+    assert_eq!(told.lines().next(), Some(&*expected));
+}

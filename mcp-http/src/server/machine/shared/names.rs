@@ -1,4 +1,9 @@
 //! The names of copies, and the ids of events and questions that lead back to one.
+//!
+//! A question's id is `PLACE.NUMBER`. An event's is `STREAM-NUMBER.PLACE`, followed by `.REQUESTS`
+//! while a response is to come. Clients carry them between replicas of different releases, and they
+//! have no version, so these shapes never change. A later format will begin with `v2.`, which both
+//! parsers refuse.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -158,6 +163,37 @@ impl Labels {
             Some(Label::Resumed(line)) => line.clone(),
             Some(Label::Requests(it)) if kind != Kind::Response => line(id, self.place, Some(it)),
             _ => line(id, self.place, None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLACE: &str = "000102030405060708090a0b0c0d0e0f_a1b2c3d400000007";
+
+    #[test]
+    fn a_questions_id_names_its_copy_unless_it_has_a_later_format() {
+        let of = |id: String| Place::of_question(&RequestId::from_json(&id.into()).unwrap());
+        let place = of(format!("{PLACE}.2")).unwrap();
+        assert_eq!(place.copy, 0xa1b2_c3d4_0000_0007);
+        assert_eq!(place.question_prefix(), format!("{PLACE}."));
+        assert_eq!(of(format!("v2.{PLACE}.2")), None);
+    }
+
+    #[test]
+    fn an_events_id_is_read_and_written_unless_it_has_a_later_format() {
+        let parse = |id: &str| Cursor::parse(&id.parse().unwrap());
+        for (rest, requests) in [(".WzcsImEiXQ", Some(r#"[7,"a"]"#)), ("", None)] {
+            let id = format!("3-5.{PLACE}{rest}");
+            let cursor = parse(&id).unwrap();
+            assert_eq!(cursor.event, EventId { stream: 3, number: 5 });
+            assert_eq!(cursor.place.to_string(), PLACE);
+            assert_eq!(cursor.line(), format!("id: {id}\n"));
+            let ids = cursor.requests.map(|it| Json::from_iter(it.ids).to_string());
+            assert_eq!(ids.as_deref(), requests);
+            assert_eq!(parse(&format!("v2.{id}")), None);
         }
     }
 }
