@@ -118,7 +118,8 @@ pub trait Connector: Send + 'static {
     /// those requests, and its connections have one share of the memory budget between them.
     ///
     /// Nothing is sent to the peer, so a client that is given such a connector fails to connect, with
-    /// [`InvalidInput`](ErrorKind::InvalidInput). For a client in its server's process,
+    /// [`InvalidInput`](ErrorKind::InvalidInput). A client ignores the principal of one that is within a
+    /// [`Dialer`](crate::Dialer) or a connector of your own. For a client in its server's process,
     /// `InMemory` has a `with_principal` of its own.
     ///
     /// ```

@@ -50,8 +50,8 @@ pub(in crate::server::machine) struct Record {
     pub(in crate::server::machine) cancels: Vec<Cancel>,
     /// The revision of the latest cancellation that was dropped without having met its call.
     pub(in crate::server::machine) forgotten: u64,
-    /// The members that only a later release knows, which are written back as they were found. They
-    /// come from the store alone, never from a client.
+    /// The top-level members that only a later release knows, which are written back as they were
+    /// found. They come from the store alone, never from a client.
     extra: Object,
 }
 
