@@ -1,6 +1,6 @@
 //! Messages on their way out.
 
-use alloc::{string::String, sync::Arc, vec::Vec};
+use alloc::{borrow::Cow, string::String, sync::Arc, vec::Vec};
 use core::fmt;
 
 use bytes::Bytes;
@@ -53,7 +53,7 @@ pub struct Frame {
 #[derive(Clone, PartialEq, Eq)]
 enum Kind {
     Call {
-        call: Arc<(String, Object)>,
+        call: Arc<(Cow<'static, str>, Object)>,
         has_id: bool,
     },
     Error(ErrorCode),
@@ -70,7 +70,7 @@ impl Frame {
     #[doc(hidden)]
     pub fn call(
         id: Option<&RequestId>,
-        call: Arc<(String, Object)>,
+        call: Arc<(Cow<'static, str>, Object)>,
         additions: &Object,
         stamp: &Stamp,
     ) -> Self {
@@ -81,7 +81,7 @@ impl Frame {
     #[doc(hidden)]
     pub fn call_with_progress(
         id: &RequestId,
-        call: Arc<(String, Object)>,
+        call: Arc<(Cow<'static, str>, Object)>,
         additions: &Object,
         stamp: &Stamp,
     ) -> Self {
@@ -90,7 +90,7 @@ impl Frame {
 
     fn encode_call(
         id: Option<&RequestId>,
-        call: Arc<(String, Object)>,
+        call: Arc<(Cow<'static, str>, Object)>,
         additions: &Object,
         stamp: &Stamp,
         token: Option<&RequestId>,
@@ -112,7 +112,12 @@ impl Frame {
 
     /// Encodes a notification.
     pub fn notification(method: &str, params: Object) -> Self {
-        Self::call(None, Arc::new((method.into(), params)), &Object::new(), &Stamp::default())
+        Self::call(
+            None,
+            Arc::new((String::from(method).into(), params)),
+            &Object::new(),
+            &Stamp::default(),
+        )
     }
 
     /// Encodes a successful response.
@@ -218,7 +223,7 @@ impl From<Message> for Frame {
         let (nothing, stamp) = (Object::new(), Stamp::default());
         match message {
             Message::Request(request) => {
-                let call = Arc::new((request.method, request.params));
+                let call = Arc::new((request.method.into(), request.params));
                 Self::call(Some(&request.id), call, &nothing, &stamp)
             }
             Message::Notification(it) => Self::notification(&it.method, it.params),

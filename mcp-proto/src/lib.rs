@@ -50,7 +50,7 @@ mod version;
 pub use budget::{Charge, MemoryBudget, Share, Shares, Shortage, is_fair};
 pub use frame::{Frame, Stamp};
 pub use gather::Gathered;
-pub use json::{Json, Number, Object, SyntaxError};
+pub use json::{Json, Number, Object, Repeats, SyntaxError};
 pub use limits::Limits;
 pub use lines::LineDecoder;
 pub use listing::ToolListing;

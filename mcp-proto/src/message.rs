@@ -156,30 +156,33 @@ pub enum Message {
 impl Message {
     /// Reads a message of the usual form without building its envelope or its payload. Anything else
     /// gives `None`, and is for [`Self::from_envelope`] to judge.
+    #[inline(always)]
     pub(crate) fn read(parser: &mut Parser<'_>) -> Option<Self> {
         let (mut has_version, mut id, mut method) = (false, None, None);
-        let (mut params, mut result, mut error) = (None, None, None);
+        let (mut params, mut result, mut error) = (Object::new(), None, None);
         parser.members(|parser| {
             if parser.key(r#""jsonrpc""#) {
                 has_version = parser.literal(r#""2.0""#);
                 return has_version.then_some(());
             } else if parser.key(r#""id""#) {
-                id = Some(RequestId(match parser.value(Part::Whole).ok()? {
-                    Json::Number(number) => Repr::Number(number),
-                    other => Repr::String(other.into_string()?),
-                }));
+                id = Some(match parser.count() {
+                    Some(count) => count.into(),
+                    None => RequestId(match parser.value(Part::Whole).ok()? {
+                        Json::Number(number) => Repr::Number(number),
+                        other => Repr::String(other.into_string()?),
+                    }),
+                });
             } else if parser.key(r#""method""#) {
-                method = Some(parser.value(Part::Whole).ok()?.into_string()?);
+                method = Some(parser.method()?);
             } else if parser.key(r#""params""#) {
-                params = Some(parser.object(Part::Protocol)?);
+                parser.payload(&mut params)?;
             } else if parser.key(r#""result""#) {
-                result = Some(parser.object(Part::Protocol)?);
+                parser.payload(result.get_or_insert_default())?;
             } else {
-                error = Some(parser.key(r#""error""#).then(|| parser.object(Part::Whole))??.into());
+                error = Some(parser.key(r#""error""#).then(|| parser.object())??.into());
             }
             Some(())
         })?;
-        let params = params.unwrap_or_default();
         has_version.then_some(match (method, id) {
             (Some(method), Some(id)) => Self::Request(Request { id, method, params }),
             (Some(method), None) => Self::Notification(Notification { method, params }),

@@ -21,6 +21,8 @@ pub const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 /// The methods of requests and notifications, in any revision.
 pub mod method {
+    use alloc::{borrow::Cow, string::String};
+
     names! {
         /// asks a modern server for its revisions and capabilities.
         #[doc(alias = "DiscoverRequest")]
@@ -136,6 +138,15 @@ pub mod method {
             LIST_RESOURCE_TEMPLATES => Some("resourceTemplates"),
             _ => None,
         }
+    }
+
+    /// A method to keep, which takes no allocation if it is one that is in flight in large numbers.
+    #[doc(hidden)]
+    #[inline]
+    pub fn kept(method: impl AsRef<str> + Into<String>) -> Cow<'static, str> {
+        let usual =
+            [CALL_TOOL, READ_RESOURCE, GET_PROMPT].into_iter().find(|it| *it == method.as_ref());
+        usual.map_or_else(|| method.into().into(), Cow::Borrowed)
     }
 
     /// As [`list_member`], for the Skills extension. To a program that does not use the extension,

@@ -68,7 +68,8 @@ impl Packet {
     }
 
     /// As [`Self::decode_within`], for one of the messages of a stream.
-    pub(crate) fn decode_next(
+    #[doc(hidden)]
+    pub fn decode_next(
         bytes: &[u8],
         limits: &Limits,
         charge: &Charge,

@@ -8,6 +8,7 @@ use alloc::{format, string::ToString, vec::Vec};
 
 use crate::{
     ErrorCode, Json, Object, RpcError, TASKS_EXTENSION, Version,
+    json::Lazy,
     listing::TOOLS,
     names::{meta, method},
 };
@@ -93,7 +94,7 @@ impl Version {
             method::list_member(method).or(method::skills_list_member(method)).is_some()
                 || matches!(method, method::READ_RESOURCE | method::GET_SKILL | method::DISCOVER);
         if self.is_modern() {
-            result.insert("resultType", "complete");
+            result.insert_text("resultType", "complete");
             if cacheable {
                 default(result, "ttlMs", || 0.into());
                 default(result, "cacheScope", || "private".into());
@@ -193,7 +194,7 @@ impl Version {
     }
 
     fn blocks(self, holder: &mut Object) {
-        if self.is_modern() {
+        if self.is_modern() || matches!(holder.member("content"), Some(Lazy::TextBlock(..))) {
             return;
         }
         each(holder, "content", |block| {

@@ -7,7 +7,7 @@ use alloc::{
 
 use crate::{CallId, ExchangeId, Time};
 
-/// A ring that is at most a quarter full gives back room, down to this many entries.
+/// A ring that is at most an eighth full gives back room, down to this many entries.
 const MAX_IDLE_CAPACITY: usize = 128;
 
 /// A key that has been given its number by a counter.
@@ -15,6 +15,12 @@ const MAX_IDLE_CAPACITY: usize = 128;
 pub trait Numbered: Copy + Ord {
     /// The number, from which its place among its neighbours is guessed.
     fn number(self) -> u64;
+}
+
+impl Numbered for u64 {
+    fn number(self) -> u64 {
+        self
+    }
 }
 
 impl Numbered for CallId {
@@ -133,12 +139,15 @@ impl<K: Numbered, V> IdMap<K, V> {
         self.ring.into_iter().filter_map(|(_, value)| value).chain(self.others.into_values())
     }
 
-    #[inline]
+    #[inline(always)]
     fn index_of(&self, key: K) -> Option<usize> {
         let guess = key.number().wrapping_sub(self.ring.front()?.0.number()) as usize;
-        if self.ring.get(guess).is_some_and(|(found, _)| *found == key) {
-            return Some(guess);
-        }
+        let is_right = self.ring.get(guess).is_some_and(|(found, _)| *found == key);
+        if is_right { Some(guess) } else { self.search(key) }
+    }
+
+    #[inline(never)]
+    fn search(&self, key: K) -> Option<usize> {
         self.ring.binary_search_by_key(&key, |(key, _)| *key).ok()
     }
 
@@ -153,9 +162,7 @@ impl<K: Numbered, V> IdMap<K, V> {
             self.holes -= 1;
         }
         let (capacity, entries) = (self.ring.capacity(), self.ring.len() - self.holes);
-        if capacity > MAX_IDLE_CAPACITY && entries <= capacity / 4
-            || self.holes > MAX_IDLE_CAPACITY / 2 + entries
-        {
+        if capacity > MAX_IDLE_CAPACITY && entries <= capacity / 8 {
             self.compact();
         }
     }
@@ -163,8 +170,9 @@ impl<K: Numbered, V> IdMap<K, V> {
     /// Without this, one long call would keep the place of every call after it.
     #[cold]
     fn compact(&mut self) {
-        self.ring.retain(|(_, value)| value.is_some());
-        self.ring.shrink_to(MAX_IDLE_CAPACITY.max(self.ring.len() * 2));
-        self.holes = 0;
+        let mut ring =
+            VecDeque::with_capacity(MAX_IDLE_CAPACITY.max((self.ring.len() - self.holes) * 2));
+        ring.extend(self.ring.drain(..).filter(|(_, value)| value.is_some()));
+        (self.ring, self.holes) = (ring, 0);
     }
 }

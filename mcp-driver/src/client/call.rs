@@ -18,7 +18,7 @@ use mcp_session::{Error, ErrorKind, client::CallOptions};
 use super::{
     cancel::CancelToken,
     handle::Client,
-    shared::{CallHandler, Slot},
+    shared::{CallHandler, Slot, SlotExtras},
     ticket::{Next, Ticket},
     unread::Update,
 };
@@ -69,11 +69,17 @@ pub struct CallFuture<T> {
     ticket: Option<Ticket>,
     client: Client,
     start: Option<Start>,
-    pub(super) options: CallOptions,
+    extras: Option<Box<Extras>>,
+    decode: Decode<T>,
+}
+
+/// What few calls have, which is kept apart so that the future stays small.
+#[derive(Default)]
+struct Extras {
+    options: CallOptions,
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
     on_question: Option<Arc<CallHandler>>,
     cancel: Option<(CancelToken, Waiter)>,
-    decode: Decode<T>,
     trace: Option<Arc<Trace>>,
 }
 
@@ -90,26 +96,30 @@ impl<T> CallFuture<T> {
             ticket: None,
             client: client.clone(),
             start: Some(start),
-            options: CallOptions::default(),
-            on_progress: None,
-            on_question: None,
-            cancel: None,
+            extras: None,
             decode: Box::new(decode),
-            trace: None,
         }
+    }
+
+    fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    pub(super) fn options(&mut self) -> &mut CallOptions {
+        &mut self.extras().options
     }
 
     /// Sets a deadline in place of the client's. Neither progress nor a task extends it, but it
     /// stands still while the server's questions are being answered.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = Some(timeout);
+        self.options().timeout = Some(timeout);
         self
     }
 
     /// Calls a function with each report of progress, from the task that awaits the call.
     pub fn on_progress(mut self, callback: impl FnMut(Progress) + Send + 'static) -> Self {
-        self.on_progress = Some(Box::new(callback));
-        self.options.progress = true;
+        self.extras().on_progress = Some(Box::new(callback));
+        self.options().progress = true;
         self
     }
 
@@ -126,27 +136,28 @@ impl<T> CallFuture<T> {
     where
         F: Future<Output = Result<Object, RpcError>> + Send + 'static,
     {
-        self.options.capabilities = Some(Box::new(capabilities));
-        self.on_question = Some(Arc::new(move |method, params| Box::pin(handler(method, params))));
+        self.options().capabilities = Some(Box::new(capabilities));
+        self.extras().on_question =
+            Some(Arc::new(move |method, params| Box::pin(handler(method, params))));
         self
     }
 
     /// Cancels the call when the token is.
     pub fn cancel_on(mut self, token: &CancelToken) -> Self {
-        self.cancel = Some((token.clone(), Waiter::default()));
+        self.extras().cancel = Some((token.clone(), Waiter::default()));
         self
     }
 
     /// Lets the call be sent once more if the server dies under it, although it may have run.
     pub fn repeatable(mut self) -> Self {
-        self.options.repeatable = true;
+        self.options().repeatable = true;
         self
     }
 
     /// Adds a member to the request's `_meta`, such as `traceparent`, which then takes the place of
     /// the one that the feature `opentelemetry-0_33` would send.
     pub fn meta(mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Self {
-        self.options.meta.insert(key, value);
+        self.options().meta.insert(key, value);
         self
     }
 
@@ -155,25 +166,33 @@ impl<T> CallFuture<T> {
         if let (Some(Start::Request(_, params)), Some(cursor)) = (&mut self.start, cursor) {
             params.insert("cursor", cursor);
         }
-        self.options.single_exchange = true;
+        self.options().single_exchange = true;
         self
     }
 
-    fn begin(&mut self, mut start: Start) -> Result<Ticket, Error> {
-        let mut options = std::mem::take(&mut self.options);
+    fn begin(&mut self, mut start: Start, cx: &Context<'_>) -> Result<Ticket, Error> {
+        let options = self.extras.as_mut().map(|it| std::mem::take(&mut it.options));
+        let mut options = options.unwrap_or_default();
         let shared = self.client.shared();
         if is_observed() {
-            self.trace = match &mut start {
+            self.extras.get_or_insert_default().trace = match &mut start {
                 Start::Request(method, params) => Some(shared.trace_call(method, params, &options)),
                 Start::Notify(method, params) => Some(shared.trace_call(method, params, &options)),
                 Start::JoinTask(_) => Some(shared.trace_join(&mut options)),
                 Start::Connect | Start::Invalid(_) => None,
             };
         }
-        let trace = self.trace.as_ref().map(Arc::downgrade);
-        let on_question = self.on_question.as_ref().map(Arc::downgrade);
-        Ticket::issue(shared, Slot { on_question, trace, ..Slot::default() }, |session, now| {
-            match start {
+        let extras =
+            self.extras.as_ref().filter(|it| it.trace.is_some() || it.on_question.is_some());
+        let extras = extras.map(|it| {
+            let trace = it.trace.as_ref().map(Arc::downgrade);
+            let on_question = it.on_question.as_ref().map(Arc::downgrade);
+            Box::new(SlotExtras { on_question, trace, ..SlotExtras::default() })
+        });
+        Ticket::issue(
+            shared,
+            Slot { waker: Some(cx.waker().clone()), outcome: None, extras },
+            |session, now| match start {
                 Start::Connect => Ok(session.connect(now)),
                 Start::Request(method, params) => Ok(session.call(now, &method, params, options)),
                 Start::Notify(method, params) => {
@@ -181,8 +200,8 @@ impl<T> CallFuture<T> {
                 }
                 Start::JoinTask(id) => Ok(session.join_task(now, &id, options)),
                 Start::Invalid(error) => Err(error),
-            }
-        })
+            },
+        )
     }
 }
 
@@ -191,13 +210,14 @@ impl<T> Future for CallFuture<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
-        if let Some((token, waiter)) = &mut this.cancel
+        if let Some(extras) = &mut this.extras
+            && let Some((token, waiter)) = &mut extras.cancel
             && let Poll::Ready(cause) = token.poll(cx, waiter)
         {
-            this.cancel = None;
+            extras.cancel = None;
             // A task is running already, so there is something to cancel before the call has begun.
             if let Some(start) = this.start.take_if(|start| matches!(start, Start::JoinTask(_))) {
-                this.ticket = Some(this.begin(start)?);
+                this.ticket = Some(this.begin(start, cx)?);
             }
             match &this.ticket {
                 Some(ticket) => ticket.cancel(cause),
@@ -205,7 +225,10 @@ impl<T> Future for CallFuture<T> {
             }
         }
         if let Some(start) = this.start.take() {
-            this.ticket = Some(this.begin(start)?);
+            let ticket = this.begin(start, cx)?;
+            if !this.ticket.insert(ticket).has_news {
+                return Poll::Pending;
+            }
         }
         let Some(ticket) = &mut this.ticket else {
             return Poll::Ready(Err(Error::new(
@@ -214,14 +237,17 @@ impl<T> Future for CallFuture<T> {
             )));
         };
         let outcome = loop {
-            match (ready!(ticket.poll(cx)), &mut this.on_progress) {
+            match (
+                ready!(ticket.poll(cx)),
+                this.extras.as_mut().and_then(|it| it.on_progress.as_mut()),
+            ) {
                 (Next::Update(Update::Progress(progress)), Some(callback)) => callback(progress),
                 (Next::Update(_), _) => {}
                 (Next::End(outcome), _) => break outcome,
             }
         };
         this.ticket = None;
-        Poll::Ready(match this.trace.take() {
+        Poll::Ready(match this.extras.as_mut().and_then(|it| it.trace.take()) {
             None => outcome.and_then(&this.decode),
             Some(trace) => this.client.shared().end_call(&trace, outcome, &*this.decode),
         })

@@ -62,7 +62,9 @@ impl RunningHandlers {
             self.running.clone(),
             shared.clone(),
         );
-        let own = shared.peek(|state| state.slots.get(&ask.call?)?.on_question.as_ref()?.upgrade());
+        let own = shared.peek(|state| {
+            state.slots.get(&ask.call?)?.extras.as_ref()?.on_question.as_ref()?.upgrade()
+        });
         let route = self.handlers.route.as_ref().filter(|_| ask.call.is_none());
         let routed = route.and_then(|route| route(&ask.method, &ask.params));
         let trace = shared.trace_answer(&ask);

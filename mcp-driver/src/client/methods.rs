@@ -105,7 +105,7 @@ impl Client {
                 true => decode(result).map(|task| Started::Task(Box::new(task))),
                 false => decode(result).map(|result| Started::Finished(Box::new(result))),
             });
-        call.options.detach = true;
+        call.options().detach = true;
         call
     }
 
@@ -223,7 +223,10 @@ fn request(method: impl Into<Cow<'static, str>>, params: Result<Object, Error>) 
 }
 
 fn named(name: &str, arguments: Json) -> Result<Object, Error> {
-    Ok(Object::new().with("name", name).with("arguments", object("arguments", arguments)?))
+    let mut params = Object::new();
+    params.insert_text("name", name);
+    params.insert_arguments(object("arguments", arguments)?);
+    Ok(params)
 }
 
 fn object(what: &str, json: Json) -> Result<Object, Error> {

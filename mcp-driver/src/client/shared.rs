@@ -56,8 +56,14 @@ pub(super) struct State {
 #[derive(Default)]
 pub(super) struct Slot {
     pub(super) waker: Option<Waker>,
-    pub(super) updates: Updates,
     pub(super) outcome: Option<Result<Object, Error>>,
+    pub(super) extras: Option<Box<SlotExtras>>,
+}
+
+/// What few calls have, which is kept apart so that many calls in flight take little memory.
+#[derive(Default)]
+pub(super) struct SlotExtras {
+    pub(super) updates: Updates,
     /// For an outcome that is large.
     pub(super) charge: Charge,
     /// Weak, since a slot is dropped under the lock.
@@ -132,7 +138,8 @@ impl State {
                     Err(error) => error.rpc().map_or(0, RpcError::weight),
                 };
                 if weight >= Charge::STEP {
-                    slot.charge = self.session.share().charge().forced(weight);
+                    slot.extras.get_or_insert_default().charge =
+                        self.session.share().charge().forced(weight);
                 }
                 slot.outcome = Some(outcome);
                 return slot.waker.take();
@@ -146,7 +153,7 @@ impl State {
             }
         };
         let slot = self.slots.get_mut(&id)?;
-        slot.updates.push(update, &self.unread);
+        slot.extras.get_or_insert_default().updates.push(update, &self.unread);
         slot.waker.take()
     }
 }

@@ -81,7 +81,7 @@ impl Client {
         decode: impl Fn(Object) -> Result<T, Error> + Send + 'static,
     ) -> CallFuture<T> {
         let mut call = CallFuture::new(self, Start::Request(method.into(), params), decode);
-        call.options.needs_skills = true;
+        call.options().needs_skills = true;
         call
     }
 

@@ -85,7 +85,7 @@ impl Shared {
 
     fn trace_of(&self, call: Option<CallId>) -> Option<Arc<Trace>> {
         let call = call.filter(|_| self.has_traced.load(Relaxed))?;
-        self.peek(|state| state.slots.get(&call)?.trace.as_ref()?.upgrade())
+        self.peek(|state| state.slots.get(&call)?.extras.as_ref()?.trace.as_ref()?.upgrade())
     }
 }
 

@@ -17,6 +17,8 @@ use super::{
 pub(super) struct Ticket {
     shared: Arc<Shared>,
     pub(super) id: CallId,
+    /// Whether the call may have ended as it began. If not, the waker in its slot will hear of all.
+    pub(super) has_news: bool,
     ended: bool,
 }
 
@@ -32,21 +34,25 @@ impl Ticket {
         start: impl FnOnce(&mut Session, Time) -> Result<CallId, Error>,
     ) -> Result<Self, Error> {
         shared.clock.runtime().check_timers()?;
-        let id = shared.command(|state, now| {
-            start(&mut state.session, now).inspect(|id| state.slots.insert(*id, slot))
+        // The slot has a waker, which is not dropped under the lock.
+        let mut slot = Some(slot);
+        let (id, has_news) = shared.command(|state, now| {
+            let id = start(&mut state.session, now)?;
+            state.slots.insert(id, slot.take().unwrap_or_default());
+            Ok::<_, Error>((id, state.session.has_event()))
         })?;
-        Ok(Self { shared: shared.clone(), id, ended: false })
+        Ok(Self { shared: shared.clone(), id, has_news, ended: false })
     }
 
     pub(super) fn poll(&mut self, cx: &Context<'_>) -> Poll<Next> {
-        let mut waker = Some(cx.waker().clone());
+        let mut displaced = None;
         let next = self.shared.peek(|state| {
             let slot = state.slots.get_mut(&self.id)?;
-            if let Some(update) = slot.updates.pop() {
+            if let Some(update) = slot.extras.as_mut().and_then(|it| it.updates.pop()) {
                 return Some(Next::Update(update));
             }
             let Some(outcome) = slot.outcome.take() else {
-                std::mem::swap(&mut slot.waker, &mut waker);
+                displaced = slot.waker.replace(cx.waker().clone());
                 return None;
             };
             // Its waker was taken when the outcome was put in.
@@ -54,6 +60,7 @@ impl Ticket {
             self.ended = true;
             Some(Next::End(outcome))
         });
+        drop(displaced);
         next.map_or(Poll::Pending, Poll::Ready)
     }
 

@@ -94,11 +94,17 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
         Ok(())
     }
 
-    /// Whether all of its tasks take turns on one thread. `serve` then gives a handler its first poll
-    /// without a task of its own, since no other task could run beside it.
+    /// Whether all of its tasks take turns on one thread. `serve` then runs handlers without a task
+    /// for each, since none could run beside another.
     #[doc(hidden)]
     fn has_one_thread(&self) -> bool {
         false
+    }
+
+    /// False if the current task must yield before the runtime's own futures make any more progress.
+    #[doc(hidden)]
+    fn has_budget(&self) -> bool {
+        true
     }
 
     /// Hears how far the handler of a request has got. This is for the testkit alone. To learn
@@ -150,6 +156,10 @@ impl<R: Runtime + ?Sized> Runtime for Arc<R> {
 
     fn has_one_thread(&self) -> bool {
         (**self).has_one_thread()
+    }
+
+    fn has_budget(&self) -> bool {
+        (**self).has_budget()
     }
 
     #[cfg(feature = "server")]

@@ -71,6 +71,10 @@ impl Runtime for Tokio {
         self.handle.runtime_flavor() == RuntimeFlavor::CurrentThread
     }
 
+    fn has_budget(&self) -> bool {
+        tokio::task::coop::has_budget_remaining()
+    }
+
     fn check_timers(&self) -> Result<(), Error> {
         let sleep = AssertUnwindSafe(|| drop(self.sleep_until(Instant::now())));
         if *self.has_timers.get_or_init(|| catch_unwind(sleep).is_ok()) {

@@ -103,9 +103,21 @@ impl Inbox {
         }
     }
 
-    /// Swaps the events for an empty list, and has `waker` woken by the next.
-    pub(super) fn collect(&self, events: &mut Vec<ConnectionEvent>, waker: &Waker) {
-        let mut waker = Some(waker.clone());
+    /// Has `waker` woken as soon as there is an event to collect.
+    pub(super) fn watch(&self, waker: &Waker) {
+        let mut state = self.0.lock();
+        if state.events.is_empty() {
+            let _before = state.waker.replace(waker.clone());
+            drop(state);
+        } else {
+            drop(state);
+            waker.wake_by_ref();
+        }
+    }
+
+    /// Swaps the events for an empty list. Nobody is woken by the next until [`Self::watch`] is called.
+    pub(super) fn collect(&self, events: &mut Vec<ConnectionEvent>) {
+        let mut waker = None;
         if events.capacity() > MAX_IDLE_CAPACITY {
             *events = Vec::new();
         }
@@ -124,7 +136,7 @@ impl Inbox {
         let _before = std::mem::replace(&mut self.0.lock().caller, caller);
     }
 
-    /// Drops every event, later ones too, and wakes whoever collected last.
+    /// Drops every event, later ones too, and wakes whoever watches it.
     pub(super) fn close(&self) {
         let closed = State { is_closed: true, ..State::default() };
         let state = std::mem::replace(&mut *self.0.lock(), closed);

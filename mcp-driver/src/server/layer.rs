@@ -3,7 +3,7 @@
 use std::{
     ops::DerefMut,
     sync::{Arc, atomic::Ordering},
-    task::{Context, Poll},
+    task::{Context, Poll, Waker},
 };
 
 use mcp_session::{
@@ -12,10 +12,20 @@ use mcp_session::{
 };
 
 use super::{
-    state::{Call, Layer, Server},
+    state::{Call, Interruptions, Layer, Server},
     stop::Stop,
 };
 use crate::{runtime::HandlerStage, sync::Waiter};
+
+/// How one layer waits to be interrupted.
+#[derive(Default)]
+pub(super) enum LayerWaiter {
+    #[default]
+    NotYet,
+    /// It has the place of [`Interruptions::first`].
+    First,
+    Later(Waiter),
+}
 
 impl Call {
     /// Whether an earlier round of the call has reached this layer.
@@ -96,7 +106,7 @@ impl Call {
                 self.0.0.interruptions.peek(|it| it.stops.retain(|stop| stop.0 != self.1));
             }
         }
-        let serial = self.0.interruptions.update(|it| {
+        let serial = self.interrupt_with(|it| {
             it.last_serial += 1;
             it.stops.push((it.last_serial, self.depth(), stop));
             it.last_serial
@@ -110,20 +120,53 @@ impl Call {
     pub(super) fn poll_interrupted(
         &self,
         cx: &mut Context<'_>,
-        waiter: &mut Waiter,
+        waiter: &mut LayerWaiter,
     ) -> Poll<Option<Stop>> {
-        self.0.interruptions.poll_until(cx, waiter, |it| {
+        let check = |it: &mut Interruptions| {
             if it.is_aborted || it.stops.is_empty() {
                 return it.is_aborted.then_some(None);
             }
             let own = it.stops.extract_if(.., |stop| stop.1 == self.depth());
             own.map(|stop| stop.2).min_by_key(Stop::is_question).map(Some)
-        })
+        };
+        if let LayerWaiter::Later(waiter) = waiter {
+            return self.0.interruptions.poll_until(cx, waiter, check);
+        }
+        // The waker that is left over is dropped outside the lock.
+        let mut waker = Some(cx.waker().clone());
+        let found = self.0.interruptions.peek(|it| {
+            if it.first.is_none() || matches!(waiter, LayerWaiter::First) {
+                std::mem::swap(&mut it.first, &mut waker);
+                *waiter = LayerWaiter::First;
+                return Some(check(it));
+            }
+            None
+        });
+        match found {
+            Some(found) => found.map_or(Poll::Pending, Poll::Ready),
+            None => {
+                *waiter = LayerWaiter::Later(Waiter::default());
+                self.poll_interrupted(cx, waiter)
+            }
+        }
+    }
+
+    /// Gives up a layer's place among those that wait.
+    pub(super) fn stop_waiting(&self, waiter: &mut LayerWaiter) {
+        if let LayerWaiter::First = std::mem::take(waiter) {
+            drop(self.0.interruptions.peek(|it| it.first.take()));
+        }
+    }
+
+    fn interrupt_with<T>(&self, change: impl FnOnce(&mut Interruptions) -> T) -> T {
+        let (value, first) = self.0.interruptions.update(|it| (change(it), it.first.clone()));
+        first.into_iter().for_each(Waker::wake);
+        value
     }
 
     /// Drops each of the call's layers.
     pub(super) fn drop_layers(&self) {
-        self.0.interruptions.update(|it| it.is_aborted = true);
+        self.interrupt_with(|it| it.is_aborted = true);
     }
 
     /// Cancels the call, and drops its layers without any grace.

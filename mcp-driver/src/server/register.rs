@@ -24,11 +24,12 @@ use super::{
 pub(super) fn erase<A, R>(
     handler: impl Handler<A, R>,
     read: impl Fn(&Call, Object) -> Result<A, Stop> + Send + Sync + 'static,
-    write: impl Fn(&Call, R) -> Result<Object, Stop> + Clone + Send + Sync + 'static,
+    write: impl Fn(R) -> Result<Object, Stop> + Clone + Send + Sync + 'static,
 ) -> Target {
     Target::Handler(Arc::new(move |call, variables| {
-        let (running, write) = (handler(call.clone(), read(&call, variables)?), write.clone());
-        Ok(Box::pin(async move { write(&call, running.await?) }))
+        let arguments = read(&call, variables)?;
+        let (running, write) = (handler(call, arguments), write.clone());
+        Ok(Box::pin(async move { write(running.await?) }))
     }))
 }
 
@@ -38,7 +39,7 @@ pub(super) fn arguments(call: &Call) -> &Json {
 
 /// A tool's bad arguments are a tool error, so that the model sees what to correct.
 pub(super) fn tool_arguments<A: DeserializeOwned>(call: &Call, _: Object) -> Result<A, Stop> {
-    arguments(call).decode_lenient().map_err(invalid_for_tool)
+    call.request().params().decode_arguments().map_err(invalid_for_tool)
 }
 
 pub(super) fn invalid_for_tool(error: impl Display) -> Stop {
@@ -74,17 +75,23 @@ fn read_variables<A: DeserializeOwned>(
 }
 
 /// Fills in what a resource's handler may leave out.
-fn resource_writer<R: Into<ResourceResult>>(
+fn erase_resource<A, R: Into<ResourceResult>>(
+    handler: impl Handler<A, R>,
+    read: impl Fn(&Call, Object) -> Result<A, Stop> + Send + Sync + 'static,
     mime_type: Option<String>,
-) -> impl Fn(&Call, R) -> Result<Object, Stop> + Clone {
-    move |call, result| {
-        let mut result = result.into();
-        for contents in result.contents.iter_mut().filter(|contents| contents.uri.is_empty()) {
-            contents.uri = call.request().params()["uri"].as_str().unwrap_or_default().into();
-            contents.mime_type = contents.mime_type.take().or_else(|| mime_type.clone());
+) -> Target {
+    let filling = move |call: Call, arguments| {
+        let (running, mime_type) = (handler(call.clone(), arguments), mime_type.clone());
+        async move {
+            let mut result = running.await?.into();
+            for contents in result.contents.iter_mut().filter(|contents| contents.uri.is_empty()) {
+                contents.uri = call.request().params().text("uri").unwrap_or_default().into();
+                contents.mime_type = contents.mime_type.take().or_else(|| mime_type.clone());
+            }
+            Ok(result)
         }
-        Ok(result.into())
-    }
+    };
+    erase(filling, read, |result: ResourceResult| Ok(result.into()))
 }
 
 /// Adding a thing under a name that is taken replaces it. Calls that are running go on.
@@ -100,7 +107,7 @@ impl Server {
     ) -> &Self {
         let tool = tool.into();
         self.check_arguments::<A>("tool", &tool.name);
-        self.set_tool(tool, erase(handler, tool_arguments, |_, result: R| Ok(result.into().into())))
+        self.set_tool(tool, erase(handler, tool_arguments, |result: R| Ok(result.into().into())))
     }
 
     pub(super) fn set_tool(&self, tool: Tool, handler: Target) -> &Self {
@@ -132,8 +139,8 @@ impl Server {
     ) -> &Self {
         let handler = erase(
             handler,
-            |call, _| arguments(call).decode_lenient().map_err(invalid),
-            |_, result: R| Ok(result.into().into()),
+            |call, _| call.request().params().decode_arguments().map_err(invalid),
+            |result: R| Ok(result.into().into()),
         );
         let mut prompt = prompt.into();
         self.check_arguments::<A>("prompt", &prompt.name);
@@ -152,7 +159,7 @@ impl Server {
         resource: Resource,
         handler: impl Handler<(), R>,
     ) -> &Self {
-        let handler = erase(handler, |_, _| Ok(()), resource_writer(resource.mime_type.clone()));
+        let handler = erase_resource(handler, |_, _| Ok(()), resource.mime_type.clone());
         self.edit(|catalog| catalog.set_resource(resource, handler));
         self
     }
@@ -183,7 +190,7 @@ impl Server {
         let (shape, pattern) = (probe::shape::<A>(&[]), template.uri_template.parse()?);
         let read =
             move |_: &Call, variables| read_variables(shape, &pattern, variables).map_err(invalid);
-        let handler = erase(handler, read, resource_writer(template.mime_type.clone()));
+        let handler = erase_resource(handler, read, template.mime_type.clone());
         self.edit(|catalog| catalog.set_template(template, handler.clone()))?;
         Ok(self)
     }
@@ -199,7 +206,7 @@ impl Server {
         };
         self.set_method(
             method::COMPLETE,
-            erase(handler, read, |_, result: R| Ok(CompletionResult::new(result).into())),
+            erase(handler, read, |result: R| Ok(CompletionResult::new(result).into())),
         )
     }
 
@@ -215,7 +222,7 @@ impl Server {
     ) -> &Self {
         let read = |call: &Call, _| call.request().own_params().decode().map_err(invalid);
         self.check_method(method);
-        self.set_method(method, erase(handler, read, |_, result: R| Ok(result.into())))
+        self.set_method(method, erase(handler, read, |result: R| Ok(result.into())))
     }
 
     pub(super) fn set_method(&self, method: &str, handler: Target) -> &Self {

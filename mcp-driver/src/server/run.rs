@@ -12,11 +12,12 @@ use mcp_session::{
 };
 
 use super::{
+    layer::LayerWaiter,
     outcome::Outcome,
     state::{Call, Erased, Target},
     stop::{Reason, Stop},
 };
-use crate::{BoxFuture, contain::catch, runtime::HandlerStage, sync::Waiter};
+use crate::{BoxFuture, contain::catch, runtime::HandlerStage};
 
 /// How a run has ended, for the machine that started it.
 pub(super) enum Ran {
@@ -54,8 +55,8 @@ pub(super) fn run_layer<T>(
     finish: impl Fn(T) -> Outcome,
     reach: impl Fn(&Call, HandlerStage),
 ) -> impl Future<Output = Outcome> {
-    let (mut start, mut work, mut waiter) =
-        (Some(start), Work { call, future: None }, Waiter::default());
+    let (mut start, mut work) =
+        (Some(start), Work { call, future: None, waiter: LayerWaiter::NotYet });
     poll_fn(move |cx| {
         let call = work.call;
         let polled = catch(&**call.0.scope.clock.runtime(), || {
@@ -73,7 +74,7 @@ pub(super) fn run_layer<T>(
         let outcome = match polled {
             Some(Poll::Ready(Ok(value))) => finish(value),
             Some(Poll::Ready(Err(stop))) => stopped(call, stop),
-            Some(Poll::Pending) => ready!(call.poll_interrupted(cx, &mut waiter))
+            Some(Poll::Pending) => ready!(call.poll_interrupted(cx, &mut work.waiter))
                 .map_or(Outcome::Dropped, |stop| stopped(call, stop)),
             None => {
                 call.reach(HandlerStage::Panics);
@@ -94,10 +95,12 @@ pub(super) fn run_layer<T>(
 struct Work<'a, T> {
     call: &'a Call,
     future: Option<BoxFuture<'static, T>>,
+    waiter: LayerWaiter,
 }
 
 impl<T> Work<'_, T> {
     fn drop_future(&mut self) {
+        self.call.stop_waiting(&mut self.waiter);
         if let Some(future) = self.future.take() {
             catch(&**self.call.0.scope.clock.runtime(), || drop(future));
         }

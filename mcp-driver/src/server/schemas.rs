@@ -1,7 +1,7 @@
 //! Tools and prompts whose schemas are derived from their types.
 
 use mcp_proto::{
-    Json,
+    Json, Object,
     types::{Prompt, PromptResult, Tool, ToolResult},
 };
 use mcp_schema::{Derived, OwnSchema};
@@ -13,7 +13,7 @@ use super::{
     handler::Handler,
     probe::{self, Names},
     register::{arguments, erase, invalid, invalid_for_tool},
-    state::Server,
+    state::{Call, Server},
 };
 
 impl ServerBuilder {
@@ -62,8 +62,8 @@ impl Server {
     {
         let mut tool = tool.into();
         let input = self.tool_input::<A>(&mut tool);
-        let read = move |call: &_, _| input.read(arguments(call)).map_err(invalid_for_tool);
-        self.set_tool(tool, erase(handler, read, |_, result: R| Ok(result.into().into())))
+        let read = move |call: &_, _| input.read(call).map_err(invalid_for_tool);
+        self.set_tool(tool, erase(handler, read, |result: R| Ok(result.into().into())))
     }
 
     /// As [`Self::tool`], for a handler that gives data. Its output schema is that of `R`.
@@ -80,8 +80,8 @@ impl Server {
         tool.output_schema = tool
             .output_schema
             .or_else(|| derive::<R>(SchemaSettings::draft2020_12().for_serialize(), &[]).output());
-        let read = move |call: &_, _| input.read(arguments(call)).map_err(invalid_for_tool);
-        let write = |_: &_, data: R| Ok(ToolResult::structured(Json::encode(&data)?).into());
+        let read = move |call: &_, _| input.read(call).map_err(invalid_for_tool);
+        let write = |data: R| Ok(ToolResult::structured(Json::encode(&data)?).into());
         self.set_tool(tool, erase(handler, read, write))
     }
 
@@ -118,8 +118,8 @@ impl Server {
         prompt.description = prompt.description.or_else(|| derived.take_description());
         prompt.arguments.get_or_insert_with(|| derived.prompt_arguments());
         let input = self.input::<A>("prompt", &prompt.name, &derived.exact_input());
-        let read = move |call: &_, _| input.read(arguments(call)).map_err(invalid);
-        self.set_prompt(prompt, erase(handler, read, |_, result: R| Ok(result.into().into())))
+        let read = move |call: &_, _| input.read(call).map_err(invalid);
+        self.set_prompt(prompt, erase(handler, read, |result: R| Ok(result.into().into())))
     }
 
     /// Fills in what `tool` leaves to its arguments' type.
@@ -177,18 +177,20 @@ struct Input {
 }
 
 impl Input {
-    fn read<A: DeserializeOwned>(&self, arguments: &Json) -> Result<A, String> {
-        let read = |arguments: &Json| {
+    fn read<A: DeserializeOwned>(&self, call: &Call) -> Result<A, String> {
+        let read = |params: &Object| {
             if !self.is_enforced {
-                return arguments.decode_lenient().map_err(|error| error.to_string());
+                return params.decode_arguments().map_err(|error| error.to_string());
             }
             // The type reads strictly, so that it sees just what was checked.
-            self.schema.enforce(arguments).map_err(|error| error.to_string())?;
-            arguments.decode().map_err(|error| error.to_string())
+            self.schema.enforce(params.arguments()).map_err(|error| error.to_string())?;
+            params.arguments().decode().map_err(|error| error.to_string())
         };
         // Only the schema knows what the variants of an untagged enum hold.
-        read(arguments)
-            .or_else(|error| self.schema.fit(arguments).map_or(Err(error), |it| read(&it)))
+        read(call.request().params()).or_else(|error| match self.schema.fit(arguments(call)) {
+            Some(fitted) => read(&Object::new().with("arguments", fitted)),
+            None => Err(error),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use mcp_session::{Cancellation, Canceller, Error};
 
 use super::{
-    connection::{Connection, Step, poll_once},
+    connection::{Connection, Step},
     inbox::ConnectionEvent,
     state::Server,
 };
@@ -52,8 +52,8 @@ impl Server {
         let runtime = connector.runtime();
         runtime.check_timers()?;
         let link = connector.connect(runtime.clone(), self.0.limits).await?;
-        let connection = Connection::new(self, runtime.clone(), link);
-        let inbox = connection.inbox();
+        let mut connection = Connection::new(self, runtime.clone(), link);
+        let (inbox, mut starter) = (connection.inbox(), connection.starter());
 
         // On the executor it is beside its handlers, and not a thread's wake-up away from each.
         let serving = Arc::new(Serving {
@@ -61,17 +61,14 @@ impl Server {
             outcome: Latch::default(),
         });
         let (task, _caller) = (EndsServing(serving.clone()), EndsServing(serving.clone()));
-        let (own, has_one_thread) = (runtime.clone(), runtime.has_one_thread());
         runtime.spawn(Box::pin(poll_fn(move |cx| {
             loop {
                 // No handler runs under the lock, so the caller can end the connection while one blocks.
-                let step = task.0.connection.lock().as_mut().map(|it| it.step(cx, has_one_thread));
-                match step {
-                    Some(Step::Run(work)) => {
-                        poll_once(work).into_iter().for_each(|it| own.spawn(it))
-                    }
-                    Some(Step::Polled(polled)) => return polled.map(|outcome| task.0.end(outcome)),
-                    None => return Poll::Ready(()),
+                let step = task.0.connection.lock().as_mut().map(|it| it.step(cx));
+                match (step, &mut starter) {
+                    (Some(Step::Run(work)), Some(starter)) => starter.start(work),
+                    (Some(Step::Polled(polled)), _) => return polled.map(|it| task.0.end(it)),
+                    _ => return Poll::Ready(()),
                 }
             }
         })));

@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, atomic::AtomicU64},
+    task::Waker,
 };
 
 use mcp_proto::{Limits, Notification, Object, RpcError, Share, Shares};
@@ -208,6 +209,8 @@ pub(super) struct Interruptions {
     /// A serial number, the depth of a layer that is, and what that is taken to have returned.
     pub(super) stops: Vec<(u64, u32, Stop)>,
     pub(super) last_serial: u64,
+    /// Wakes the first layer that waits. Most calls have no other, and so need no list of waiters.
+    pub(super) first: Option<Waker>,
 }
 
 /// What the calls of one connection share, or the tasks of one machine.

@@ -60,7 +60,7 @@ impl Server {
                 .map_err(invalid_for_tool)
         };
         self.check_arguments::<A>("tool", &tool.name);
-        let write = move |_: &Call, result: R| {
+        let write = move |result: R| {
             let result = result.into();
             let data = result.structured_content.as_ref().unwrap_or(&Json::Null);
             match output

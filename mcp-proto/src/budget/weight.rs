@@ -9,7 +9,7 @@ use crate::{
 
 /// What an allocation takes, with an allocator's usual rounding and header.
 #[inline]
-pub(crate) fn block(bytes: usize) -> usize {
+pub(crate) const fn block(bytes: usize) -> usize {
     if bytes == 0 { 0 } else { bytes + 24 }
 }
 

@@ -17,6 +17,36 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    /// Reads a number if it is a small whole one that is not negative, as most are.
+    #[inline(always)]
+    pub(super) fn count(&mut self) -> Option<u64> {
+        let mut count = 0;
+        // With 18 digits it still fits an `i64`.
+        for (index, &byte) in self.rest().iter().take(19).enumerate() {
+            match byte {
+                b'0'..=b'9' if index == 0 || count > 0 => {
+                    count = count * 10 + u64::from(byte - b'0')
+                }
+                b'0'..=b'9' | b'.' | b'e' | b'E' => break,
+                _ => {
+                    self.at += index;
+                    return (index > 0).then_some(count);
+                }
+            }
+        }
+        None
+    }
+
+    /// A copy whose text ends after about `len` more bytes.
+    #[inline(always)]
+    pub(super) fn within(&self, len: usize) -> Self {
+        let mut end = self.text.len().min(self.at + len);
+        while !self.text.is_char_boundary(end) {
+            end += 1;
+        }
+        Self { text: &self.text[..end], at: self.at }
+    }
+
     #[inline]
     pub(super) fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at..]
@@ -73,6 +103,9 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub(super) fn number(&mut self) -> Result<Number, SyntaxError> {
+        if let Some(count) = self.count() {
+            return Ok(count.into());
+        }
         let start = self.at;
         self.at = number_end(self.text.as_bytes(), start)
             .map_err(|at| SyntaxError::expected("a digit", at))?;

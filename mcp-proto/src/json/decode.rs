@@ -13,7 +13,6 @@ use super::{
     Json, Member,
     bridge::VERBATIM,
     direct,
-    lazy::Lazy,
     lenient::Unquoter,
     visit::{KeyReader, parsed, visit_whole},
 };
@@ -268,10 +267,8 @@ impl<'de> de::MapAccess<'de> for Members<'de, '_> {
         seed: S,
     ) -> Result<S::Value, ShapeError> {
         let (key, value) = self.current.ok_or_else(|| ShapeError::new("a value has no key"))?;
-        let result = match (value, self.mode) {
-            (Lazy::Text(source), Mode::Direct(gave_up)) => {
-                direct::read(&source.text, gave_up, seed)
-            }
+        let result = match (value.json_text(), self.mode) {
+            (Some(text), Mode::Direct(gave_up)) => direct::read(text, gave_up, seed),
             _ => Reader(value.get(), self.mode).read(seed),
         };
         result.map_err(|error| error.in_member(key))

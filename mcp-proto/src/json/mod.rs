@@ -18,6 +18,7 @@ mod object;
 mod parse;
 mod repeats;
 mod scan;
+mod shorthand;
 mod syntax_error;
 mod visit;
 mod write;
@@ -30,7 +31,7 @@ pub use number::Number;
 pub(crate) use object::Member;
 pub use object::Object;
 pub(crate) use parse::{Parser, Part, parse_prefix, parse_within};
-pub(crate) use repeats::Repeats;
+pub use repeats::Repeats;
 pub use syntax_error::SyntaxError;
 pub(crate) use write::write_string;
 

@@ -43,7 +43,11 @@ impl Object {
 
     /// Sets a member. One that is there already keeps its place.
     pub fn insert(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Json>) {
-        let (key, value) = (key.into(), Lazy::Built(value.into()));
+        self.set(key.into(), Lazy::Built(value.into()));
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, key: Key, value: Lazy) {
         match self.position(&key) {
             Some(index) => self.0[index].1 = value,
             None => {
@@ -62,10 +66,15 @@ impl Object {
         self.0.iter().rposition(|(name, _)| name == key)
     }
 
+    #[inline]
+    pub(crate) fn member(&self, key: &str) -> Option<&Lazy> {
+        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
     /// Gives the value of the member `key`, if there is one.
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        Some(self.0[self.position(key)?].1.get())
+        self.member(key).map(Lazy::get)
     }
 
     /// Gives the value of the member `key` to be changed, if there is one.
@@ -92,14 +101,16 @@ impl Object {
     }
 
     /// Whether there is a member `key` that is not `null`.
+    #[inline]
     pub fn has(&self, key: &str) -> bool {
-        self.position(key).is_some_and(|index| !self.0[index].1.is_null())
+        self.member(key).is_some_and(|value| !value.is_null())
     }
 
     /// Whether there is a member `key` that is an object, which this does not build.
     #[doc(hidden)]
+    #[inline]
     pub fn has_object(&self, key: &str) -> bool {
-        self.position(key).is_some_and(|index| self.0[index].1.is_object())
+        self.member(key).is_some_and(Lazy::is_object)
     }
 
     /// The number of members.
@@ -144,6 +155,7 @@ impl Eq for Object {}
 impl Index<&str> for Object {
     type Output = Json;
 
+    #[inline]
     fn index(&self, key: &str) -> &Json {
         self.get(key).unwrap_or(&Json::Null)
     }

@@ -6,6 +6,7 @@ use super::{
     Json, Object,
     lazy::Lazy,
     scan::{Specials, is_plain},
+    shorthand::{BLOCK_END, BLOCK_START},
 };
 
 impl Json {
@@ -35,6 +36,13 @@ impl Lazy {
     pub(crate) fn write(&self, out: &mut String) {
         match self {
             Self::Text(source) if source.is_compact => out.push_str(&source.text),
+            Self::Small(text, _) => out.push_str(text),
+            Self::Word(word, _) => write_string(word.as_str(), out),
+            Self::TextBlock(text, _) => {
+                out.push_str(BLOCK_START);
+                write_string(text, out);
+                out.push_str(BLOCK_END);
+            }
             _ => self.get().write(out),
         }
     }
@@ -54,8 +62,18 @@ impl Object {
     #[inline]
     pub(crate) fn write_key(key: &str, out: &mut String) {
         Self::separate(out);
-        write_string(key, out);
-        out.push(':');
+        // A copy of a known length takes a few instructions.
+        match key {
+            "name" => out.push_str(r#""name":"#),
+            "arguments" => out.push_str(r#""arguments":"#),
+            "content" => out.push_str(r#""content":"#),
+            "resultType" => out.push_str(r#""resultType":"#),
+            "progressToken" => out.push_str(r#""progressToken":"#),
+            _ => {
+                write_string(key, out);
+                out.push(':');
+            }
+        }
     }
 
     /// Writes a comma, unless the next member is the first.

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::{
     Annotations, Icon, ResourceContents,
-    record::record,
+    record::{Places, record},
     shape::{Shape, conversions},
 };
 use crate::{Json, Object, ShapeError};
@@ -160,6 +160,18 @@ macro_rules! content {
         }
 
         impl Shape for Content {
+            const FROM_TEXT: Option<fn(String) -> Self> = Some(|text| {
+                Self::Text(TextContent { places: Places::leading(2), ..TextContent::new(text) })
+            });
+
+            fn plain_text(&mut self) -> Option<&mut String> {
+                let Self::Text(TextContent { text, annotations: None, meta: None, extra, places }) = self
+                else {
+                    return None;
+                };
+                (extra.is_empty() && places.are_in_order()).then_some(text)
+            }
+
             fn check(_: &Json) -> Result<(), ShapeError> {
                 Ok(())
             }

@@ -7,7 +7,10 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::shape::{Shape, mismatch};
-use crate::{Json, Object, ShapeError, json::Member};
+use crate::{
+    Json, Object, ShapeError,
+    json::{Lazy, Member},
+};
 
 /// Where each of a struct's `N` known members stood, counted from 1.
 #[derive(Clone, Copy, Eq)]
@@ -15,6 +18,20 @@ pub(crate) struct Places<const N: usize>([u32; N]);
 
 const UNPLACED: u32 = 0;
 const ABSENT: u32 = u32::MAX;
+
+impl<const N: usize> Places<N> {
+    /// The places of a value that was read with its first `count` fields, in order, and nothing else.
+    pub(crate) fn leading(count: u32) -> Self {
+        Self(core::array::from_fn(|index| {
+            Some(index as u32 + 1).filter(|it| *it <= count).unwrap_or(ABSENT)
+        }))
+    }
+
+    /// Whether the members are written in the order of the fields.
+    pub(crate) fn are_in_order(&self) -> bool {
+        self.0.is_sorted()
+    }
+}
 
 impl<const N: usize> Default for Places<N> {
     fn default() -> Self {
@@ -40,8 +57,9 @@ pub(crate) fn members(json: &Json) -> Result<&Object, ShapeError> {
 }
 
 pub(crate) fn check_member<T: Shape>(object: &Object, key: &str) -> Result<(), ShapeError> {
-    match object.get(key) {
-        Some(value) => T::check(value).map_err(|error| error.in_member(key)),
+    match object.member(key) {
+        Some(Lazy::TextBlock(..)) if T::FROM_TEXT_BLOCK.is_some() => Ok(()),
+        Some(value) => T::check(value.get()).map_err(|error| error.in_member(key)),
         None => Err(ShapeError::new(format_args!("missing field `{key}`"))),
     }
 }
@@ -61,9 +79,14 @@ impl<const N: usize> Reader<N> {
     pub(crate) fn take<T: Shape>(&mut self, key: &str) -> Option<T> {
         self.next += 1;
         let index = self.object.position(key)?;
-        let value = self.object.0[index].1.get_mut();
+        let (value, place) = (&mut self.object.0[index].1, u32::try_from(index + 1).ok()?);
+        if let (Some(list), Lazy::TextBlock(text, _)) = (T::FROM_TEXT_BLOCK, &mut *value) {
+            self.places[self.next - 1] = place;
+            return Some(list(core::mem::take(text).into()));
+        }
+        let value = value.get_mut();
         T::check(value).ok()?;
-        self.places[self.next - 1] = u32::try_from(index + 1).ok()?;
+        self.places[self.next - 1] = place;
         T::build(core::mem::take(value))
     }
 
@@ -97,19 +120,19 @@ impl<const N: usize> Writer<N> {
         let place = self.places.0[self.next];
         self.next += 1;
         let Some(value) = value else { return };
-        self.insert(place, key, value.into_json());
+        self.insert(place, key, value.into_member());
     }
 
-    fn insert(&mut self, place: u32, key: &'static str, value: Json) {
+    fn insert(&mut self, place: u32, key: &'static str, value: Lazy) {
         let count = self.known.len();
         if self.taken[..count].last().is_none_or(|last| *last <= place) {
             self.taken[count] = place;
-            return self.known.push((key.into(), value.into()));
+            return self.known.push((key.into(), value));
         }
         let index = self.taken[..count].partition_point(|other| *other <= place);
         self.taken.copy_within(index..count, index + 1);
         self.taken[index] = place;
-        self.known.insert(index, (key.into(), value.into()));
+        self.known.insert(index, (key.into(), value));
     }
 
     /// A member that was missing stays missing until it is given a value.

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 
-use crate::{Json, Number, Object, RpcError, ShapeError};
+use crate::{Json, Number, Object, RpcError, ShapeError, json::Lazy};
 
 /// Checking is apart from building so that a value of the wrong shape can be kept as it came.
 pub(crate) trait Shape: Sized {
@@ -10,6 +10,20 @@ pub(crate) trait Shape: Sized {
     /// Gives a value for any JSON that passes `check`.
     fn build(json: Json) -> Option<Self>;
     fn into_json(self) -> Json;
+
+    /// Only a block of content has this, which makes one of plain text.
+    const FROM_TEXT: Option<fn(String) -> Self> = None;
+    /// Only a list of content has this, which makes one of a [`Lazy::TextBlock`].
+    const FROM_TEXT_BLOCK: Option<fn(String) -> Self> = None;
+
+    /// The text of a block of content that has nothing else.
+    fn plain_text(&mut self) -> Option<&mut String> {
+        None
+    }
+
+    fn into_member(self) -> Lazy {
+        self.into_json().into()
+    }
 
     fn read(json: Json) -> Result<Self, ShapeError> {
         Self::check(&json)?;
@@ -58,6 +72,17 @@ impl TryFrom<Json> for Object {
 }
 
 impl<T: Shape> Shape for Vec<T> {
+    const FROM_TEXT_BLOCK: Option<fn(String) -> Self> = match T::FROM_TEXT {
+        Some(_) => Some(|text| T::FROM_TEXT.map(|block| block(text)).into_iter().collect()),
+        None => None,
+    };
+
+    #[inline]
+    fn into_member(mut self) -> Lazy {
+        let text = if let [only] = &mut self[..] { only.plain_text() } else { None };
+        text.and_then(Lazy::text_block).unwrap_or_else(|| self.into_json().into())
+    }
+
     fn check(json: &Json) -> Result<(), ShapeError> {
         let items = json.as_array().ok_or_else(|| mismatch("an array", json))?;
         let check = |(index, item)| T::check(item).map_err(|error| error.in_item(index));

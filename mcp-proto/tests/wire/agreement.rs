@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use mcp_proto::{Charge, Frame, Json, Limits, LineDecoder, Message, Object, Packet};
+use mcp_proto::{
+    Charge, Frame, Json, Limits, LineDecoder, Message, Object, Packet, ShapeError, Version, meta,
+    method,
+    types::{Content, ToolResult},
+};
 use serde::de::{
     Deserialize, DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess,
     VariantAccess, Visitor,
@@ -24,6 +28,9 @@ pub(crate) fn check(input: &[u8], limits: Limits) {
 fn check_packet(direct: Packet, tree: &Packet) {
     if let (Packet::Message(direct), Packet::Message(tree)) = (&direct, tree) {
         let (payload, expected) = (payload_of(direct), payload_of(tree));
+        if let (Json::Object(payload), Json::Object(expected)) = (&payload, &expected) {
+            check_shorthands(payload, expected);
+        }
         assert_eq!(payload.decode::<Told>(), expected.decode());
         assert_eq!(payload.decode::<serde_json::Value>(), expected.decode());
         assert_eq!(payload.decode_lenient::<Told>(), expected.decode_lenient());
@@ -31,6 +38,36 @@ fn check_packet(direct: Packet, tree: &Packet) {
         assert_eq!(take_apart(payload).to_string(), expected.to_string());
     }
     assert_eq!(direct, *tree);
+}
+
+/// What the protocol reads without building anything is what a tree says.
+fn check_shorthands(payload: &Object, tree: &Object) {
+    for key in ["name", "resultType", "content", "arguments", "_meta"] {
+        assert_eq!(payload.has(key), !tree[key].is_null());
+        assert_eq!(payload.has_object(key), tree[key].as_object().is_some());
+        assert_eq!(payload.clone().text(key), tree[key].as_str());
+    }
+    assert_eq!(payload.clone().decode_arguments::<Told>(), tree.arguments().decode_lenient());
+
+    let without_token = |meta: &Json| {
+        let mut meta = meta.clone();
+        meta.as_object_mut().map(|it| it.remove(meta::PROGRESS_TOKEN));
+        meta.to_string()
+    };
+    assert_eq!(without_token(payload.clone().sender_meta()), without_token(&tree["_meta"]));
+
+    let rewritten = |result: &Object, version: Version| {
+        let mut result = ToolResult::try_from(Json::from(result.clone()))?;
+        let mut fitted = Object::from(result.clone());
+        version.fit_result(method::CALL_TOOL, &mut fitted);
+        if let Some(Content::Text(block)) = result.content.first_mut() {
+            (block.meta, block.extra) = (Some(Object::new()), Object::new().with("added", 1));
+        }
+        Ok::<_, ShapeError>([fitted.to_string(), Object::from(result).to_string()])
+    };
+    for version in [Version::V2024_11_05, Version::V2026_07_28] {
+        assert_eq!(rewritten(payload, version), rewritten(tree, version));
+    }
 }
 
 fn payload_of(message: &Message) -> Json {

@@ -109,7 +109,7 @@ fn a_response_is_recovered_from_a_shared_line_and_a_request_is_not() {
 fn a_stamp_and_a_progress_token_join_the_callers_own_meta() {
     let object = |text| json(text).into_object().unwrap();
     let call = Arc::new((
-        "m".to_owned(),
+        "m".into(),
         object(r#"{"a":1,"cursor":"old","_meta":{"progressToken":7,"mine":1,"v":"forged"}}"#),
     ));
     let frame = Frame::call_with_progress(

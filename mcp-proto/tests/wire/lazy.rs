@@ -19,7 +19,7 @@ fn call(arguments: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":1,"method":"m","params":{{"arguments":{arguments}}}}}"#)
 }
 
-fn params(packet: Packet) -> Object {
+pub(crate) fn params(packet: Packet) -> Object {
     let Packet::Message(Message::Request(request)) = packet else { panic!("{packet:?}") };
     request.params
 }
@@ -29,7 +29,7 @@ fn rows(row: &str, count: usize) -> String {
 }
 
 /// The text of a value, with the spellings and the repeated keys that a tree would lose.
-fn value() -> impl Strategy<Value = String> {
+pub(crate) fn value() -> impl Strategy<Value = String> {
     const LEAVES: &[&str] = &[
         "null",
         "true",

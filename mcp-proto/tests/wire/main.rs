@@ -11,6 +11,7 @@ mod lenient;
 mod lines;
 mod names;
 mod printable;
+mod shorthand;
 mod types;
 
 use mcp_proto::{Json, Limits, Message, Packet};

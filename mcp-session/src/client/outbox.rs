@@ -41,6 +41,10 @@ impl Outbox {
         self.events.insert(self.events.len() - closed, Event::Finished(id, Err(error)));
     }
 
+    pub(super) fn has_event(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     pub(super) fn poll_event(&mut self) -> Option<Event> {
         self.events.pop_front()
     }

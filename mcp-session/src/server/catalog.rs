@@ -391,9 +391,7 @@ impl<H> Catalog<H> {
 }
 
 fn text<'a>(params: &'a Object, key: &str) -> Result<&'a str, RpcError> {
-    params[key]
-        .as_str()
-        .ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")))
+    params.text(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")))
 }
 
 fn named<'a, H>(
@@ -402,7 +400,7 @@ fn named<'a, H>(
     params: &Object,
 ) -> Result<&'a (Arc<Json>, H), RpcError> {
     let name = text(params, "name")?;
-    if !matches!(params["arguments"], Json::Null | Json::Object(_)) {
+    if !params.has_object("arguments") && params.has("arguments") {
         return Err(RpcError::invalid_params("`arguments` must be an object"));
     }
     all.get(name).ok_or_else(|| RpcError::invalid_params(format!("no such {what}: {name:.200}")))

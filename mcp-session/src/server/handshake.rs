@@ -54,12 +54,13 @@ impl Handshake {
         method: &str,
         params: &Object,
     ) -> Result<Version, RpcError> {
-        let claimed = &params["_meta"][meta::PROTOCOL_VERSION];
+        let meta = params.sender_meta();
+        let claimed = &meta[meta::PROTOCOL_VERSION];
         let speaks_modern = || spoken.iter().any(|version| version.is_modern());
         let is_session_version =
             || self.version().is_some_and(|version| *claimed == version.as_str());
         if !claimed.is_null() && speaks_modern() && !is_session_version() {
-            return modern_version(&params["_meta"], spoken);
+            return modern_version(meta, spoken);
         }
         let legacy = spoken.iter().copied().filter(|version| !version.is_modern());
         let offered = params["protocolVersion"].as_str();
@@ -74,7 +75,7 @@ impl Handshake {
                 None => Err(RpcError::invalid_params("`protocolVersion` must be a string")),
             },
             (_, Some(version), _) | (method::PING, _, Some(version)) => Ok(version),
-            _ if speaks_modern() => modern_version(&params["_meta"], spoken),
+            _ if speaks_modern() => modern_version(meta, spoken),
             (method::DISCOVER, ..) => Err(RpcError::method_not_found(method)),
             _ => Err(RpcError::invalid_request("`initialize` must come first")),
         }

@@ -53,7 +53,7 @@ impl<H> Job<H> {
     pub fn arguments<A: DeserializeOwned>(&self) -> Result<A, Outcome> {
         let request = self.request();
         let read = match request.method() {
-            method::CALL_TOOL | method::GET_PROMPT => request.arguments().decode_lenient(),
+            method::CALL_TOOL | method::GET_PROMPT => request.params().decode_arguments(),
             method::READ_RESOURCE => self.variables.decode_lenient(),
             _ => request.own_params().decode(),
         };

@@ -54,7 +54,7 @@ impl Questions {
         }
         version.fit_params(&question.method, &mut question.params);
         self.await_elicitation(out, version, &question.params["elicitationId"]);
-        let request = Arc::new((question.method, question.params));
+        let request = Arc::new((question.method.into(), question.params));
         let frame = Frame::call(Some(&name), request, &Object::new(), &Stamp::default());
         out.outbox.push(Transmit::Send { within: call.to.via, frame: frame.in_version(version) });
         self.open.insert(number, Open { call: id, key: question.key, digest: question.digest });

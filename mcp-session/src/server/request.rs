@@ -1,6 +1,6 @@
 //! A request as a handler sees it, in either era.
 
-use alloc::{format, string::String, sync::Arc, vec::Vec};
+use alloc::{borrow::Cow, format, string::String, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mcp_proto::{
@@ -22,7 +22,7 @@ pub(super) struct Initialize {
 pub struct Request {
     pub(super) id: Option<RequestId>,
     pub(super) serial: u64,
-    pub(super) method: String,
+    pub(super) method: Cow<'static, str>,
     pub(super) params: Object,
     pub(super) version: Version,
     pub(super) initialize: Option<Arc<Initialize>>,
@@ -90,12 +90,13 @@ pub(super) fn lost_reply(shortage: Shortage) -> RpcError {
 impl Request {
     /// A request that follows no handshake and has not been paid for.
     pub(super) fn new(
-        method: String,
+        method: impl AsRef<str> + Into<String>,
         params: Object,
         version: Version,
         principal: Option<Arc<str>>,
     ) -> Self {
         let (id, serial, initialize, charge, reply) = Default::default();
+        let method = method::kept(method);
         Self { id, serial, method, params, version, initialize, principal, charge, reply }
     }
 
@@ -110,7 +111,7 @@ impl Request {
         let refuse = |shortage| RpcError::invalid_request(format!("the request {shortage}"));
         charge.grow(self.params.weight()).map_err(refuse)?;
         let mut params = self.params.clone();
-        match self.method.as_str() {
+        match self.method() {
             method::COMPLETE => params.update("ref", |it| it.insert("name", name)),
             _ => params.insert("name", name),
         }
@@ -127,8 +128,8 @@ impl Request {
     /// What it is about: the name of a tool or a prompt, or the URI of a resource or a template.
     pub fn name(&self) -> Option<&str> {
         let params = &self.params;
-        match self.method.as_str() {
-            method::CALL_TOOL | method::GET_PROMPT => params["name"].as_str(),
+        match self.method() {
+            method::CALL_TOOL | method::GET_PROMPT => params.text("name"),
             method::READ_RESOURCE | method::SUBSCRIBE | method::UNSUBSCRIBE => {
                 params["uri"].as_str()
             }
@@ -153,8 +154,7 @@ impl Request {
     /// The arguments of a tool or a prompt, which are an empty object if it has none.
     #[doc(hidden)]
     pub fn arguments(&self) -> &Json {
-        static NONE: Json = Json::Object(Object::new());
-        Some(&self.params["arguments"]).filter(|it| !it.is_null()).unwrap_or(&NONE)
+        self.params.arguments()
     }
 
     /// The parameters without `_meta`.
@@ -212,7 +212,7 @@ impl Request {
     /// If the request is a legacy one, or does not declare the Tasks extension.
     pub fn check_tasks(&self) -> Result<(), RpcError> {
         let declared =
-            &self.params["_meta"][meta::CLIENT_CAPABILITIES]["extensions"][TASKS_EXTENSION];
+            &self.params.sender_meta()[meta::CLIENT_CAPABILITIES]["extensions"][TASKS_EXTENSION];
         if self.version.is_modern() && !declared.is_null() {
             return Ok(());
         }
@@ -258,13 +258,13 @@ impl Request {
     }
 
     pub(super) fn log_level(&self) -> Option<usize> {
-        severity(&self.params["_meta"][meta::LOG_LEVEL])
+        severity(&self.params.sender_meta()[meta::LOG_LEVEL])
     }
 
     fn claim(&self, legacy: &str, modern: &str) -> &Json {
         match &self.initialize {
             Some(initialize) => &initialize.params[legacy],
-            None => &self.params["_meta"][modern],
+            None => &self.params.sender_meta()[modern],
         }
     }
 }

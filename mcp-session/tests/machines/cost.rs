@@ -9,6 +9,11 @@ use mcp_session::{
 
 use crate::{client::Client, server::Server};
 
+#[derive(serde::Deserialize)]
+struct Echo {
+    message: String,
+}
+
 fn carry(transmit: Option<Transmit>) -> Packet {
     Packet::decode(transmit.unwrap().frame().unwrap().bytes(), &Limits::default())
 }
@@ -27,7 +32,7 @@ fn allocations(client: &mut Client, server: &mut Server) -> [u64; 2] {
         server.input(carry(request));
         let run = server.next_run();
         let result =
-            ToolResult::from(run.request.params()["arguments"]["message"].as_str().unwrap());
+            ToolResult::from(run.request.params().decode_arguments::<Echo>().unwrap().message);
         server.session.finish(now, run.id, Outcome::Result(result.into()));
         response = server.session.poll_transmit();
     });
@@ -43,5 +48,5 @@ fn a_call_allocates_a_bounded_number_of_times() {
     let (mut client, mut server) = (Client::ready(Era::Modern, |_| {}), Server::plain());
     allocations(&mut client, &mut server);
     let counts = allocations(&mut client, &mut server);
-    assert!(counts[0] <= 14 && counts[1] <= 23, "{counts:?}");
+    assert!(counts[0] <= 9 && counts[1] <= 17, "{counts:?}");
 }

@@ -1,7 +1,7 @@
 //! What a client can make a server hold, and what happens past the server's memory budget.
 
 use allocation_counter::measure;
-use mcp_proto::{Object, types::Change};
+use mcp_proto::{Limits, LineDecoder, Object, types::Change};
 use mcp_session::{
     Input,
     server::{Event, Outcome, Run},
@@ -243,4 +243,25 @@ fn a_client_that_writes_without_end_and_never_reads_fills_its_share_and_is_given
     });
     assert!(heap.bytes_max <= 12 * MIB as u64, "{heap:?}");
     assert!(matches!(server.events()[..], [Event::Closed]));
+}
+
+#[test]
+fn a_meta_that_requests_share_does_not_make_them_large() {
+    let (mut server, mut decoder) = (small(), LineDecoder::new(Limits::default()));
+    let mut send = |server: &mut Server, id: u64, method| {
+        let info = json!({ "name": "mcp-client", "version": "0.1.0" });
+        let meta = json!({ "io.modelcontextprotocol/clientInfo": info });
+        let mut request = modern(id, method, json!({ "taskId": "t".repeat(32), "_meta": meta }));
+        request["jsonrpc"] = "2.0".into();
+        request["params"]["_meta"]["progressToken"] = id.into();
+        let packet = decoder.decode(&mut format!("{request}\n").as_bytes()).unwrap();
+        server.input(Input::paid_packet(None, packet, decoder.take_charge()));
+        server.next_run().request.weight()
+    };
+    let first = send(&mut server, 1, "tools/call");
+    assert!(send(&mut server, 2, "tools/call") < first * 3 / 2);
+
+    // It would be refused here, were it not the small request that frees memory.
+    let _all = server.options.memory_budget.share().charge().forced(16 * MIB);
+    send(&mut server, 3, "tasks/cancel");
 }

@@ -1,115 +1,27 @@
 //! A handler that gets no task of its own behaves as one that does.
 
 use std::{
-    future::{pending, ready},
+    future::pending,
     pin::Pin,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::Ordering::Relaxed,
         mpsc::{Sender, channel},
     },
     task::{Context, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use mcp_driver::{
-    BoxFuture, Call, Connecting, Connection, Connector, Limits, Next, Object, Runtime, Server,
-    ServerBuilder, Transport, method,
-    types::{Change, ElicitRequest, Implementation, Resource},
+    Call, Connection, Next, Object, Server, method,
+    types::{Change, ElicitRequest, Resource},
 };
 use mcp_testkit::{VirtualRuntime, Watchdog};
 
-use crate::raw::Raw;
-
-/// A virtual runtime that says that it has one thread, and counts its tasks.
-#[derive(Clone, Debug)]
-struct OneThread {
-    inner: Arc<dyn Runtime>,
-    tasks: Arc<AtomicU64>,
-    /// The seconds for which handlers have blocked the thread.
-    blocked: Arc<AtomicU64>,
-}
-
-impl OneThread {
-    fn new(runtime: &VirtualRuntime) -> Self {
-        Self { inner: Arc::new(runtime.handle()), tasks: Arc::default(), blocked: Arc::default() }
-    }
-
-    fn blocked(&self) -> Duration {
-        Duration::from_secs(self.blocked.load(Relaxed))
-    }
-
-    fn serving(&self, server: &Server, link: Box<dyn Transport>) -> BoxFuture<'static, ()> {
-        let (server, connector) = (server.clone(), Once(self.clone(), Some(link)));
-        Box::pin(async move { drop(server.serve(connector).await) })
-    }
-
-    /// Serves a link with `serve`, or else as an eager connection.
-    fn start(&self, server: &Server, link: Box<dyn Transport>, is_eager: bool) {
-        if is_eager {
-            let connection = Connection::new(server, Arc::new(self.clone()), link).eager();
-            self.spawn(Box::pin(async { connection.await.unwrap() }));
-        } else {
-            self.spawn(self.serving(server, link));
-        }
-    }
-
-    /// A client of `serve` that has sent nothing but a legacy handshake.
-    fn client<'a>(&self, runtime: &'a VirtualRuntime, server: &Server, is_modern: bool) -> Raw<'a> {
-        let (mut client, link) = Raw::unserved(runtime, "a", is_modern);
-        self.spawn(self.serving(server, link));
-        if !is_modern {
-            greet(&mut client);
-        }
-        client.receive();
-        client
-    }
-}
-
-impl Runtime for OneThread {
-    fn spawn(&self, task: BoxFuture<'static, ()>) {
-        self.tasks.fetch_add(1, Relaxed);
-        self.inner.spawn(task);
-    }
-
-    fn sleep_until(&self, deadline: Instant) -> BoxFuture<'static, ()> {
-        self.inner.sleep_until(deadline - self.blocked())
-    }
-
-    fn now(&self) -> Instant {
-        self.inner.now() + self.blocked()
-    }
-
-    fn has_one_thread(&self) -> bool {
-        true
-    }
-}
-
-struct Once(OneThread, Option<Box<dyn Transport>>);
-
-impl Connector for Once {
-    fn runtime(&self) -> Arc<dyn Runtime> {
-        Arc::new(self.0.clone())
-    }
-
-    fn connect(&mut self, _: Arc<dyn Runtime>, _: Limits) -> Connecting {
-        Box::pin(ready(Ok(self.1.take().unwrap())))
-    }
-}
-
-fn builder() -> ServerBuilder {
-    Server::builder(Implementation::new("test"))
-}
-
-fn greet(client: &mut Raw<'_>) {
-    client.greet();
-    client.notify("notifications/initialized", Object::new());
-    client.receive();
-}
-
-fn call(client: &mut Raw<'_>, name: &str) {
-    client.send(method::CALL_TOOL, Object::new().with("name", name));
-}
+use crate::{
+    one_thread::{OneThread, builder, call, greet},
+    raw::Raw,
+};
 
 /// Adds the tool `tell`, which sends its name and is ready at once.
 fn add_tell(server: &Server, tell: Sender<&'static str>) {
@@ -117,6 +29,17 @@ fn add_tell(server: &Server, tell: Sender<&'static str>) {
         tell.send("tell").unwrap();
         async { Ok("told") }
     });
+}
+
+/// A server with the tool `block`, which holds the thread for longer than a call may take.
+fn blocking(thread: &OneThread) -> Server {
+    let (server, blocked) =
+        (builder().call_timeout(Duration::from_secs(2)).build(), thread.blocked.clone());
+    server.raw_tool("block", move |_: Call, _: Object| {
+        blocked.store(3, Relaxed);
+        async { Ok("blocked") }
+    });
+    server
 }
 
 #[test]
@@ -250,12 +173,7 @@ fn a_call_that_waited_for_a_subscription_announces_to_it() {
 fn a_deadline_does_not_count_the_time_for_which_an_earlier_handler_blocked() {
     let runtime = VirtualRuntime::new();
     let thread = OneThread::new(&runtime);
-    let (server, blocked) =
-        (builder().call_timeout(Duration::from_secs(2)).build(), thread.blocked.clone());
-    server.raw_tool("block", move |_: Call, _: Object| {
-        blocked.store(3, Relaxed);
-        async { Ok("blocked") }
-    });
+    let server = blocking(&thread);
     server.raw_tool("wait", |cx: Call, _: Object| async move {
         cx.sleep(Duration::from_secs(1)).await;
         Ok("waited")
@@ -284,4 +202,14 @@ fn dropping_serve_while_a_handler_blocks_returns_and_cancels_the_call() {
     call(&mut client, "block");
     client.receive();
     assert_eq!(told.try_recv(), Ok(true));
+}
+
+#[test]
+fn a_call_that_has_ended_just_before_the_input_does_gets_its_result() {
+    let runtime = VirtualRuntime::new();
+    let thread = OneThread::new(&runtime);
+    let server = blocking(&thread);
+    let mut client = thread.client(&runtime, &server, true);
+    call(&mut client, "block");
+    assert_eq!(client.hang_up()[0]["result"]["content"][0]["text"].as_str(), Some("blocked"));
 }

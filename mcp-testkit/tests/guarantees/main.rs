@@ -13,6 +13,7 @@ mod kit;
 mod middleware;
 #[cfg(feature = "tokio")]
 mod on_tokio;
+mod one_thread;
 #[cfg(feature = "proptest")]
 mod properties;
 mod raw;
@@ -20,3 +21,4 @@ mod regressions;
 mod replicas;
 mod sweeps;
 mod visibility;
+mod waiting;

@@ -99,7 +99,7 @@ impl<'a> Raw<'a> {
     }
 
     pub(crate) fn send(&mut self, method: &str, mut params: Object) {
-        if self.is_modern {
+        if self.is_modern && !params.has("_meta") {
             let claims = Object::new().with(meta::PROTOCOL_VERSION, "2026-07-28");
             params.insert("_meta", claims.with(meta::CLIENT_CAPABILITIES, capabilities()));
         }
@@ -136,9 +136,9 @@ impl<'a> Raw<'a> {
         std::mem::take(&mut self.queues.lock().unwrap().from_server)
     }
 
-    pub(crate) fn hang_up(&self) {
+    pub(crate) fn hang_up(&self) -> Vec<Json> {
         self.push(Input::Eof);
-        self.receive();
+        self.receive()
     }
 
     fn push(&self, input: Input) {

@@ -1,4 +1,4 @@
-//! Handlers, sockets and timers that are not `Send`.
+//! Runtimes with one thread, and handlers, sockets and timers that are not `Send`.
 
 use std::{
     cell::{Cell, RefCell},
@@ -18,6 +18,7 @@ use mcp_driver::{
 use mcp_testkit::Watchdog;
 use mcp_tests::{SmolSocket, Socket, TokioSocket, socket_pair};
 use smol::{LocalExecutor, future};
+use tokio::task::coop::consume_budget;
 
 /// An executor that is not `Send`, whose timers are not either.
 #[derive(Clone, Debug)]
@@ -198,4 +199,31 @@ fn on_another_thread_a_use_panics_with_the_cause_and_a_drop_leaves_the_value_alo
     let panic = std::thread::spawn(move || Arc::strong_count(&local)).join().unwrap_err();
     assert!(panic.downcast_ref::<String>().unwrap().contains("use a runtime with one thread"));
     assert_eq!(Arc::strong_count(&value), 2);
+}
+
+#[tokio::test]
+async fn on_tokio_handlers_that_are_always_ready_starve_no_other() {
+    let _watchdog = Watchdog::start();
+    let server = Server::new("busy", "1");
+    server.raw_tool("spin", |cx: Call, _: Object| async move {
+        while cx.cancellation().is_none() {
+            consume_budget().await;
+        }
+        Ok(())
+    });
+    server.raw_tool("work", |_: Call, _: Object| async {
+        for _ in 0..1000 {
+            consume_budget().await;
+        }
+        Ok("done")
+    });
+    let client = Client::connect(mcp_stdio_tokio::in_memory(&server)).await.unwrap();
+    let call = |name| client.call_tool(name, ());
+    let first = tokio::select! {
+        biased;
+        first = call("spin") => first,
+        first = call("work") => first,
+        first = call("spin") => first,
+    };
+    assert_eq!(first.unwrap().text(), "done");
 }

@@ -22,7 +22,7 @@ pub(super) enum FirstPoll {
 
 /// What the task that drives a connection is to do next.
 pub(in crate::server) enum Step {
-    /// It polls this once, spawns it if it has to wait, and takes another step.
+    /// It starts this, and takes another step.
     Run(Work),
     /// Its turn is over.
     Polled(Poll<Result<(), Error>>),
@@ -37,6 +37,8 @@ pub(super) struct Turn {
     pub(super) held: Option<Work>,
     /// Whether a task may have been spawned or woken, which no later handler must overtake.
     pub(super) has_queue: bool,
+    /// The link was left unread, so it will not wake the task.
+    pub(super) is_held_back: bool,
 }
 
 impl Turn {
@@ -52,6 +54,6 @@ impl Turn {
 }
 
 /// Gives the work back if it has to wait. Nothing wakes it until it has been polled again.
-pub(in crate::server) fn poll_once(mut work: Work) -> Option<Work> {
+pub(super) fn poll_once(mut work: Work) -> Option<Work> {
     work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending().then_some(work)
 }

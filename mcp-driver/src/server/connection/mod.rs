@@ -1,8 +1,11 @@
 //! The future that serves one link.
 
+mod ahead;
 mod first_poll;
 mod listener;
 mod runs;
+mod start;
+mod waiting;
 
 use std::{
     any::Any,
@@ -14,24 +17,24 @@ use std::{
 
 use mcp_proto::Share;
 use mcp_session::{
-    CallId, Error, ErrorKind, Input, Time,
-    server::{Event, Outcome, Run, Session, Settled},
+    Error, ErrorKind, Input, Time,
+    server::{Event, Outcome, Session, Settled},
 };
 
-pub(super) use self::first_poll::{Step, poll_once};
 use self::{
-    first_poll::{FirstPoll, Turn, Work},
+    ahead::Ahead,
+    first_poll::{FirstPoll, Turn},
     listener::Listener,
     runs::Runs,
 };
+pub(super) use self::{first_poll::Step, waiting::Starter};
 use super::{
     caller::Caller,
     inbox::{ConnectionEvent, Inbox, Report, Undo},
     notifications::Notifications,
     presence::Presence,
     replica::Replica,
-    run::route,
-    state::{Call, Next, Scope, Server, Target},
+    state::{Scope, Server},
     task_watch::TaskWatch,
     tasks::TaskRunner,
     telemetry::Traces,
@@ -72,6 +75,8 @@ pub struct Connection {
     /// For the tasks whose announcements have not yet been offered to the link.
     unannounced: Vec<Undo>,
     timer: Timer,
+    /// The timer has fired, and the session is told in the next turn.
+    is_overdue: bool,
     notifications: Notifications,
     traces: Traces,
     listener: Listener,
@@ -79,6 +84,7 @@ pub struct Connection {
     flushed: bool,
     first_poll: FirstPoll,
     turn: Turn,
+    ahead: Ahead,
     failure: Option<Error>,
 }
 
@@ -112,12 +118,14 @@ impl Connection {
             events: Vec::new(),
             unannounced: Vec::new(),
             timer: Timer::default(),
+            is_overdue: false,
             notifications: Notifications::default(),
             traces: Traces::default(),
             listener: Listener::new(caller),
             flushed: true,
             first_poll: FirstPoll::Spawned,
             turn: Turn::default(),
+            ahead: Ahead::default(),
             failure: None,
         }
     }
@@ -182,19 +190,24 @@ impl Connection {
         self.scope.inbox.clone()
     }
 
-    /// Polls it from a task of its own runtime. If that has only one thread, the task is to give
-    /// handlers their first poll, since nothing could have run beside them.
-    pub(super) fn step(&mut self, cx: &mut Context<'_>, has_one_thread: bool) -> Step {
-        if has_one_thread {
-            self.first_poll = FirstPoll::BetweenSteps;
-        }
+    /// If its runtime has only one thread, gives what the task that takes its steps is to start handlers
+    /// with, since nothing could have run beside them.
+    pub(super) fn starter(&mut self) -> Option<Starter> {
+        let runtime = Some(self.scope.clock.runtime()).filter(|it| it.has_one_thread())?;
+        let starter = Starter::new(runtime.clone());
+        (self.first_poll, self.runs.waiting) = (FirstPoll::BetweenSteps, Some(starter.waiting()));
+        Some(starter)
+    }
+
+    /// Polls it from a task of its own runtime.
+    pub(super) fn step(&mut self, cx: &mut Context<'_>) -> Step {
         let polled = Pin::new(&mut *self).poll(cx);
         self.turn.held.take().map_or(Step::Polled(polled), Step::Run)
     }
 
     /// Gives the session what handlers and the server have for it.
-    fn read_inbox(&mut self, cx: &Context<'_>, now: Time) {
-        self.scope.inbox.collect(&mut self.events, cx.waker());
+    fn read_inbox(&mut self, now: Time) {
+        self.scope.inbox.collect(&mut self.events);
         for event in self.events.drain(..) {
             match event {
                 ConnectionEvent::Finish(id, outcome, undo) => {
@@ -238,12 +251,17 @@ impl Connection {
 
     /// Gives the session what the link has. Ready when the link has closed.
     fn read_link(&mut self, cx: &mut Context<'_>, now: Time) -> Poll<()> {
-        while self.turn.inputs < BATCH {
+        while self.turn.inputs < BATCH || !self.ahead.is_empty() {
             let is_closing = matches!(self.stage, Stage::ClosingLink);
-            if !(self.session.wants_input() || is_closing || self.flushed) {
+            if !(self.session.wants_input() || is_closing || self.flushed) && self.ahead.is_empty()
+            {
+                self.turn.is_held_back = true;
                 return Poll::Pending;
             }
-            let input = ready!(self.link.poll_input(cx));
+            let input = ready!(match self.first_poll {
+                FirstPoll::BetweenSteps => self.ahead.poll(cx, &mut *self.link),
+                _ => self.link.poll_input(cx),
+            });
             match &input {
                 Input::Closed(_) => return Poll::Ready(()),
                 Input::Lost(error) => {
@@ -264,7 +282,7 @@ impl Connection {
             self.session.handle(now, input);
             self.turn.inputs += 1;
             if self.first_poll == FirstPoll::BetweenSteps {
-                // The next request then uses the memory that this one has freed.
+                // Its handler runs before the next is admitted, whose deadline it might else use up.
                 self.handle_events(cx, now);
                 if self.turn.held.is_some() {
                     return Poll::Pending;
@@ -285,15 +303,13 @@ impl Connection {
         while let Some(event) = self.session.poll_event() {
             self.turn.has_queue |= !matches!(event, Event::Run(_) | Event::Observed(..));
             match event {
-                Event::Run(run) => self.start(cx, now, run),
+                Event::Run(run) => self.start(now, run),
                 Event::Cancelled(id, cause) => self.runs.cancel(id, cause),
                 Event::Unanswered(id, cause) => {
                     self.runs.cancel(id, cause);
                     self.runs.remove(id);
                 }
-                Event::Abort(id) => {
-                    self.runs.remove(id).inspect(Call::drop_layers);
-                }
+                Event::Abort(id) => self.runs.abort(id),
                 Event::Notification(notification) => {
                     self.notifications.pass_on(&self.scope, &self.share, notification);
                 }
@@ -311,88 +327,52 @@ impl Connection {
         self.listener.listen(&self.scope, self.session.is_listening());
     }
 
-    fn start(&mut self, cx: &Context<'_>, now: Time, Run { id, via, request, inputs, .. }: Run) {
-        // Only a later round has inputs, and finds the run before it here.
-        if !inputs.is_empty() {
-            self.runs.remove(id);
-        }
-        let call = Call::new(self.scope.clone(), Some(id), request, inputs, self.link.context(via));
-        if self.scope.server.0.is_layered() {
-            self.listener.note(&self.share, &call, || self.link.context_weight(via));
-        } else {
-            match route(&call) {
-                Err(reply) => return self.session.finish(now, id, reply),
-                Ok((Target::Tasks, _)) => {}
-                Ok((Target::Handler(handler), variables)) => {
-                    let work =
-                        runs::of_handler(call.clone(), handler, variables, self.task_runner());
-                    return self.spawn(cx, now, id, call, work);
-                }
-            }
-        }
-        let tasks = self.task_runner();
-        let next = Next::first(call.clone(), self.session.own_answer(id), tasks.clone());
-        let work = runs::of_layers(call.clone(), next, tasks);
-        self.spawn(cx, now, id, call, work);
-    }
-
-    fn spawn(&mut self, cx: &Context<'_>, now: Time, id: CallId, call: Call, work: Work) {
-        // The handler may announce a change at once, to a subscription that has only just begun.
-        self.follow_subscriptions();
-        self.listener.listen(&self.scope, self.session.is_listening());
-        let work = self.traces.around(&call, work);
-        let work = match self.first_poll {
-            FirstPoll::Spawned => Some(work),
-            FirstPoll::Eager => poll_once(work),
-            FirstPoll::BetweenSteps => self.turn.hold(work),
-        };
-        let has_ended = self.first_poll == FirstPoll::Eager && work.is_none();
-        // A legacy call goes on after a run that asks.
-        if has_ended && call.request().version().is_modern() {
-            drop(call);
-        } else {
-            self.runs.insert(id, call);
-        }
-        match work {
-            Some(work) => self.scope.clock.runtime().spawn(work),
-            None if has_ended => self.read_inbox(cx, now),
-            None => {}
-        }
-    }
-
-    fn task_runner(&mut self) -> Option<TaskRunner> {
-        if self.tasks.is_none() {
-            self.tasks = TaskRunner::new(&self.scope.server, &self.scope.clock);
-        }
-        self.tasks.clone()
-    }
-
     /// Ready when the link has closed.
     fn poll_link(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let now = self.scope.clock.now();
-        self.read_inbox(cx, now);
+        let is_within_group = !self.ahead.is_empty();
+        if !is_within_group {
+            self.read_inbox(now);
+        }
         if self.read_link(cx, now).is_ready() {
             return Poll::Ready(());
         }
         if self.turn.held.is_some() {
             return Poll::Pending;
         }
+        if is_within_group {
+            self.read_inbox(now);
+        }
         // Once replies have left, the client's next request must wait for what their handlers spawned.
         self.turn.has_queue = true;
-        let held_back = !self.session.wants_input();
+        let held_back = self.turn.is_held_back || !self.session.wants_input();
         self.handle_events(cx, now);
         self.unannounced.drain(..).for_each(Undo::disarm);
         self.flushed = pump(cx, &mut *self.link, || self.session.poll_transmit()).is_ready();
-        let due = self.timer.poll(cx, &self.scope.clock, self.session.poll_timeout()).is_ready();
-        if due {
-            self.session.handle_timeout(self.scope.clock.now());
-        }
+        let due = self.poll_timer(cx, now);
         self.handle_events(cx, now);
         if due || (held_back && self.session.wants_input()) {
             cx.waker().wake_by_ref();
         }
         self.turn = Turn::default();
+        self.ahead.end_turn();
+        self.scope.inbox.watch(cx.waker());
         Poll::Pending
+    }
+
+    /// Lets the session see the time if that is due. True if the task needs another turn for it.
+    fn poll_timer(&mut self, cx: &mut Context<'_>, now: Time) -> bool {
+        let (clock, deadline) = (&self.scope.clock, self.session.poll_timeout());
+        // First polls can spend the task's budget in every turn, and the runtime's timer then never fires.
+        let is_starved = || deadline.is_some_and(|it| it <= now) && !clock.runtime().has_budget();
+        let was_due = self.is_overdue;
+        let due = was_due || self.timer.poll(cx, clock, deadline).is_ready() || is_starved();
+        // Handlers that are ready get one turn to beat the deadline.
+        self.is_overdue = due && !was_due && self.runs.hurry();
+        if due && !self.is_overdue {
+            self.session.handle_timeout(clock.now());
+        }
+        due
     }
 
     /// Lets go of everything that was for the client.
@@ -425,6 +405,8 @@ impl Future for Connection {
             }
         }
         if let (Stage::AwaitingTasks(waiter), Some(tasks)) = (&mut this.stage, &this.tasks) {
+            // If the connection is dropped meanwhile, that wakes the task which polls it through a lock.
+            this.scope.inbox.watch(cx.waker());
             ready!(tasks.poll_idle(cx, waiter));
         }
         Poll::Ready(this.failure.take().map_or(Ok(()), Err))

@@ -1,9 +1,11 @@
 //! The runs of one connection's calls, and the future of each.
 
+use std::sync::Arc;
+
 use mcp_proto::{Object, RpcError};
 use mcp_session::{CallId, Cancellation, Canceller, IdMap, server::Outcome};
 
-use super::first_poll::Work;
+use super::{first_poll::Work, waiting::Waiting};
 use crate::{
     BoxFuture,
     server::{
@@ -17,23 +19,27 @@ use crate::{
 
 /// The latest run of each call that is running, or whose legacy client is being asked.
 #[derive(Default)]
-pub(super) struct Runs(IdMap<CallId, Call>);
+pub(super) struct Runs {
+    calls: IdMap<CallId, Call>,
+    /// Set if handlers that wait share a task.
+    pub(super) waiting: Option<Arc<Waiting>>,
+}
 
 impl Runs {
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        self.calls.len()
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.calls.is_empty()
     }
 
     pub(super) fn insert(&mut self, id: CallId, call: Call) {
-        self.0.insert(id, call);
+        self.calls.insert(id, call);
     }
 
     pub(super) fn remove(&mut self, id: CallId) -> Option<Call> {
-        self.0.remove(&id)
+        self.calls.remove(&id)
     }
 
     /// Forgets a run that has ended, unless it has asked a legacy client, which may yet cancel it.
@@ -47,13 +53,26 @@ impl Runs {
     }
 
     pub(super) fn cancel(&self, id: CallId, cause: Cancellation) {
-        self.0.get(&id).inspect(|call| call.0.cancelled.set(cause));
+        self.calls.get(&id).inspect(|call| call.0.cancelled.set(cause));
+        self.hurry();
+    }
+
+    pub(super) fn abort(&mut self, id: CallId) {
+        self.remove(id).inspect(Call::drop_layers);
+        self.hurry();
+    }
+
+    /// Has the handlers that have been woken run first. One that is to end can then let go of what the
+    /// next call needs. False if they would anyway.
+    pub(super) fn hurry(&self) -> bool {
+        self.waiting.as_ref().is_some_and(|waiting| waiting.hurry())
     }
 
     pub(super) fn abort_all(&mut self) {
-        for call in std::mem::take(&mut self.0).into_values() {
+        for call in std::mem::take(&mut self.calls).into_values() {
             call.abort(Cancellation::new(Canceller::Close, "the server stopped serving"));
         }
+        self.hurry();
     }
 }
 

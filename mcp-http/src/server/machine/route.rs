@@ -107,7 +107,7 @@ fn says_modern(headers: &HeaderMap) -> bool {
 }
 
 fn claimed_version(request: &Request) -> &Json {
-    &request.params["_meta"][meta::PROTOCOL_VERSION]
+    &request.params.sender_meta()[meta::PROTOCOL_VERSION]
 }
 
 /// Some legacy clients repeat their session's revision in `_meta`.
@@ -133,14 +133,17 @@ fn check_agreement(
     }
     headers::check_text(headers, &headers::METHOD, &request.method)?;
     let Some(member) = headers::name_member(&request.method) else { return Ok(()) };
-    let name = &request.params[member];
-    headers::check(headers, &headers::NAME, name)?;
+    let name = request.params.text(member);
+    match name {
+        Some(name) => headers::check_text(headers, &headers::NAME, name)?,
+        None => headers::check(headers, &headers::NAME, &request.params[member])?,
+    }
 
-    let tool = name.as_str().filter(|_| request.method == method::CALL_TOOL).and_then(tool);
+    let tool = name.filter(|_| request.method == method::CALL_TOOL).and_then(tool);
     // No client sends headers for annotations that break the rules.
     match tool.and_then(|tool| Params::from_schema(tool["inputSchema"].as_object()?).ok()) {
-        Some(params) => params.check(headers, &request.params["arguments"]),
-        None => Ok(()),
+        Some(params) if !params.is_empty() => params.check(headers, &request.params["arguments"]),
+        _ => Ok(()),
     }
 }
 

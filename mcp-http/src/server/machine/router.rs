@@ -158,7 +158,7 @@ impl<H: Clone> Router<H> {
         now: Time,
         request: &mut PendingRequest,
         backend: &mut impl Backend<Handle = H>,
-        spare: Option<&Spare<H>>,
+        spare: Option<&mut Spare<H>>,
     ) -> Step<H> {
         let step = match request.response.take() {
             Some(response) => Step::Respond(*response),
@@ -252,7 +252,7 @@ impl<H: Clone> Router<H> {
         now: Time,
         request: &mut PendingRequest,
         backend: &mut impl Backend<Handle = H>,
-        spare: Option<&Spare<H>>,
+        mut spare: Option<&mut Spare<H>>,
     ) -> Result<Step<H>, Refusal> {
         if !request.is_admitted() {
             self.find_payer(now, request)?;
@@ -306,7 +306,8 @@ impl<H: Clone> Router<H> {
         // The body and what it decodes to are held together, so they must fit together.
         let (body, mut paid) = body.unwrap_or_default();
         let for_body = paid.transfer(usize::MAX, &mut charge);
-        let packet = Packet::decode_within(&body, &backend.limits(), &charge);
+        let repeats = spare.as_mut().map(|it| &mut it.repeats);
+        let packet = Packet::decode_next(&body, &backend.limits(), &charge, repeats);
         drop(body);
         charge.release(for_body);
         let route =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_proto::{Charge, Share};
+use mcp_proto::{Charge, Repeats, Share};
 
 /// A link whose request has been answered, and which holds nothing of it. Most of what a quick call
 /// costs is the making and dropping of a link and its session, so a connection keeps one.
@@ -11,6 +11,8 @@ pub(in crate::server) struct Spare<H> {
     pub(in crate::server) link: H,
     pub(in crate::server) principal: Option<Arc<str>>,
     pub(in crate::server) share: Option<Share>,
+    /// What the connection's last request said of its sender, which the connection's fixed charge covers.
+    pub(in crate::server) repeats: Repeats,
 }
 
 impl<H> Spare<H> {
@@ -31,7 +33,8 @@ mod tests {
     fn a_link_serves_only_the_client_that_it_was_made_for() {
         let budget = MemoryBudget::default();
         let (ours, theirs) = (budget.share(), budget.share());
-        let spare = Spare { link: (), principal: Some("a".into()), share: Some(ours.clone()) };
+        let (principal, share) = (Some("a".into()), Some(ours.clone()));
+        let spare = Spare { link: (), principal, share, repeats: Repeats::default() };
         assert!(spare.link_for(&Some("a".into()), &ours.charge()).is_some());
         assert!(spare.link_for(&Some("a".into()), &theirs.charge()).is_none());
         assert!(spare.link_for(&Some("b".into()), &ours.charge()).is_none());

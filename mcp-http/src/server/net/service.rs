@@ -105,7 +105,7 @@ impl HttpServer {
         let (mut body, mut timer) = (pin!(body), Timer::default());
         let mut is_single = false;
         let mut response = loop {
-            let (now, spare) = (endpoint.clock.now(), resting.as_ref().map(|it| &it.spare));
+            let (now, spare) = (endpoint.clock.now(), resting.as_mut().map(|it| &mut it.spare));
             match self.0.router.next_with(now, &mut request, &mut endpoint, spare) {
                 Step::Verify => self.verify(&mut request).await,
                 Step::ReadBody { deadline } => {

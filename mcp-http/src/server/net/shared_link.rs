@@ -46,7 +46,12 @@ impl SharedLink {
 
     pub(super) fn spare(self: &Arc<Self>) -> Spare<Arc<Self>> {
         let share = self.state.lock().link.share().cloned();
-        Spare { link: self.clone(), principal: self.principal.clone(), share }
+        Spare {
+            link: self.clone(),
+            principal: self.principal.clone(),
+            share,
+            repeats: Default::default(),
+        }
     }
 
     /// Acts for a client, and wakes the session's task if that gave it something to do.

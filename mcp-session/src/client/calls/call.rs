@@ -1,6 +1,6 @@
 //! One call: what it sends, and whether it may be sent again.
 
-use alloc::{boxed::Box, string::String, sync::Arc};
+use alloc::{borrow::Cow, boxed::Box, sync::Arc};
 
 use mcp_proto::{
     Charge, Frame, Object, SKILLS_EXTENSION, Stamp, Version, method,
@@ -83,7 +83,7 @@ pub(super) enum Relisted {
 pub(in crate::client) struct Call {
     pub(in crate::client) owner: Owner,
     pub(super) kind: Kind,
-    pub(super) request: Arc<(String, Object)>,
+    pub(super) request: Arc<(Cow<'static, str>, Object)>,
     /// Parameters of the next attempt alone: a cursor, or answers.
     pub(super) additions: Object,
     pub(super) clock: Clock,
@@ -115,7 +115,7 @@ impl Call {
         Self {
             owner,
             kind,
-            request: Arc::new((method.into(), params)),
+            request: Arc::new((method::kept(method), params)),
             additions: Object::new(),
             clock,
             delivery: Delivery::NotSent,
@@ -205,7 +205,7 @@ impl Call {
         (!is_obsolete).then(|| frame.in_version(version))
     }
 
-    fn request_in(&self, version: Version) -> Arc<(String, Object)> {
+    fn request_in(&self, version: Version) -> Arc<(Cow<'static, str>, Object)> {
         match self.method() {
             method::PING if version.is_modern() => {
                 Arc::new((method::DISCOVER.into(), self.params().clone()))

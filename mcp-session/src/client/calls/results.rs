@@ -64,11 +64,11 @@ pub(super) fn read(
     share: &Share,
 ) -> Next {
     (call.delivery, call.resends) = (Delivery::MaybeExecuted, 0);
-    let method = call.request.0.as_str();
+    let method = &*call.request.0;
     let is_tool = method == method::CALL_TOOL;
     let may_ask = is_tool || matches!(method, method::GET_PROMPT | method::READ_RESOURCE);
 
-    match (&mut call.kind, result["resultType"].as_str().unwrap_or("complete")) {
+    match (&mut call.kind, result.text("resultType").unwrap_or("complete")) {
         (Kind::Single, _) => Next::End(Ok(result)),
         (Kind::List(pages), "complete") => {
             read_page(pages.add(result, max_pages, share), &mut call.additions)
@@ -165,7 +165,7 @@ fn poll_task(call: &mut Call, wait: Duration) -> Next {
 }
 
 /// Makes the next request of a call that follows a task one about that task.
-fn address_task(call: &mut Call, method: &str) {
+fn address_task(call: &mut Call, method: &'static str) {
     if let Some(task) = call.task() {
         call.request = Arc::new((method.into(), task.params()));
     }

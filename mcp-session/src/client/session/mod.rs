@@ -275,6 +275,12 @@ impl Session {
         self.out.poll_event()
     }
 
+    /// Whether [`Self::poll_event`] has something.
+    #[doc(hidden)]
+    pub fn has_event(&self) -> bool {
+        self.out.has_event()
+    }
+
     /// Says when [`Self::handle_timeout`] is next due. An idle client has no such time.
     pub fn poll_timeout(&self) -> Option<Time> {
         earliest([

@@ -138,10 +138,13 @@ impl Session {
         let weight = CALL + paid.small_weight().unwrap_or_else(weigh);
         request.charge = self.out.outbox.payer().sibling();
         // The handler gets its arguments as a value of its own, and the request a copy of its id.
-        let weight = request.charge.with_copy(weight) + to.id.weight();
+        let is_small =
+            weight < Charge::STEP || weight < Charge::STEP + request.params.shared_weight();
+        let weight =
+            if is_small { weight } else { request.charge.with_copy(weight) } + to.id.weight();
         match pay(&mut request.charge, paid, weight) {
             // It frees memory, and `max_in_flight` bounds how many there are.
-            Err(_) if request.cancels_task() && weight < 2 * CALL => request.charge.force(weight),
+            Err(_) if request.cancels_task() && is_small => request.charge.force(weight),
             Err(shortage) => return self.out.refuse(&to, request.version, shortage),
             Ok(()) => {}
         }

@@ -372,7 +372,7 @@ impl TaskRecord {
     pub fn from_json(json: &Json) -> Result<Self, RpcError> {
         let read = || {
             let request = Request::new(
-                json["method"].as_str()?.into(),
+                json["method"].as_str()?,
                 json["params"].as_object()?.clone(),
                 Version::parse(json["version"].as_str()?)?,
                 json["principal"].as_str().map(Into::into),

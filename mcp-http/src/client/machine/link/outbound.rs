@@ -147,7 +147,7 @@ impl Link {
         map.remove(headers::SESSION_ID);
         map.insert(headers::PROTOCOL_VERSION, HeaderValue::from_static(version.as_str()));
         map.insert(headers::METHOD, headers::encode(method));
-        if let Some(name) = headers::name_member(method).and_then(|it| params[it].as_str()) {
+        if let Some(name) = headers::name_member(method).and_then(|it| params.text(it)) {
             map.insert(headers::NAME, headers::encode(name));
             if let Some(wanted) = self.tools.get(name).filter(|_| method == method::CALL_TOOL) {
                 for (name, value) in wanted.headers(&params["arguments"]) {

@@ -1,5 +1,7 @@
 //! Text to values, in one pass.
 
+mod message;
+
 use alloc::{borrow::Cow, string::String, sync::Arc, vec::Vec};
 use core::str::FromStr;
 
@@ -151,46 +153,6 @@ impl<'a> Parser<'a> {
         self.charge.set_small_weight((self.paid == 0).then_some(weight));
         self.cursor.at
     }
-
-    /// Goes through the outermost object without building it. `read` must read one member each time.
-    /// If there is any fault, this gives `None`.
-    #[inline]
-    pub(crate) fn members(&mut self, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        (self.limits.depth() > 0 && self.cursor.token(b'{')).then_some(())?;
-        self.depth = 1;
-        loop {
-            self.cursor.skip_space();
-            read(self)?;
-            if !self.cursor.token(b',') {
-                return self.cursor.eat(b'}').then_some(());
-            }
-        }
-    }
-
-    /// Steps over a key and its colon, if the key is spelled just so.
-    #[inline(always)]
-    pub(crate) fn key(&mut self, quoted: &str) -> bool {
-        let start = self.cursor.at;
-        let found = self.cursor.eat_word(quoted) && self.cursor.token(b':');
-        if !found {
-            self.cursor.at = start;
-        }
-        found
-    }
-
-    /// Reads a value if it is an object without a fault.
-    #[inline]
-    pub(crate) fn object(&mut self, part: Part) -> Option<Object> {
-        self.cursor.skip_space();
-        (self.cursor.peek() == Some(b'{')).then(|| self.all_members(part).ok())?
-    }
-
-    /// Steps over a value if it is spelled just so.
-    #[inline(always)]
-    pub(crate) fn literal(&mut self, text: &str) -> bool {
-        self.cursor.skip_space();
-        self.cursor.eat_word(text)
-    }
 }
 
 /// These methods call each other for each level of nesting. They leave the rest of the work to methods
@@ -315,13 +277,19 @@ impl Parser<'_> {
         } else if !self.cursor.eat(list.close) {
             return self.cursor.expected(list.after_item);
         }
+        self.leave(items);
+        Ok(false)
+    }
+
+    /// Steps out of a list whose end has been read.
+    #[inline(always)]
+    fn leave<T>(&mut self, items: &mut Vec<T>) {
         self.depth -= 1;
         // Spare room in a million tiny lists would be most of the memory.
         if self.cursor.at > LARGE {
             self.credit += ((items.capacity() - items.len()) * size_of::<T>()) as isize;
             items.shrink_to_fit();
         }
-        Ok(false)
     }
 
     /// Reads a member's key, and its value too if that is to stay text.
@@ -359,7 +327,7 @@ impl Parser<'_> {
         let repeated = repeated.filter(|_| self.repeats.is_some() && self.depth == META_DEPTH);
         self.cursor.skip_space();
         if let (Some(index), Some(repeats)) = (repeated, &self.repeats)
-            && let Some(last) = &repeats.0[index]
+            && let Some(last) = &repeats.members[index]
             && self.cursor.eat_word(&last.text)
         {
             let source = last.clone();
@@ -380,7 +348,7 @@ impl Parser<'_> {
         let source = Arc::new(Source::new(text, checked));
         self.cursor.at += checked.len;
         if let (Some(index), Some(repeats)) = (repeated, &mut self.repeats) {
-            repeats.0[index] = (source.weight <= MAX_WEIGHT).then(|| source.clone());
+            repeats.members[index] = (source.weight <= MAX_WEIGHT).then(|| source.clone());
         }
         Ok(Some(source))
     }
