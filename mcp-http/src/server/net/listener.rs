@@ -103,7 +103,7 @@ impl Listener {
             Kind::Smol(listener) => {
                 let (stream, peer) = listener.accept().await?;
                 let _ = stream.set_nodelay(true);
-                Ok((Box::new(FuturesIo::new(stream)), peer))
+                Ok((Box::new(FuturesIo::new(super::smol_socket::SmolSocket::new(stream))), peer))
             }
             Kind::Other(listener) => {
                 let (stream, peer) = listener.accept().await?;

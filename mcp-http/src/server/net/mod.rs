@@ -16,6 +16,8 @@ mod shared_copy;
 mod shared_link;
 mod sharing;
 mod single;
+#[cfg(feature = "smol")]
+mod smol_socket;
 #[cfg(any(feature = "tokio", feature = "smol"))]
 mod socket;
 mod visits;
