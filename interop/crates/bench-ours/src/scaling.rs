@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bench_work::message;
+use bench_work::{message, quartiles};
 use mcp_stdio_tokio::{
     Call, Client, Command, Object, Server, child, streams, types::Implementation,
 };
@@ -91,13 +91,20 @@ fn alone(arguments: [usize; 4], keeps_memory: bool) -> f64 {
     str::from_utf8(&output.stdout).unwrap().trim().parse().unwrap()
 }
 
-fn print_growth() {
-    println!("\n| calls in flight | µs a call, both ends | if malloc keeps its memory |");
-    println!("| --- | --- | --- |");
-    for calls in [10, 100, 1000, 10_000] {
-        let cost = |keeps| cell([calls, 64, 1 << 16, 70_000 / calls], keeps) * 1e6 / calls as f64;
-        println!("| {calls} | {:.1} | {:.1} |", cost(false), cost(true));
+/// Each number of calls takes a turn in each round, and is compared with the first of that round.
+fn print_growth_in_calls() {
+    const CALLS: [usize; 4] = [10, 100, 1000, 10_000];
+    let cost = |calls| alone([calls, 64, 1 << 16, 70_000 / calls], false) * 1e6 / calls as f64;
+    let rounds: Vec<_> = (0..15).map(|_| CALLS.map(cost)).collect();
+    println!("\n| calls in flight | µs a call, both ends | over that at 10 |\n| --- | --- | --- |");
+    for (index, calls) in CALLS.into_iter().enumerate() {
+        let [_, cost, _] = quartiles(rounds.iter().map(|it| it[index]));
+        let [low, ratio, high] = quartiles(rounds.iter().map(|it| it[index] / it[0]));
+        println!("| {calls} | {cost:.1} | **{ratio:.2}** ({low:.1}-{high:.1}) |");
     }
+}
+
+fn print_growth_in_size() {
     println!(
         "\n| message | ms a MiB, there and back | in 256 B pieces | both, if malloc keeps its memory |"
     );
@@ -117,7 +124,8 @@ async fn main() {
     if let [calls, size, piece, rounds] = numbers[..] {
         return println!("{}", round(calls, size, piece, rounds).await.as_secs_f64());
     }
-    print_growth();
+    print_growth_in_calls();
+    print_growth_in_size();
 
     let words: Vec<_> = std::env::args().skip(1).collect();
     let (mut closes, mut exits) = (Vec::new(), Vec::new());

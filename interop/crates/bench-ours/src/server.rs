@@ -1,5 +1,7 @@
 //! Our servers, with their defaults.
 
+use std::{future::pending, sync::Arc, thread::available_parallelism};
+
 use bench_work::{
     REFUSAL, Setup, catalog,
     tools::{self, Echo, Orders},
@@ -56,9 +58,15 @@ pub async fn http_on_tokio(setup: Setup) {
     http(HttpServer::new(&server(setup), Tokio::current()), Listener::tokio(0).unwrap()).await;
 }
 
+/// With a thread for each core, as tokio has.
 pub fn http_on_smol(setup: Setup) {
-    let server = HttpServer::new(&server(setup), Smol::default());
-    smol::block_on(http(server, Listener::smol(0).unwrap()));
+    let executor = Arc::new(smol::Executor::new());
+    for _ in 1..available_parallelism().unwrap().get() {
+        let executor = executor.clone();
+        std::thread::spawn(move || smol::block_on(executor.run(pending::<()>())));
+    }
+    let server = HttpServer::new(&server(setup), Smol::from(&executor));
+    smol::block_on(executor.run(http(server, Listener::smol(0).unwrap())));
 }
 
 async fn http(server: HttpServer, listener: Listener) {

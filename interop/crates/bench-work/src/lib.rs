@@ -19,7 +19,7 @@ mod sample;
 pub mod tools;
 
 pub use job::Job;
-pub use sample::{Sample, Stopwatch};
+pub use sample::{Sample, Stopwatch, quartiles};
 
 /// What the middleware answers to a call of the tool `price`.
 pub const REFUSAL: &str = "refused by policy";

@@ -55,3 +55,10 @@ impl Stopwatch {
         Sample { rate, p50, p99 }
     }
 }
+
+/// The lower quartile, the median and the upper quartile.
+pub fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
+    let mut sorted: Vec<_> = values.collect();
+    sorted.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4])
+}

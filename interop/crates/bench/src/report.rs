@@ -1,6 +1,6 @@
 //! The figures, as Markdown.
 
-use bench_work::Sample;
+use bench_work::{Sample, quartiles};
 
 use crate::{
     cells::{Cell, Program, RMCP, Side},
@@ -117,13 +117,6 @@ fn short(number: f64) -> String {
         ..99_950.0 => format!("{:.1}k", number / 1e3),
         _ => format!("{:.0}k", number / 1e3),
     }
-}
-
-/// The lower quartile, the median and the upper quartile.
-fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
-    let mut sorted: Vec<_> = values.collect();
-    sorted.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4])
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
