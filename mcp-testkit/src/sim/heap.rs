@@ -9,8 +9,9 @@ use super::{
 };
 use crate::{Violation, check::stack::SimulatorFact};
 
-/// A heap that has grown with each doubling of the rounds, up to this many, has a leak.
-const MAX_ROUNDS: u32 = 128;
+/// A heap that has grown with each doubling of the rounds, up to this many, has a leak. Some buffers
+/// reach their bound only after 150 rounds.
+const MAX_ROUNDS: u32 = 512;
 /// The least that a round can leak. A buffer that fills more slowly has not yet reached its bound.
 const SMALLEST_LEAK: i64 = 4;
 

@@ -63,6 +63,14 @@ fn child_is_ended_by_the_first_step_that_it_heeds() {
     }
 }
 
+#[test]
+fn the_file_of_a_skill_may_wait_for_its_turn_after_the_entry_has_come() {
+    let skill = Op::request("skills/get", Object::new().with("uri", "skill://greet/SKILL.md"));
+    let ops = [skill].into_iter().chain((0..4).map(|_| tool("echo", 5000)));
+    let run = Scenario::new(Setup::default(), ops).run().unwrap();
+    assert!(run.outcomes().iter().all(Result::is_ok), "{}", run.timeline());
+}
+
 /// An hour of calls and trouble. The hours repeat after 21.
 fn hour(number: usize) -> impl Iterator<Item = Op> {
     let name = ["ask", "task", "report", "hang", "fail", "crash", "echo"][number % 7];

@@ -71,6 +71,11 @@ impl Call {
         self.request.as_ref().is_none_or(|it| it.repeatable || only_reads(&it.method))
     }
 
+    /// The host gets a skill's entry and then reads its file, in a request with a deadline of its own.
+    fn reads_a_skill(&self) -> bool {
+        self.request.as_ref().is_some_and(|it| it.method == mcp_proto::method::GET_SKILL)
+    }
+
     fn timeout(&self) -> Duration {
         self.request.as_ref().and_then(|it| it.timeout).unwrap_or(CALL_TIMEOUT)
     }
@@ -243,6 +248,7 @@ impl CallRules {
                 require!(is_admitted, NoSecondRun, "a call ran although its error says otherwise");
             }
             WorkFact::Replied { call, reply } => self.change(call, |call| match reply {
+                Reply::Final if call.reads_a_skill() => call.is_extended = true,
                 Reply::Final | Reply::Error(_) if !call.is_excused && !call.is_extended => {
                     call.replied = Some(now.now < call.since.0 + call.timeout());
                 }
