@@ -176,6 +176,10 @@ impl Child {
     pub fn handle(&mut self, now: Time, fact: Fact<'_>) {
         use teardown::Input as Sign;
 
+        // A host that was stopped learns several facts late, one by one. The first must not end the wait
+        // for the rest, so only `CaughtUp` or the timer does, and no other fact moves the time.
+        let awaits_more = self.state() == State::Failing && !matches!(fact, Fact::CaughtUp);
+        let now = if awaits_more { Time::ZERO } else { now };
         let sign = match fact {
             Fact::Written => self.is_flushed().then_some(Sign::Flushed),
             Fact::StdinBroken => Some(Sign::StdinBroken),

@@ -143,6 +143,10 @@ impl ChildDriver {
         {
             self.note(Fact::KeeperGone);
         }
+        self.poll_timer(cx);
+    }
+
+    fn poll_timer(&mut self, cx: &mut Context<'_>) {
         while self.timer.poll(cx, &self.clock, self.machine.poll_timeout()).is_ready() {
             self.now = self.clock.now();
             self.machine.handle_timeout(self.now);
@@ -192,6 +196,8 @@ impl ChildDriver {
         let stdout = self.stdout.as_mut().map(|stdout| &mut **stdout as _);
         if ready!(poll_write_lines(cx, self.machine.stdin(), &mut **stdin, stdout)).is_err() {
             self.note(Fact::StdinBroken);
+            // Only a timer that is set now can tell if the host is stopped before its next turn.
+            self.poll_timer(cx);
             cx.waker().wake_by_ref();
         }
         Poll::Ready(())

@@ -71,6 +71,16 @@ fn the_file_of_a_skill_may_wait_for_its_turn_after_the_entry_has_come() {
     assert!(run.outcomes().iter().all(Result::is_ok), "{}", run.timeline());
 }
 
+#[test]
+fn a_host_that_is_stopped_at_any_step_after_a_crash_still_tells_of_the_exit() {
+    for steps in 0..20 {
+        let crash = [tool("echo", 5000), wait(0), tool("echo", 0), Op::Inject(Fault::Exit(1))];
+        let ops = crash.into_iter().chain([Op::Step(steps), Op::Lag(Duration::from_secs(11))]);
+        let run = Scenario::new(Setup::default(), ops).run().unwrap();
+        assert_eq!(run.outcomes()[0].as_ref().unwrap_err().exit(), Some(Exit::Code(1)));
+    }
+}
+
 /// An hour of calls and trouble. The hours repeat after 21.
 fn hour(number: usize) -> impl Iterator<Item = Op> {
     let name = ["ask", "task", "report", "hang", "fail", "crash", "echo"][number % 7];
