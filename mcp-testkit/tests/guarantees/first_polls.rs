@@ -14,7 +14,7 @@ use std::{
 
 use mcp_driver::{
     Call, Connection, Next, Object, Server, method,
-    types::{Change, ElicitRequest, Resource},
+    types::{Change, ElicitRequest, LogLevel, Resource},
 };
 use mcp_testkit::{VirtualRuntime, Watchdog};
 
@@ -212,4 +212,19 @@ fn a_call_that_has_ended_just_before_the_input_does_gets_its_result() {
     let mut client = thread.client(&runtime, &server, true);
     call(&mut client, "block");
     assert_eq!(client.hang_up()[0]["result"]["content"][0]["text"].as_str(), Some("blocked"));
+}
+
+#[test]
+fn a_cancellation_does_not_overtake_what_a_first_poll_has_logged() {
+    let (runtime, server) = (VirtualRuntime::new(), builder().build());
+    server.raw_tool("log", |cx: Call, _: Object| async move {
+        cx.log(LogLevel::Error, "last words");
+        cx.cancelled().await;
+        Ok(())
+    });
+    let mut client = OneThread::new(&runtime).client(&runtime, &server, false);
+    call(&mut client, "log");
+    client.cancel();
+    let [logged] = client.receive().try_into().unwrap();
+    assert_eq!(logged["params"]["data"], "last words");
 }

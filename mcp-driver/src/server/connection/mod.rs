@@ -15,7 +15,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use mcp_proto::Share;
+use mcp_proto::{Message, Packet, Share};
 use mcp_session::{
     Error, ErrorKind, Input, Time,
     server::{Event, Outcome, Session, Settled},
@@ -262,6 +262,12 @@ impl Connection {
                 FirstPoll::BetweenSteps => self.ahead.poll(cx, &mut *self.link),
                 _ => self.link.poll_input(cx),
             });
+            // Anything else, such as a cancellation, must not overtake what handlers have sent.
+            let is_request =
+                matches!(input, Input::Packet { packet: Packet::Message(Message::Request(_)), .. });
+            if self.first_poll == FirstPoll::BetweenSteps && !is_request {
+                self.read_inbox(now);
+            }
             match &input {
                 Input::Closed(_) => return Poll::Ready(()),
                 Input::Lost(error) => {
