@@ -33,10 +33,6 @@ pub(super) fn erase<A, R>(
     }))
 }
 
-pub(super) fn arguments(call: &Call) -> &Json {
-    call.request().arguments()
-}
-
 /// A tool's bad arguments are a tool error, so that the model sees what to correct.
 pub(super) fn tool_arguments<A: DeserializeOwned>(call: &Call, _: Object) -> Result<A, Stop> {
     call.request().params().decode_arguments().map_err(invalid_for_tool)

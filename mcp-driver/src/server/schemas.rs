@@ -12,7 +12,7 @@ use super::{
     builder::ServerBuilder,
     handler::Handler,
     probe::{self, Names},
-    register::{arguments, erase, invalid, invalid_for_tool},
+    register::{erase, invalid, invalid_for_tool},
     state::{Call, Server},
 };
 
@@ -187,9 +187,11 @@ impl Input {
             params.arguments().decode().map_err(|error| error.to_string())
         };
         // Only the schema knows what the variants of an untagged enum hold.
-        read(call.request().params()).or_else(|error| match self.schema.fit(arguments(call)) {
-            Some(fitted) => read(&Object::new().with("arguments", fitted)),
-            None => Err(error),
+        read(call.request().params()).or_else(|error| {
+            match self.schema.fit(call.request().arguments()) {
+                Some(fitted) => read(&Object::new().with("arguments", fitted)),
+                None => Err(error),
+            }
         })
     }
 }

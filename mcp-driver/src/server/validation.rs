@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     handler::Handler,
-    register::{arguments, erase, invalid_for_tool, tool_arguments},
+    register::{erase, invalid_for_tool, tool_arguments},
     state::{Call, Server},
 };
 
@@ -55,8 +55,10 @@ impl Server {
                 Some(faults) => Err(faults),
                 None => arguments.decode().map_err(|error| error.to_string()),
             };
-            read(arguments(call))
-                .or_else(|faults| schema.fit(arguments(call)).map_or(Err(faults), |it| read(&it)))
+            read(call.request().arguments())
+                .or_else(|faults| {
+                    schema.fit(call.request().arguments()).map_or(Err(faults), |it| read(&it))
+                })
                 .map_err(invalid_for_tool)
         };
         self.check_arguments::<A>("tool", &tool.name);
