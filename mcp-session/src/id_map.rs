@@ -170,6 +170,7 @@ impl<K: Numbered, V> IdMap<K, V> {
     /// Without this, one long call would keep the place of every call after it.
     #[cold]
     fn compact(&mut self) {
+        // A large ring that is shrunk in place stays mapped apart, and faults its pages in at each burst.
         let mut ring =
             VecDeque::with_capacity(MAX_IDLE_CAPACITY.max((self.ring.len() - self.holes) * 2));
         ring.extend(self.ring.drain(..).filter(|(_, value)| value.is_some()));

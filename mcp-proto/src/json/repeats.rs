@@ -12,7 +12,7 @@ use super::{
 };
 use crate::meta;
 
-/// A value that weighs more is not kept.
+/// A value that weighs more is not kept, since no message pays for it until the next comes.
 pub(super) const MAX_WEIGHT: usize = 2048;
 /// How a last member begins that is a progress token.
 const TOKEN: &str = r#","progressToken":"#;
